@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(npusim VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65")
+
+option(NPUSIM_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(NPUSIM_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Toolchain)
+include(Dependencies)
+include(Targets)
+
+if(NPUSIM_BUILD_TESTS)
+  enable_testing()
+endif()
+
+foreach(part model sim driver traces conformance tools)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt")
+    add_subdirectory(${part})
+  endif()
+endforeach()
+if(NPUSIM_BUILD_TESTS AND EXISTS "${PROJECT_SOURCE_DIR}/examples/CMakeLists.txt")
+  add_subdirectory(examples)
+endif()
+
+include(Install OPTIONAL)

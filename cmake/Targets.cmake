@@ -1,0 +1,53 @@
+# A file's suffix says where it is built: _test.cpp in its folder's test binary, _fuzz.cpp and
+# _bench.cpp in programs of their own, and any other .cpp in its folder's library.
+
+function(npusim_glob result pattern exclude)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "${pattern}")
+  if(exclude)
+    list(FILTER files EXCLUDE REGEX "${exclude}")
+  endif()
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# Private headers are included by their path from the top of the tree.
+function(npusim_configure_target target)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_compile_options(${target} PRIVATE ${NPUSIM_WARNINGS})
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+endfunction()
+
+# npusim_library(<name> [EXCLUDE <regex>] [PUBLIC <libraries>] [PRIVATE <libraries>])
+# Builds npusim::<name> from the current folder. Its include/ holds the installed headers.
+function(npusim_library name)
+  cmake_parse_arguments(arg "" "EXCLUDE" "PUBLIC;PRIVATE" ${ARGN})
+  npusim_glob(sources "*.cpp" "${arg_EXCLUDE}")
+  list(FILTER sources EXCLUDE REGEX "_(test|fuzz|bench)\\.cpp$")
+  set(target npusim_${name})
+  add_library(${target} STATIC ${sources})
+  add_library(npusim::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  npusim_configure_target(${target})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC
+                             "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+  target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# npusim_tests(<name> [EXCLUDE <regex>] [LIBRARIES <libraries>])
+# Builds <name>_tests from the current folder. Tests run from the top of the source tree, so they
+# name their data by relative path.
+function(npusim_tests name)
+  cmake_parse_arguments(arg "" "EXCLUDE" "LIBRARIES" ${ARGN})
+  npusim_glob(sources "*_test.cpp" "${arg_EXCLUDE}")
+  if(NOT NPUSIM_BUILD_TESTS OR NOT sources)
+    return()
+  endif()
+  add_executable(${name}_tests ${sources})
+  npusim_configure_target(${name}_tests)
+  # Optimizing GoogleTest's macros takes longer than the tests run.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  # gtest_main comes first because SystemC also exports a main().
+  target_link_libraries(${name}_tests PRIVATE GTest::gtest_main GTest::gmock ${arg_LIBRARIES})
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endfunction()

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <npusim/model/device.h>
+
+#include <cstdint>
+
+namespace npusim {
+
+struct Access {
+  const char* what = "";  // "IFM", "weights", "command stream"
+  int region = -1;        // -1 for the command stream
+  std::uint64_t region_base = 0;
+  ByteRange range;
+  bool write = false;
+};
+
+// Turns device addresses into host bytes.
+class AddressSpace {
+ public:
+  virtual ~AddressSpace() = default;
+  // The first byte of the range. Throws DeviceFault (BusError), without an offset or a command.
+  virtual std::uint8_t* resolve(const Access& access) = 0;
+};
+
+// An access must stay inside the buffer that its region's base points into.
+class MemoryAddressSpace final : public AddressSpace {
+ public:
+  // The setup names the AXI port in faults, and is read at each access.
+  MemoryAddressSpace(const Memory& memory, const StreamSetup& setup)
+      : memory_(memory), setup_(setup) {}
+  std::uint8_t* resolve(const Access& access) override;
+
+ private:
+  const Memory& memory_;
+  const StreamSetup& setup_;
+};
+
+// The fault with the command's offset and name filled in.
+Fault located(Fault fault, const Command& command);
+
+}  // namespace npusim

@@ -1,0 +1,101 @@
+// The arithmetic of both modes. An operation is prepared once, and then any box of its output is
+// computed in four stages. Every partition of the output gives the same bytes.
+#pragma once
+
+#include <npusim/model/device.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "model/arch/geometry.h"
+#include "model/datapath/address_space.h"
+#include "model/datapath/aligned_buffer.h"
+
+namespace npusim {
+
+// One box on its way through the stages. Reuse it: its buffers only grow.
+struct Block {
+  Box box;
+  AlignedBuffer input;
+  AlignedBuffer input2;
+  AlignedBuffer accumulators;
+  AlignedBuffer output;
+  std::optional<UndefinedResult> undefined;  // the first in this box
+};
+
+// What the output stage applies to one accumulator.
+struct OutputScaling {
+  std::int64_t bias = 0;
+  Scale scale;
+};
+
+struct KernelPlan;
+
+// A prepared operation, bound to its memory. The stages may run on several threads at once, each
+// with its own Block.
+class Kernel {
+ public:
+  const KernelOperation& operation() const;
+
+  // Reads the box's inputs from memory.
+  void gather(const Box& box, Block& block) const;
+  // The MAC array, or the elementwise operator.
+  void accumulate(Block& block) const;
+  // Bias, rescale, zero point, clamp and activation. Reads the table from SHRAM.
+  void finish(Block& block) const;
+  // Writes the box's outputs to memory.
+  void scatter(const Block& block) const;
+
+  // Whether a write may land on an input, so that boxes must go in the hardware's order.
+  bool overlaps_input() const;
+
+  // Single values between the stages, for units that take a stage's place. Coordinates are the
+  // OFM's, and lie in the block's box.
+
+  // The window value less the zero point, or 0 for padding. `c` is an IFM channel.
+  std::int64_t window_value(const Block& block, int y, int x, int tap_y, int tap_x, int c) const;
+  // `ifm_c` is ignored for depthwise.
+  int weight(int c, int tap_y, int tap_x, int ifm_c) const;
+  // The sum, wrapped to the accumulator's width, or the operator's result before scaling.
+  std::int64_t accumulator(const Block& block, int y, int x, int c) const;
+  void set_accumulator(Block& block, int y, int x, int c, std::int64_t value) const;
+  // The output is activate(rescale(accumulator + bias, scale, operation().rounding)). What scales
+  // by its data (a padded average, SHR, LRELU) is done by accumulate(), and has unity here.
+  OutputScaling output_scaling(int c) const;
+  std::span<const std::uint8_t> table() const;
+  std::int64_t output(const Block& block, int y, int x, int c) const;
+  void set_output(Block& block, int y, int x, int c, std::int64_t value) const;
+
+ private:
+  friend class Datapath;
+  using Tiles = std::array<std::uint8_t*, 4>;  // the host address of each tile's first element
+
+  std::shared_ptr<const KernelPlan> plan_;
+  Tiles ifm_ = {};
+  Tiles ifm2_ = {};
+  Tiles ofm_ = {};
+  const std::uint8_t* table_ = nullptr;
+};
+
+// Owns SHRAM and the caches of decoded weights. Errors are DeviceFaults for located() to complete.
+class Datapath {
+ public:
+  explicit Datapath(const NpuConfig& config);
+  ~Datapath();
+
+  // Resolves every operand, and reads the weights and scale records as they are now.
+  Kernel prepare(const KernelOperation& op, AddressSpace& memory);
+  // Copies a whole transfer, or bytes [first, first + count) of it.
+  void transfer(const DmaOperation& dma, AddressSpace& memory);
+  void transfer(const DmaOperation& dma, AddressSpace& memory, std::uint64_t first,
+                std::uint64_t count);
+  std::span<std::uint8_t> shram();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace npusim

@@ -1,0 +1,246 @@
+// What a command stream asks for, with the registers' encodings taken off. A device decodes these
+// from a stream, and a StreamWriter encodes them into one.
+#pragma once
+
+#include <npusim/model/array.h>
+#include <npusim/model/config.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+
+namespace npusim {
+
+inline constexpr int kMaxExtent = 65536;  // of a feature map's height, width and depth
+inline constexpr int kBrickDepth = 16;
+
+// A place in device memory: an offset into one of the eight regions.
+struct Region {
+  int index = 0;
+  std::uint64_t base = 0;  // BASEP when the command was issued; a StreamWriter ignores it
+
+  bool operator==(const Region&) const = default;
+};
+
+struct RegionSpan {
+  Region region;
+  std::uint64_t offset = 0;
+  std::uint64_t bytes = 0;
+
+  std::uint64_t address() const { return region.base + offset; }
+  bool operator==(const RegionSpan&) const = default;
+};
+
+enum class Layout { Nhwc, Nhcwb16 };
+
+struct FeatureMap {
+  Region region;
+  DataType type = DataType::Int8;
+  Layout layout = Layout::Nhwc;
+  // The elements in memory. For inputs a device derives it, and a StreamWriter needs only the
+  // IFM's depth; an IFM2 axis of size 1 is broadcast.
+  Shape3 shape;
+  int zero_point = 0;
+  // Tiles split the map at column width0, and at row height0 (left) or height1 (right).
+  int width0 = kMaxExtent;
+  int height0 = kMaxExtent;
+  int height1 = kMaxExtent;
+  std::array<std::uint64_t, 4> tile_offsets = {};
+  std::int64_t stride_x = 0;  // all in bytes
+  std::int64_t stride_y = 0;
+  std::int64_t stride_c = 0;  // between bricks; NHWC does not use it
+
+  // A map of one tile, without gaps other than the padding of the last brick.
+  static FeatureMap dense(int region, std::uint64_t offset, DataType type, Shape3 shape,
+                          Layout layout = Layout::Nhwc);
+
+  std::uint64_t address(int y, int x, int c) const {
+    const bool right = x >= width0;
+    const int split = right ? height1 : height0;
+    const bool low = y >= split;
+    const std::int64_t size = element_bytes(type);
+    const std::int64_t channel =
+        layout == Layout::Nhwc ? c * size : c / kBrickDepth * stride_c + c % kBrickDepth * size;
+    return region.base + tile_offsets[right + 2 * low] + (y - low * split) * stride_y +
+           (x - right * width0) * stride_x + channel;
+  }
+  bool operator==(const FeatureMap&) const = default;
+};
+
+// clang-format off
+enum class OpKind {
+  Conv, Depthwise,
+  MaxPool, AveragePool, ReduceSum,
+  Mul, Add, Sub, Min, Max, LeakyRelu, Abs, Clz, Shr, Shl,
+};
+// clang-format on
+
+constexpr bool has_weights(OpKind kind) { return kind <= OpKind::Depthwise; }
+constexpr bool is_elementwise(OpKind kind) { return kind >= OpKind::Mul; }
+constexpr bool is_pool(OpKind kind) { return !has_weights(kind) && !is_elementwise(kind); }
+constexpr bool is_binary(OpKind kind) {
+  return is_elementwise(kind) && (kind < OpKind::LeakyRelu || kind > OpKind::Clz);
+}
+// Whether each output reads every input channel.
+constexpr bool reduces_depth(OpKind kind) {
+  return kind == OpKind::Conv || kind == OpKind::ReduceSum;
+}
+std::string_view to_string(OpKind kind);  // "conv", "max-pool", "add"
+
+enum class Upscale { None, Nearest, Zeros };
+enum class Rounding { Double, Truncate, Natural };
+enum class WeightOrder { DepthFirst, PartKernel };
+
+// The input window of one output. Elementwise operations keep the default.
+struct Window {
+  int height = 1;  // dilated extents
+  int width = 1;
+  int stride_y = 1;
+  int stride_x = 1;
+  int dilation_y = 1;
+  int dilation_x = 1;
+  int pad_top = 0;  // in upscaled units
+  int pad_left = 0;
+  int pad_bottom = 0;
+  int pad_right = 0;
+  Upscale upscale = Upscale::None;
+
+  int taps_y() const { return (height - 1) / dilation_y + 1; }
+  int taps_x() const { return (width - 1) / dilation_x + 1; }
+  bool padded() const { return (pad_top | pad_left | pad_bottom | pad_right) != 0; }
+  bool operator==(const Window&) const = default;
+};
+
+// Multiplies by multiplier / 2^shift.
+struct Scale {
+  std::uint32_t multiplier = 1;
+  int shift = 0;
+
+  bool operator==(const Scale&) const = default;
+};
+
+// How ADD and SUB bring their operands to one scale.
+struct OperandScaling {
+  enum class Mode { Multiply, RescaleA, RescaleB };
+  Mode mode = Mode::Multiply;
+  Scale a;              // OPA_SCALE: for A in Multiply, else for whichever operand is rescaled
+  std::uint32_t b = 1;  // OPB_SCALE: for B in Multiply
+  Rounding rounding = Rounding::Double;
+
+  bool operator==(const OperandScaling&) const = default;
+};
+
+struct Activation {
+  enum class Function { Clamp, Tanh, Sigmoid, Table };
+  Function function = Function::Clamp;
+  int table = 0;  // 0 to 7
+  // The type that values are clamped to before a table, if it is not the OFM's.
+  std::optional<DataType> range;
+  // Include the zero point. A StreamWriter narrows them to the range's type.
+  int min = -32768;
+  int max = 65535;
+
+  bool operator==(const Activation&) const = default;
+};
+
+// Bank numbers (KiB) in the shared RAM.
+struct ShramLayout {
+  int ifm_end = 0;
+  int ifm2_start = 0;
+  int accumulator_start = 0;
+
+  bool operator==(const ShramLayout&) const = default;
+};
+
+// CONV, DEPTHWISE, POOL or ELEMENTWISE. A device leaves what the kind ignores at its default.
+struct KernelOperation {
+  std::uint32_t offset = 0;  // bytes into the stream
+  OpKind kind = OpKind::Conv;
+  FeatureMap ifm;
+  FeatureMap ifm2;                 // of binary operations; for a scalar, its type and zero point
+  std::optional<int> ifm2_scalar;  // stands in for IFM2's memory
+  bool swap_operands = false;      // A is IFM2 and B is IFM
+  FeatureMap ofm;
+  Window window;
+
+  // One entry per core that takes part; core k owns output channels k, k + cores, ...
+  int cores = 1;
+  std::array<RegionSpan, 2> weights;
+  std::array<RegionSpan, 2> scales;
+  WeightOrder weight_order = WeightOrder::DepthFirst;
+  int sub_kernel_extent = 8;  // or 4
+  int accumulator_bits = 32;  // or 40
+
+  std::optional<Scale> ofm_scale;  // the global scale of pools and elementwise operations
+  Rounding rounding = Rounding::Double;
+  OperandScaling operand_scaling;
+  Activation activation;
+
+  Shape3 block;  // the OFM block
+  ShramLayout shram;
+  int block_dependency = 0;
+
+  bool reads_ifm2() const { return is_binary(kind) && !ifm2_scalar; }
+  bool uses_table() const { return activation.function == Activation::Function::Table; }
+  // The type that the output stage clamps to.
+  DataType output_range() const { return activation.range.value_or(ofm.type); }
+  int table_bytes() const;  // 0 without a table
+  bool operator==(const KernelOperation&) const = default;
+};
+
+struct DmaSide {
+  Region region;
+  bool shram = false;  // the offset is a SHRAM byte, and the region means nothing
+  std::uint64_t offset = 0;
+  int dimensions = 1;  // 2 and 3 on U65: this side is spread by the skips
+
+  bool operator==(const DmaSide&) const = default;
+};
+
+// Copies planes x rows runs of `bytes`. On a side with 2 or 3 dimensions, row_skip bytes lie
+// between rows; with 3, plane_skip takes its place after a plane's last row.
+struct DmaOperation {
+  std::uint32_t offset = 0;
+  DmaSide source;
+  DmaSide destination;
+  std::uint64_t bytes = 0;
+  int rows = 1;
+  int planes = 1;
+  std::int64_t row_skip = 0;
+  std::int64_t plane_skip = 0;
+
+  std::uint64_t total_bytes() const { return bytes * rows * planes; }
+  // The device address, or the SHRAM byte, of one run.
+  std::uint64_t run_address(const DmaSide& side, int plane, int row) const;
+  bool operator==(const DmaOperation&) const = default;
+};
+
+// Stalls the stream until at most `outstanding` of the queue's newest commands are unfinished.
+struct Wait {
+  enum class Queue { Dma, Kernel };
+  std::uint32_t offset = 0;
+  Queue queue = Queue::Dma;
+  int outstanding = 0;
+
+  bool operator==(const Wait&) const = default;
+};
+
+// STOP, IRQ or PMU_MASK. STOP and IRQ first drain both queues.
+struct Signal {
+  enum class Kind { Stop, Irq, PmuMask };
+  std::uint32_t offset = 0;
+  Kind kind = Kind::Stop;
+  std::uint16_t mask = 0xFFFF;
+
+  bool operator==(const Signal&) const = default;
+};
+
+using Command = std::variant<KernelOperation, DmaOperation, Wait, Signal>;
+
+std::uint32_t offset_of(const Command& command);
+// "conv", "add", "dma", "dma-wait", "stop"
+std::string_view kind_name(const Command& command);
+
+}  // namespace npusim
