@@ -1,0 +1,1 @@
+target_sources(npusim_sim PRIVATE rtl.cpp)
