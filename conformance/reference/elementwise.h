@@ -1,0 +1,23 @@
+// Operators on two tensors, which are broadcast as in NumPy. 8-bit and 16-bit operands are
+// quantized; 32-bit and 64-bit integers stand for themselves.
+#pragma once
+
+#include "conformance/reference/rounding.h"
+#include "conformance/reference/tensor.h"
+
+namespace npusim::reference {
+
+Tensor add(const Tensor& a, const Tensor& b, FusedActivation activation, const OutputSpec& output);
+Tensor subtract(const Tensor& a, const Tensor& b, FusedActivation activation,
+                const OutputSpec& output);
+Tensor multiply(const Tensor& a, const Tensor& b, FusedActivation activation,
+                const OutputSpec& output);
+Tensor divide(const Tensor& a, const Tensor& b, FusedActivation activation,
+              const OutputSpec& output);
+Tensor squared_difference(const Tensor& a, const Tensor& b, const OutputSpec& output);
+Tensor prelu(const Tensor& input, const Tensor& slopes, const OutputSpec& output);
+// These two choose between codes, and rescale nothing.
+Tensor minimum(const Tensor& a, const Tensor& b, const OutputSpec& output);
+Tensor maximum(const Tensor& a, const Tensor& b, const OutputSpec& output);
+
+}  // namespace npusim::reference
