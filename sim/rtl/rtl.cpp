@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <npusim/sim/rtl.h>
 
-#include "sim/rtl/stages.h"
+#include "sim/stages.h"
 
 namespace npusim::sim {
 
@@ -17,18 +17,6 @@ bool Rtl::has_built_in_units() { return false; }
 RtlReport Rtl::report() const { return {}; }
 void Rtl::close() {}
 
-void rtl_accumulate(Rtl& /*rtl*/, const NpuConfig& /*config*/, const Kernel& kernel, Block& block) {
-  kernel.accumulate(block);
-}
-
-void rtl_finish(Rtl& /*rtl*/, const NpuConfig& /*config*/, const Kernel& kernel, Block& block) {
-  kernel.finish(block);
-}
-
-void rtl_transfer(Rtl& /*rtl*/, const NpuConfig& /*config*/, Datapath& datapath,
-                  const DmaOperation& dma, AddressSpace& memory, std::uint64_t first,
-                  std::uint64_t count) {
-  datapath.transfer(dma, memory, first, count);
-}
+std::shared_ptr<Stages> Rtl::stages(const NpuConfig& /*config*/) { return nullptr; }
 
 }  // namespace npusim::sim

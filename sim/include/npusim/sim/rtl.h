@@ -1,6 +1,8 @@
 // SystemVerilog units in the place of the timed device's own. See docs/rtl.md.
 #pragma once
 
+#include <npusim/model/config.h>
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -58,6 +60,7 @@ struct RtlReport {
 };
 
 class Cosimulation;
+class Stages;
 
 // The chosen units and their scoreboards. Timed devices of any configuration may share one, and
 // its report then covers them all. A mismatch stops the stream with FaultKind::RtlMismatch.
@@ -72,14 +75,16 @@ class Rtl {
 
   static bool has_built_in_units();
 
+  // For TimedOptions::stages, of one device with this configuration. It may outlive the Rtl.
+  std::shared_ptr<Stages> stages(const NpuConfig& config);
+
   RtlReport report() const;
   // Writes the waves and the exported transactions, and records no more. Throws Error. The
   // destructor does the same, but cannot report a failure.
   void close();
 
  private:
-  friend class Cosimulation;
-  std::unique_ptr<Cosimulation> cosimulation_;
+  std::shared_ptr<Cosimulation> cosimulation_;
 };
 
 }  // namespace npusim::sim
