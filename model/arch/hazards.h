@@ -1,0 +1,98 @@
+// What the hardware orders by itself, and what a stream must order with waits and BLOCKDEP. The
+// sanitizer checks streams by these rules, and the code generator writes streams by them.
+#pragma once
+
+#include <npusim/model/config.h>
+#include <npusim/model/operation.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "model/arch/byte_set.h"
+
+namespace npusim {
+
+inline constexpr int kKernelsInFlight = 2;
+inline constexpr int kMaxBlockDependency = 3;
+
+// The bytes that a command touches for one purpose.
+struct Operand {
+  enum class Role { Ifm, Ifm2, Weights, Scales, Table, DmaSource, Ofm, Buffers, DmaDestination };
+  Role role = Role::Ifm;
+  bool shram = false;
+  ByteSet bytes;
+
+  bool written() const { return role >= Role::Ofm; }
+};
+std::string_view to_string(Operand::Role role);  // "IFM", "scale records"
+
+// Everything that a command touches, at resolved addresses: regions that do not alias need bases
+// that lie apart.
+struct Footprint {
+  Footprint(const NpuConfig& config, const KernelOperation& op);
+  explicit Footprint(const DmaOperation& dma);
+
+  const Operand* find(Operand::Role role) const;
+
+  Wait::Queue queue;
+  std::uint32_t offset;
+  std::string_view name;  // "conv", "dma"
+  std::vector<Operand> operands;
+};
+
+// The SHRAM bytes that an operation's buffers may fill. On 16 KiB parts they include the tables,
+// unless the operation uses one.
+ByteRange shram_buffer_range(const NpuConfig& config, const KernelOperation& op);
+
+// A command that shares bytes with an earlier one, and the weakest wait that orders them.
+struct Hazard {
+  Wait wait;
+  std::uint32_t earlier_offset = 0;
+  std::string_view earlier_name;
+  Operand::Role earlier_role = Operand::Role::Ofm;
+  Operand::Role later_role = Operand::Role::Ifm;
+  ByteRange bytes;
+  bool shram = false;
+};
+
+// The commands that may still be running, as far as program order tells.
+class InFlight {
+ public:
+  explicit InFlight(const NpuConfig& config) : dma_limit_(config.dmas_in_flight) {}
+
+  // What `next` would race with. Call it again after the wait: there may be one for each queue.
+  // Feature maps between kernel operations are left to BLOCKDEP.
+  std::optional<Hazard> hazard(const Footprint& next) const;
+  void issue(Footprint next);
+  void wait(const Wait& wait);
+  void drain();
+  // Whether the last kernel operation may be unfinished, so that BLOCKDEP matters.
+  bool kernel_running() const { return !kernels_.empty(); }
+
+ private:
+  int dma_limit_;
+  std::vector<Footprint> kernels_;  // oldest first
+  std::vector<Footprint> dmas_;
+};
+
+// Why a BLOCKDEP above `safe` would let an operation start too early.
+struct BlockHazard {
+  int safe = 0;
+  Operand::Role role = Operand::Role::Ifm;  // of the later operation; Buffers overrun a table
+  ByteRange bytes;
+};
+
+// For consecutive kernel operations. Empty if every BLOCKDEP up to `limit` is safe.
+std::optional<BlockHazard> block_hazard(const NpuConfig& config, const KernelOperation& earlier,
+                                        const KernelOperation& later,
+                                        int limit = kMaxBlockDependency);
+
+inline int max_block_dependency(const NpuConfig& config, const KernelOperation& earlier,
+                                const KernelOperation& later) {
+  const std::optional<BlockHazard> hazard = block_hazard(config, earlier, later);
+  return hazard ? hazard->safe : kMaxBlockDependency;
+}
+
+}  // namespace npusim

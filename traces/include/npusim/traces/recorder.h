@@ -1,0 +1,30 @@
+#pragma once
+
+#include <npusim/model/device.h>
+
+#include <filesystem>
+#include <memory>
+
+namespace npusim::traces {
+
+// Writes all that a host does with a device, and what the device computes, to one trace file. It
+// must not outlive the device. It may start whenever no stream is running: what memory holds by
+// then goes into the trace, so starting before memory is mapped is cheapest.
+class Recorder {
+ public:
+  // Throws Error if the file cannot be created.
+  Recorder(Device& device, const std::filesystem::path& path);
+  // Without finish(), leaves no file.
+  ~Recorder();
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+
+  // Stops recording, and puts the whole file in place. Throws Error if any write failed.
+  void finish();
+
+ private:
+  class Observer;
+  std::unique_ptr<Observer> observer_;
+};
+
+}  // namespace npusim::traces
