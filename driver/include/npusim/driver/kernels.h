@@ -1,0 +1,141 @@
+// Quantized kernels that run on the device (docs/kernels.md). Operands are int8, uint8 or int16
+// views of any strides and format, with one scale each; plain integers have scale 1. Where TFLite
+// has the operator, the arithmetic is that of its reference kernel.
+#pragma once
+
+#include <npusim/driver/call.h>
+#include <npusim/driver/tensor.h>
+
+#include <limits>
+#include <optional>
+#include <vector>
+
+namespace npusim::driver {
+
+// Limits on the real value of a result.
+struct Clamp {
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+
+  static Clamp relu() { return {.min = 0}; }
+  static Clamp relu6() { return {.min = 0, .max = 6}; }
+};
+
+// What a kernel makes of its result: requantize, clamp, then look up.
+struct Output {
+  std::optional<Quantizer> quantizer;  // if absent, that of `into`, else of the first input
+  std::optional<DataType> type;        // likewise
+  Clamp clamp;
+  // In the output's type. 8-bit: 256 entries, from the lowest code up. 16-bit: 513 points to
+  // interpolate between, 128 codes apart, or 512 pairs of base and slope.
+  std::optional<Array> table;
+  // The view to write, which must not overlap an input. If absent, a new row-major tensor.
+  std::optional<Tensor> into;
+};
+
+Tensor identity(const Tensor& x, const Output& output = {}, Rounding rounding = Rounding::Double);
+// Without a quantizer, these two give TFLite's: 1/128 and 1/256, or 2^-15 for int16.
+Tensor tanh(const Tensor& x, const Output& output = {});
+Tensor sigmoid(const Tensor& x, const Output& output = {});
+Tensor hard_swish(const Tensor& x, const Output& output = {});  // 8-bit
+Tensor leaky_relu(const Tensor& x, float alpha, const Output& output = {});
+
+// These four always write a new tensor, and also take int32 if they have nothing to requantize.
+Tensor reshape(const Tensor& x, const Shape& shape, const Output& output = {});
+// As NumPy's x[start:stop:step] on each leading dimension, negative steps included.
+struct Range {
+  std::optional<std::int64_t> start;
+  std::optional<std::int64_t> stop;
+  std::int64_t step = 1;
+};
+Tensor strided_slice(const Tensor& x, const std::vector<Range>& ranges, const Output& output = {});
+Tensor concat(const std::vector<Tensor>& inputs, int dim, const Output& output = {});
+// One count per dimension on each side. `value` is real.
+Tensor pad(const Tensor& x, const Shape& before, const Shape& after, float value = 0,
+           const Output& output = {});
+
+struct ConvOptions {
+  Size2 stride;
+  Padding padding;
+  Size2 dilation;
+  int groups = 1;
+};
+
+// x is NHWC, and the weights are [outputs, height, width, inputs of a group].
+Tensor conv2d(const Tensor& x, const Weights& weights, const ConvOptions& options = {},
+              const Output& output = {});
+Tensor conv2d(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
+              const ConvOptions& options = {}, const Output& output = {});
+// x is NCHW in the Nchwc format, and so is the result. The weights are OIHW, in any format.
+Tensor conv2d_nchwc(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
+                    const ConvOptions& options = {}, const Output& output = {});
+// The weights are [1, height, width, channels * depth multiplier].
+Tensor depthwise_conv2d(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
+                        const ConvOptions& options = {}, const Output& output = {});
+
+// x is [..., inputs], and the weights are [outputs, inputs].
+Tensor linear(const Tensor& x, const Weights& weights, const Output& output = {});
+Tensor linear(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias = {},
+              const Output& output = {});
+Tensor linear_relu(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias = {},
+                   const Output& output = {});
+// [..., rows, k] times [..., k, columns], both 8-bit; the leading dimensions broadcast.
+Tensor matmul(const Tensor& a, const Tensor& b, const Output& output = {});
+
+// Linear layers that run as one stream and encode their weights once.
+class Mlp {
+ public:
+  struct Layer {
+    Weights weights;
+    Output output;
+  };
+
+  explicit Mlp(std::vector<Layer> layers);
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  std::vector<Layer> layers_;
+};
+
+// The pools take NHWC or HWC.
+struct PoolOptions {
+  std::optional<Size2> stride;  // the kernel's size if absent
+  Padding padding;              // at most half the kernel
+  Size2 dilation;               // max pool only
+  bool ceil_mode = false;
+  bool count_include_pad = false;  // average pool only
+};
+
+Tensor max_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options = {},
+                  const Output& output = {});
+Tensor avg_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options = {},
+                  const Output& output = {});
+Tensor adaptive_avg_pool2d(const Tensor& x, Size2 size, const Output& output = {});
+Tensor mean(const Tensor& x, const std::vector<int>& dims, bool keepdim = false,
+            const Output& output = {});
+
+// Both operands have one type, and broadcast as in NumPy.
+Tensor add(const Tensor& a, const Tensor& b, const Output& output = {});
+Tensor sub(const Tensor& a, const Tensor& b, const Output& output = {});
+Tensor mul(const Tensor& a, const Tensor& b, const Output& output = {});
+Tensor minimum(const Tensor& a, const Tensor& b, const Output& output = {});
+Tensor maximum(const Tensor& a, const Tensor& b, const Output& output = {});
+
+enum class BagMode { Sum, Mean, Max };
+
+struct BagOptions {
+  BagMode mode = BagMode::Sum;
+  bool include_last_offset = false;          // the last offset ends a bag and starts none
+  std::optional<Tensor> per_sample_weights;  // one per index, 8-bit, for Sum
+};
+
+// Reduces rows of `table`: bag b takes the indices from offsets[b] up to the next offset. An empty
+// bag is real zero.
+Tensor embedding_bag(const Tensor& table, const std::vector<std::int64_t>& indices,
+                     const std::vector<std::int64_t>& offsets, const BagOptions& options = {},
+                     const Output& output = {});
+// DLRM's interaction. The features are [batch, width] with one quantizer, the dense one first.
+// Each output row is the dense vector, then the dot products (i, j) for j < i, by rows.
+Tensor interaction(const std::vector<Tensor>& features, const Output& output = {});
+
+}  // namespace npusim::driver

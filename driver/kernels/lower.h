@@ -1,0 +1,40 @@
+// Turns a call on placed operands into tasks for the hardware.
+#pragma once
+
+#include <npusim/driver/call.h>
+#include <npusim/driver/program.h>
+
+#include <cstdint>
+#include <span>
+
+namespace npusim::driver {
+
+// A 16-byte aligned place in a region, whose number lowering passes on without checking it.
+struct Placement {
+  int region = 0;
+  std::uint64_t offset = 0;
+};
+
+// A view of the elements that start at `base`.
+struct Operand {
+  Placement base;
+  DataType type = DataType::Int8;
+  Geometry geometry;
+
+  static Operand dense(Placement base, DataType type, Shape shape);
+  const Shape& shape() const { return geometry.shape; }
+};
+
+class ScratchAllocator {
+ public:
+  virtual ~ScratchAllocator() = default;
+  // Memory that nothing else uses until the call's last task has run.
+  virtual Placement allocate(std::uint64_t bytes) = 0;
+};
+
+// The operands' shapes must fit the call, and the output must overlap no input. Throws Error for
+// what exceeds a limit of the hardware; the sink may then hold a part of the call.
+void lower(const Call& call, std::span<const Operand> inputs, const Operand& output, TaskSink& sink,
+           ScratchAllocator& scratch);
+
+}  // namespace npusim::driver
