@@ -1,0 +1,198 @@
+#include "driver/codegen/pieces.h"
+
+#include <fmt/format.h>
+#include <npusim/model/error.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "driver/codegen/blocks.h"
+#include "model/arch/geometry.h"
+
+namespace npusim::driver {
+namespace {
+
+bool is_tiled(const FeatureMap& map) {
+  const auto splits = [](int at, int size) { return at < std::min(size, kMaxExtent); };
+  return splits(map.width0, map.shape.width) || splits(map.height0, map.shape.height);
+}
+
+void check_task_window(const Window& window) {
+  if (std::min({window.height, window.width, window.stride_y, window.stride_x, window.dilation_y,
+                window.dilation_x}) < 1 ||
+      std::min({window.pad_top, window.pad_left, window.pad_bottom, window.pad_right}) < 0) {
+    throw Error("a window's extents, strides and dilations must be positive, and no pad negative");
+  }
+}
+
+void check_task_filter(const KernelOperation& op, const std::optional<Filter>& filter) {
+  if (has_weights(op.kind) != filter.has_value()) {
+    throw Error(fmt::format("{} {} filter", to_string(op.kind), filter ? "takes no" : "needs a"));
+  }
+  if (!filter) return;
+  const Shape3& taps = filter->taps();
+  const Shape given = {std::ssize(filter->channels()), taps.height, taps.width, taps.depth};
+  const Shape needed = {op.ofm.shape.depth, op.window.taps_y(), op.window.taps_x(),
+                        op.kind == OpKind::Conv ? op.ifm.shape.depth : 1};
+  if (given != needed) {
+    throw Error(fmt::format("this {} needs a filter of shape {}, not {}", to_string(op.kind),
+                            shape_string(needed), shape_string(given)));
+  }
+}
+
+void check_broadcast_operand(const Shape3& ifm2, const Shape3& ofm) {
+  const auto fits = [](int size, int whole) { return size == 1 || size == whole; };
+  if (!fits(ifm2.height, ofm.height) || !fits(ifm2.width, ofm.width) ||
+      !fits(ifm2.depth, ofm.depth)) {
+    throw Error(fmt::format("an IFM2 of {}x{}x{} does not broadcast to an OFM of {}x{}x{}",
+                            ifm2.height, ifm2.width, ifm2.depth, ofm.height, ofm.width, ofm.depth));
+  }
+}
+
+// A tiled map is cropped in depth only.
+void crop_map(FeatureMap& map, const Box& box) {
+  const std::int64_t channels = map.layout == Layout::Nhwc
+                                    ? std::int64_t{box.c} * element_bytes(map.type)
+                                    : box.c / kBrickDepth * map.stride_c;
+  const int tiles = is_tiled(map) ? 4 : 1;
+  for (int tile = 0; tile < tiles; ++tile) {
+    map.tile_offsets.at(tile) += box.y * map.stride_y + box.x * map.stride_x + channels;
+  }
+  map.shape = {box.height, box.width, box.depth};
+}
+
+struct AxisCrop {
+  int first;  // input row or column
+  int pad_before;
+  int pad_after;
+};
+
+AxisCrop crop_axis(int first, int count, int total, int stride, int before, int after) {
+  const std::int64_t start = std::int64_t{first} * stride - before;
+  const std::int64_t unused = std::int64_t{total - first - count} * stride;
+  return {static_cast<int>(std::max<std::int64_t>(start, 0)),
+          static_cast<int>(std::max<std::int64_t>(-start, 0)),
+          static_cast<int>(std::max<std::int64_t>(after - unused, 0))};
+}
+
+// Only a padded average divides by itself. The multiplier is a little large, so that ties round
+// away from zero as they do there.
+void divide_by_window_size(KernelOperation& op) {
+  const std::uint64_t taps = std::uint64_t{1} * op.window.height * op.window.width;
+  const int bits = static_cast<int>(std::bit_width(taps - 1));
+  const std::uint64_t multiplier = (((std::uint64_t{1} << 31) + 1) << bits) / taps;
+  op.ofm_scale = Scale{static_cast<std::uint32_t>(multiplier), 31 + bits};
+  op.rounding = Rounding::Natural;
+}
+
+KernelOperation crop_operation(const KernelOperation& whole, const Box& box) {
+  KernelOperation op = whole;
+  if (box == Box::whole(whole.ofm.shape)) return op;
+  Window& window = op.window;
+  const AxisCrop rows = crop_axis(box.y, box.height, whole.ofm.shape.height, window.stride_y,
+                                  window.pad_top, window.pad_bottom);
+  const AxisCrop columns = crop_axis(box.x, box.width, whole.ofm.shape.width, window.stride_x,
+                                     window.pad_left, window.pad_right);
+  window.pad_top = rows.pad_before;
+  window.pad_bottom = rows.pad_after;
+  window.pad_left = columns.pad_before;
+  window.pad_right = columns.pad_after;
+  if (op.kind == OpKind::AveragePool && whole.window.padded() && !window.padded()) {
+    divide_by_window_size(op);
+  }
+  crop_map(op.ofm, box);
+  const Shape3 ifm = derive_ifm_shape(op.kind, op.ofm.shape, window, op.ifm.shape.depth);
+  crop_map(op.ifm, {rows.first, columns.first, reduces_depth(op.kind) ? 0 : box.c, ifm.height,
+                    ifm.width, ifm.depth});
+  if (op.reads_ifm2()) crop_map(op.ifm2, ifm2_box(whole, box));
+  return op;
+}
+
+Shape3 piece_shape(const KernelOperation& op, const Schedule& schedule) {
+  if (schedule.stripe_height < 0 || schedule.slice_depth < 0 ||
+      schedule.slice_depth % kBrickDepth != 0) {
+    throw Error(fmt::format("schedule '{}' needs stripes of 0 or more rows, and slices of 16 n",
+                            to_string(schedule)));
+  }
+  const Shape3& ofm = op.ofm.shape;
+  const auto limit = [](int outputs, int inputs, int kernel, int stride) {
+    if (std::max(outputs, inputs) <= kMaxExtent) return outputs;
+    return std::max(1, (kMaxExtent - kernel) / stride + 1);
+  };
+  Shape3 piece = {limit(ofm.height, op.ifm.shape.height, op.window.height, op.window.stride_y),
+                  limit(ofm.width, op.ifm.shape.width, op.window.width, op.window.stride_x),
+                  schedule.slice_depth > 0 ? std::min(schedule.slice_depth, kMaxExtent) : kMaxExtent};
+  if (!can_stripe(op) && (piece.height < ofm.height || piece.width < ofm.width)) {
+    throw Error(fmt::format(
+        "a {} of {}x{} outputs exceeds the hardware limit of {} rows or columns, and cannot be "
+        "split, as it has tiles, upscaling or windows of padding alone",
+        to_string(op.kind), ofm.height, ofm.width, kMaxExtent));
+  }
+  if (schedule.stripe_height > 0 && can_stripe(op)) {
+    piece.height = std::min(piece.height, schedule.stripe_height);
+  }
+  return piece;
+}
+
+}  // namespace
+
+KernelOperation complete_operation(const NpuConfig& config, const Task& task) {
+  KernelOperation op = task.operation;
+  if (is_elementwise(op.kind)) op.window = {};
+  check_task_window(op.window);
+  check_task_filter(op, task.filter);
+  if (op.reads_ifm2()) check_broadcast_operand(op.ifm2.shape, op.ofm.shape);
+  if (std::ssize(task.table) != op.table_bytes()) {
+    throw Error(fmt::format("this activation needs a table of {} bytes, not {}", op.table_bytes(),
+                            task.table.size()));
+  }
+  op.ifm.shape = derive_ifm_shape(op.kind, op.ofm.shape, op.window, op.ifm.shape.depth);
+  if (std::min({op.ifm.shape.height, op.ifm.shape.width, op.ifm.shape.depth}) < 1) {
+    throw Error(fmt::format("this {} would read no input", to_string(op.kind)));
+  }
+  op.cores = has_weights(op.kind) ? config.cores : 1;
+  op.weights = {};
+  op.scales = {};
+  op.activation.table = 0;
+  op.block_dependency = 0;
+  if (element_bytes(op.ifm.type) == 2 && (has_weights(op.kind) || reduces_depth(op.kind))) {
+    op.accumulator_bits = 40;
+  }
+  return op;
+}
+
+bool can_stripe(const KernelOperation& op) {
+  const Window& window = op.window;
+  return window.upscale == Upscale::None && !is_tiled(op.ifm) && !is_tiled(op.ofm) &&
+         !(op.reads_ifm2() && is_tiled(op.ifm2)) &&
+         std::max(window.pad_top, window.pad_bottom) < window.height &&
+         std::max(window.pad_left, window.pad_right) < window.width;
+}
+
+std::vector<Piece> cut_into_pieces(const NpuConfig& config, const Task& task) {
+  const Shape3& ofm = task.operation.ofm.shape;
+  if (std::min({ofm.height, ofm.width, ofm.depth}) < 0) throw Error("an OFM's size is negative");
+  if (ofm.elements() == 0) return {};
+  const KernelOperation whole = complete_operation(config, task);
+  const Shape3 step = piece_shape(whole, task.schedule);
+  std::vector<Piece> pieces;
+  for (int c = 0, depth = 0; c < ofm.depth; c += depth) {
+    depth = std::min(step.depth, ofm.depth - c);
+    // Stripes share their slice's block, and so its encoded weights.
+    Schedule schedule = task.schedule;
+    for (int y = 0, height = 0; y < ofm.height; y += height) {
+      height = std::min(step.height, ofm.height - y);
+      for (int x = 0, width = 0; x < ofm.width; x += width) {
+        width = std::min(step.width, ofm.width - x);
+        KernelOperation op = crop_operation(whole, {y, x, c, height, width, depth});
+        assign_block(config, schedule, op);
+        schedule.block = op.block;
+        schedule.weight_order = op.weight_order;
+        pieces.push_back({op, c});
+      }
+    }
+  }
+  return pieces;
+}
+
+}  // namespace npusim::driver
