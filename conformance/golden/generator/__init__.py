@@ -1,0 +1,1 @@
+"""Generates the golden suite in ../cases. See ../README.md."""

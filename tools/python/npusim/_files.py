@@ -1,0 +1,25 @@
+"""Writing files and folders whole or not at all."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def staged(destination: StrPath) -> Iterator[Path]:
+    """Yields a path to fill, which becomes `destination` if the block succeeds."""
+    final = Path(destination).absolute()
+    final.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=final.parent, prefix=".npusim-") as folder:
+        draft = Path(folder) / final.name
+        yield draft
+        draft.replace(final)
+
+
+def write_text(destination: StrPath, text: str) -> None:
+    with staged(destination) as draft:
+        draft.write_text(text, encoding="utf-8")
