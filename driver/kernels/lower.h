@@ -10,18 +10,18 @@
 namespace npusim::driver {
 
 // A 16-byte aligned place in a region, whose number lowering passes on without checking it.
-struct Placement {
+struct BufferStart {
   int region = 0;
   std::uint64_t offset = 0;
 };
 
 // A view of the elements that start at `base`.
 struct Operand {
-  Placement base;
+  BufferStart base;
   DataType type = DataType::Int8;
   Geometry geometry;
 
-  static Operand dense(Placement base, DataType type, Shape shape);
+  static Operand dense(BufferStart base, DataType type, Shape shape);
   const Shape& shape() const { return geometry.shape; }
 };
 
@@ -29,7 +29,7 @@ class ScratchAllocator {
  public:
   virtual ~ScratchAllocator() = default;
   // Memory that nothing else uses until the call's last task has run.
-  virtual Placement allocate(std::uint64_t bytes) = 0;
+  virtual BufferStart allocate(std::uint64_t bytes) = 0;
 };
 
 // The operands' shapes must fit the call, and the output must overlap no input. Throws Error for
