@@ -19,5 +19,12 @@ Tensor prelu(const Tensor& input, const Tensor& slopes, const OutputSpec& output
 // These two choose between codes, and rescale nothing.
 Tensor minimum(const Tensor& a, const Tensor& b, const OutputSpec& output);
 Tensor maximum(const Tensor& a, const Tensor& b, const OutputSpec& output);
+Tensor combine_reals(const Tensor& a, const Tensor& b, float (*combine)(float, float),
+                     const OutputSpec& output);
+
+enum class Comparison { Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual };
+
+Tensor compare(Comparison comparison, const Tensor& a, const Tensor& b, const OutputSpec& output);
+Tensor select(const Tensor& condition, const Tensor& a, const Tensor& b, const OutputSpec& output);
 
 }  // namespace npusim::reference

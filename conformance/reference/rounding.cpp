@@ -7,7 +7,7 @@
 namespace npusim::reference {
 
 Multiplier Multiplier::of(double factor) {
-  require(std::abs(factor) < 0x1p30, "the ratio of two scales is too large");
+  require(std::abs(factor) <= INT32_MAX, "the ratio of two scales is too large");
   int exponent = 0;
   std::int64_t value = std::llround(std::frexp(factor, &exponent) * 0x1p31);
   if (value == std::int64_t{1} << 31) {
@@ -47,7 +47,7 @@ std::int32_t rescale(std::int64_t value, Multiplier multiplier) {
 std::int32_t rescale_wide(std::int64_t value, Multiplier multiplier) {
   require(multiplier.exponent < 15, "the ratio of two scales is too large");
   constexpr std::int64_t kBound = std::int64_t{1} << 47;
-  const std::int64_t reduced = std::min((multiplier.value + std::int64_t{0x8000}) >> 16, 0x7FFFL);
+  const std::int64_t reduced = multiplier.reduced();
   const int bits = 15 - multiplier.exponent;
   const std::int64_t product = std::clamp(value, -kBound, kBound) * reduced;
   return static_cast<std::int32_t>((product + (std::int64_t{1} << (bits - 1))) >> bits);

@@ -12,8 +12,10 @@ struct Multiplier {
   std::int32_t value = 0;
   int exponent = 0;
 
-  // Factors below 2^-32 become 0. Refuses those that are not finite, or are 2^30 or more.
+  // Factors below 2^-32 become 0. Refuses those that are not finite, or are 2^31 or more.
   static Multiplier of(double factor);
+  // The value rounded to 16 bits.
+  std::int32_t reduced() const { return value >= 0x7FFF0000 ? 0x7FFF : (value + 0x8000) >> 16; }
   bool operator==(const Multiplier&) const = default;
 };
 
