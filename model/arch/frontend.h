@@ -18,6 +18,9 @@ class Frontend {
 
   // Checks the setup's alignment. The SET registers keep their values from earlier streams.
   void start(const StreamSetup& setup, std::span<const std::uint8_t> stream);
+  // Goes on after a STOP that was not the stream's last command, with the registers as they are
+  // now.
+  void resume(const StreamSetup& setup, std::span<const std::uint8_t> stream);
   // The result lives until the next call.
   const Command& next();
   // Bytes consumed: QREAD.
@@ -25,6 +28,8 @@ class Frontend {
   void reset() { registers_ = {}; }
 
  private:
+  void decode_action(std::uint16_t code, std::uint16_t parameter);
+
   NpuConfig config_;
   StreamSetup setup_;
   std::span<const std::uint8_t> stream_;

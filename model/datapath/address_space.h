@@ -3,8 +3,12 @@
 #include <npusim/model/device.h>
 
 #include <cstdint>
+#include <string_view>
 
 namespace npusim {
+
+// STATUS.faulting_channel
+enum class AxiChannel { Stream, Ifm, Weights, Scales, DmaRead, Ofm = 8, DmaWrite };
 
 struct Access {
   const char* what = "";  // "IFM", "weights", "command stream"
@@ -12,7 +16,11 @@ struct Access {
   std::uint64_t region_base = 0;
   ByteRange range;
   bool write = false;
+  AxiChannel channel = AxiChannel::Stream;
 };
+
+// A bus error that names the access, its port and `reason`.
+DeviceFault bus_fault(const Access& access, const StreamSetup& setup, std::string_view reason);
 
 // Turns device addresses into host bytes.
 class AddressSpace {

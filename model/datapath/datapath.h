@@ -15,15 +15,40 @@
 
 namespace npusim {
 
+// How gathered inputs lie in a Block: bricks of 16 channels, each a plane of pixels, with padding
+// and upscaling resolved.
+struct TileLayout {
+  int rows = 0;
+  int columns = 0;
+  int bricks = 0;
+  int first_channel = 0;
+  int pixel_pitch = kBrickDepth;  // in elements; less if the map is not a brick deep
+
+  std::int64_t brick_pitch() const { return std::int64_t{rows} * columns * pixel_pitch; }
+  std::int64_t elements() const { return brick_pitch() * bricks; }
+  std::int64_t index(int row, int column, int c) const {
+    const unsigned lane = c - first_channel;
+    return lane / kBrickDepth * brick_pitch() +
+           (std::int64_t{row} * columns + column) * pixel_pitch + lane % kBrickDepth;
+  }
+};
+
 // One box on its way through the stages. Reuse it: its buffers only grow.
 struct Block {
   Box box;
+  TileLayout tile;
   AlignedBuffer input;
   AlignedBuffer input2;
+  AlignedBuffer offsets;
+  AlignedBuffer partial_sums;
   AlignedBuffer accumulators;
   AlignedBuffer output;
-  std::optional<UndefinedResult> undefined;  // the first in this box
+  std::optional<UndefinedResult> undefined;  // the lowest coordinate in this box
 };
+
+// Keeps the lower coordinate, so that a report does not depend on the order of boxes.
+void merge_undefined(std::optional<UndefinedResult>& lowest,
+                     const std::optional<UndefinedResult>& other);
 
 // What the output stage applies to one accumulator.
 struct OutputScaling {
@@ -32,6 +57,7 @@ struct OutputScaling {
 };
 
 struct KernelPlan;
+struct SimdTarget;
 
 // A prepared operation, bound to its memory. The stages may run on several threads at once, each
 // with its own Block.
@@ -83,6 +109,7 @@ class Kernel {
 class Datapath {
  public:
   explicit Datapath(const NpuConfig& config);
+  Datapath(const NpuConfig& config, const SimdTarget& simd);
   ~Datapath();
 
   // Resolves every operand, and reads the weights and scale records as they are now.

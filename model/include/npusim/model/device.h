@@ -32,7 +32,7 @@ struct StreamSetup {
   int region_port(int region) const { return region_limits[region] / 2; }
 };
 
-// A value whose result the hardware leaves unknown. Each kind is reported once per operation.
+// A value whose result the hardware leaves unknown. Each operation reports its lowest coordinate.
 struct UndefinedResult {
   enum class Kind { AccumulatorOverflow, ShiftOutOfRange };
   Kind kind = Kind::AccumulatorOverflow;

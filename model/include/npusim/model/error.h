@@ -19,6 +19,7 @@ enum class FaultKind {
   MissingStop,  // the stream ended without STOP
   CycleLimit,
   Interrupted,  // Device::interrupt()
+  RtlMismatch,  // an RTL unit departed from the model
 };
 
 // Why a device stopped before the end of its stream.
@@ -27,7 +28,8 @@ struct Fault {
   std::uint32_t offset = 0;  // bytes into the stream
   std::string command;       // empty before the first command
   std::string cause;
-  int axi_port = 0;  // of a bus error
+  int axi_port = 0;     // of a bus error
+  int axi_channel = 0;  // STATUS.faulting_channel
 
   // The cause with its stream offset and command.
   std::string message() const;

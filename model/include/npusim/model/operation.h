@@ -200,7 +200,7 @@ struct DmaSide {
 };
 
 // Copies planes x rows runs of `bytes`. On a side with 2 or 3 dimensions, row_skip bytes lie
-// between rows; with 3, plane_skip takes its place after a plane's last row.
+// between rows; with 3, planes start rows * bytes + plane_skip apart, as Vela's generator has it.
 struct DmaOperation {
   std::uint32_t offset = 0;
   DmaSide source;

@@ -1,0 +1,89 @@
+// The exact arithmetic of one value. The vector loops must agree with it.
+#pragma once
+
+#include <npusim/model/operation.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+namespace npusim {
+
+__extension__ using Int128 = __int128;
+
+// DOUBLE rounds first at this bit, as TFLite's rounding doubling multiply does.
+inline constexpr int kDoubleRoundingBit = 31;
+
+// value * multiplier / 2^shift, rounded. Saturates at 2^62, far outside any output's range.
+inline std::int64_t rescale(std::int64_t value, Scale scale, Rounding rounding,
+                            int first_rounding_bit = kDoubleRoundingBit) {
+  Int128 product = Int128{value} * scale.multiplier;
+  const int shift = scale.shift & 63;
+  const std::uint64_t one = std::uint64_t{1} << shift;
+  if (rounding == Rounding::Truncate) {
+    product += product < 0 ? one - 1 : 0;
+  } else if (rounding == Rounding::Double && shift > first_rounding_bit) {
+    const std::uint64_t nudge = std::uint64_t{1} << (first_rounding_bit - 1);
+    product += product < 0 ? one / 2 - nudge : one / 2 + nudge;
+  } else {
+    product += one / 2;
+  }
+  constexpr Int128 kLimit = Int128{1} << 62;
+  return static_cast<std::int64_t>(std::clamp(product >> shift, -kLimit, kLimit));
+}
+
+constexpr std::int64_t wrap_signed(std::int64_t value, int bits) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(value) << (64 - bits)) >> (64 - bits);
+}
+
+// Ties go away from zero. A window that is all padding averages to 0.
+constexpr std::int64_t rounded_quotient(std::int64_t sum, std::int64_t count) {
+  return count == 0 ? 0 : (sum + (sum < 0 ? -count : count) / 2) / count;
+}
+
+// The headroom that ADD and SUB give their operands when they rescale one of them.
+constexpr int operand_headroom_bits(DataType type) { return element_bytes(type) == 1 ? 20 : 15; }
+
+// From units of 1/12288 to units of 1/32768.
+std::int64_t tanh_activation(std::int64_t value);
+std::int64_t sigmoid_activation(std::int64_t value);
+
+// The last steps of the output stage: zero point and clamp.
+struct OutputClamp {
+  std::int64_t zero_point = 0;
+  std::int64_t min = INT32_MIN;
+  std::int64_t max = INT32_MAX;
+
+  // A 32-bit range ignores its registers, where Vela leaves stale values, and saturates.
+  static OutputClamp of(const KernelOperation& op) {
+    if (element_bytes(op.output_range()) == 4) return {};
+    return {op.ofm.zero_point, op.activation.min, op.activation.max};
+  }
+  std::int64_t operator()(std::int64_t value) const {
+    return std::min(std::max(value + zero_point, min), max);
+  }
+};
+
+// A table's result for a clamped value.
+std::int64_t look_up(const KernelOperation& op, std::span<const std::uint8_t> table,
+                     std::int64_t value);
+
+// Everything after the rescale. The low bytes of the result are stored.
+inline std::int64_t activate(const KernelOperation& op, const OutputClamp& clamp,
+                             std::span<const std::uint8_t> table, std::int64_t value) {
+  switch (op.activation.function) {
+    case Activation::Function::Clamp:
+      return clamp(value);
+    case Activation::Function::Tanh:
+      return clamp(tanh_activation(value));
+    case Activation::Function::Sigmoid:
+      return clamp(sigmoid_activation(value));
+    default:
+      return look_up(op, table, clamp(value));
+  }
+}
+
+// The 256 samples of the sigmoid, at steps of 1/24, that both functions interpolate.
+std::span<const std::uint16_t> sigmoid_samples();
+
+}  // namespace npusim

@@ -1,0 +1,70 @@
+// The host's registers, with the names, offsets and bits of Arm's driver.
+#pragma once
+
+#include <npusim/model/config.h>
+
+#include <cstdint>
+
+namespace npusim::reg {
+
+inline constexpr std::uint32_t kBlockBytes = 0x1000;
+
+inline constexpr std::uint32_t ID = 0x000;
+inline constexpr std::uint32_t STATUS = 0x004;
+inline constexpr std::uint32_t CMD = 0x008;
+inline constexpr std::uint32_t RESET = 0x00C;
+inline constexpr std::uint32_t QBASE = 0x010;
+inline constexpr std::uint32_t QBASE_HI = 0x014;
+inline constexpr std::uint32_t QREAD = 0x018;
+inline constexpr std::uint32_t QCONFIG = 0x01C;
+inline constexpr std::uint32_t QSIZE = 0x020;
+inline constexpr std::uint32_t PROT = 0x024;
+inline constexpr std::uint32_t CONFIG = 0x028;
+inline constexpr std::uint32_t LOCK = 0x02C;
+inline constexpr std::uint32_t REGIONCFG = 0x03C;
+constexpr std::uint32_t AXI_LIMIT(int index) { return 0x040 + 4 * index; }
+constexpr std::uint32_t BASEP(int region) { return 0x080 + 8 * region; }
+constexpr std::uint32_t BASEP_HI(int region) { return BASEP(region) + 4; }
+
+namespace status {
+inline constexpr std::uint32_t kRunning = 1U << 0;
+inline constexpr std::uint32_t kIrqRaised = 1U << 1;
+inline constexpr std::uint32_t kBusStatus = 1U << 2;
+inline constexpr std::uint32_t kResetStatus = 1U << 3;
+inline constexpr std::uint32_t kCmdParseError = 1U << 4;
+inline constexpr std::uint32_t kCmdEndReached = 1U << 5;
+inline constexpr std::uint32_t kPmuIrqRaised = 1U << 6;
+inline constexpr std::uint32_t kWdFault = 1U << 7;
+inline constexpr std::uint32_t kEccFault = 1U << 8;
+inline constexpr int kFaultingInterfaceShift = 11;
+inline constexpr int kFaultingChannelShift = 12;
+inline constexpr int kIrqHistoryShift = 16;
+// Only a reset clears these, and the NPU does not start while one is set.
+inline constexpr std::uint32_t kFaults = kBusStatus | kCmdParseError | kWdFault | kEccFault;
+}  // namespace status
+
+namespace cmd {
+inline constexpr std::uint32_t kRun = 1U << 0;
+inline constexpr std::uint32_t kClearIrq = 1U << 1;
+inline constexpr std::uint32_t kClockQEnable = 1U << 2;
+inline constexpr std::uint32_t kPowerQEnable = 1U << 3;
+inline constexpr std::uint32_t kStopRequest = 1U << 4;
+inline constexpr int kClearIrqHistoryShift = 16;
+}  // namespace cmd
+
+// AXI_LIMIT with 64-byte bursts, as Arm's driver sets it, and these outstanding transactions.
+constexpr std::uint32_t axi_limit(int reads, int writes) {
+  return static_cast<std::uint32_t>(reads - 1) << 16 | static_cast<std::uint32_t>(writes - 1) << 24;
+}
+constexpr std::uint32_t default_axi_limit(const NpuConfig& config) {
+  return config.product == Product::U55 ? axi_limit(32, 16) : axi_limit(64, 32);
+}
+
+// QCONFIG and REGIONCFG for a memory mode. Regions 3 to 7 lie where the arena does.
+constexpr std::uint32_t qconfig(MemoryMode mode) { return mode == MemoryMode::SramOnly ? 0 : 2; }
+constexpr std::uint32_t regioncfg(MemoryMode mode) {
+  if (mode == MemoryMode::SramOnly) return 0;
+  return mode == MemoryMode::SharedSram ? 0x0013 : 0xFFDF;
+}
+
+}  // namespace npusim::reg
