@@ -1,0 +1,214 @@
+// The first and the last stage: between feature maps in memory and a block's bricks.
+#include <algorithm>
+#include <cstring>
+
+#include "model/datapath/plan.h"
+#include "model/unaligned.h"
+
+namespace npusim {
+namespace {
+
+// Steps in bytes through bricks, rows and columns.
+using Steps = std::array<std::int64_t, 3>;
+
+// One side of a copy: the address of lane 0 of the first brick of the first pixel, as an offset
+// because that lane need not exist.
+struct BrickView {
+  std::uint8_t* base;
+  std::int64_t offset;
+  Steps steps;
+};
+
+struct BrickCopy {
+  BrickView to;
+  BrickView from;
+  Box box;  // only its channels and sizes count
+  int element_size;
+  std::uint32_t flip = 0;
+  bool may_fill_gaps = false;  // the destination's unused lanes may be overwritten
+};
+
+// Copies a partial first brick, the whole bricks, and a partial last one.
+[[gnu::always_inline]] inline void copy_bricks(const SimdTarget& simd, const BrickCopy& job) {
+  const Box& box = job.box;
+  for (int c = box.c, end = box.c + box.depth; c < end;) {
+    const int lane = c & (kBrickDepth - 1);
+    const int lanes = std::min(end - c, kBrickDepth - lane);
+    const int bricks = lanes == kBrickDepth ? (end - c) / kBrickDepth : 1;
+    const auto start = [&](const BrickView& view) {
+      return view.base +
+             (view.offset + ((c >> 4) - (box.c >> 4)) * view.steps[0] + lane * job.element_size);
+    };
+    StridedCopy copy{start(job.to),
+                     start(job.from),
+                     lanes * job.element_size,
+                     {bricks, box.height, box.width},
+                     job.to.steps,
+                     job.from.steps,
+                     job.flip};
+    if (job.may_fill_gaps && job.to.steps[2] == job.from.steps[2]) {
+      copy.run_bytes += (box.width - 1) * job.to.steps[2];
+      copy.counts[2] = 1;
+    }
+    simd.copy(copy);
+    c += lanes * bricks;
+  }
+}
+
+// `part` lies in `tile`, whose first element is at `host`.
+BrickView view_of_map(const FeatureMap& map, const Box& tile, std::uint8_t* host, const Box& part) {
+  const std::int64_t brick_step =
+      map.layout == Layout::Nhwc ? kBrickDepth * element_bytes(map.type) : map.stride_c;
+  return {host,
+          (part.c >> 4) * brick_step + (part.y - tile.y) * map.stride_y +
+              (part.x - tile.x) * map.stride_x,
+          {brick_step, map.stride_y, map.stride_x}};
+}
+
+BrickView view_of_tile(const TileLayout& tile, int size, AlignedBuffer& buffer, int row,
+                       int column) {
+  const std::int64_t pixel = std::int64_t{tile.pixel_pitch} * size;
+  return {buffer.data(),
+          (std::int64_t{row} * tile.columns + column) * pixel,
+          {tile.brick_pitch() * size, tile.columns * pixel, pixel}};
+}
+
+void fill_elements(std::uint8_t* bytes, std::int64_t count, int size, std::int64_t value) {
+  if (size == 1) {
+    std::memset(bytes, static_cast<std::uint8_t>(value), count);
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) store_integer(bytes + i * size, size, value);
+  }
+}
+
+TileLayout tile_layout(const KernelPlan& plan, const Box& box) {
+  const KernelOperation& op = plan.op;
+  const int first = reduces_depth(op.kind) ? 0 : box.c & -kBrickDepth;
+  const int end = reduces_depth(op.kind) ? op.ifm.shape.depth : box.c + box.depth;
+  return {.rows = (box.height - 1) * op.window.stride_y + op.window.height,
+          .columns = (box.width - 1) * op.window.stride_x + op.window.width,
+          .bricks = ceil_div(end - first, kBrickDepth),
+          .first_channel = first,
+          .pixel_pitch = plan.pixel_pitch};
+}
+
+// The inputs in memory along one axis that land on a tile at scale * input + phase - origin.
+std::pair<int, int> inputs_on_tile(int origin, int length, int upscaled_shift, int phase) {
+  const int begin = (origin - phase + upscaled_shift) >> upscaled_shift;
+  const int end = (origin + length - phase + upscaled_shift) >> upscaled_shift;
+  return {begin, end - begin};
+}
+
+void gather_window(const KernelPlan& plan, const std::array<std::uint8_t*, 4>& hosts,
+                   Block& block) {
+  const KernelOperation& op = plan.op;
+  const Window& window = op.window;
+  const TileLayout& tile = block.tile;
+  const int size = element_bytes(op.ifm.type);
+  const int top = block.box.y * window.stride_y - window.pad_top;
+  const int left = block.box.x * window.stride_x - window.pad_left;
+  // Only padding lies beyond these, in tile coordinates.
+  const int rows = std::min(tile.rows, (op.ofm.shape.height - 1 - block.box.y) * window.stride_y +
+                                           window.height - window.pad_bottom);
+  const int columns =
+      std::min(tile.columns, (op.ofm.shape.width - 1 - block.box.x) * window.stride_x +
+                                 window.width - window.pad_right);
+  if (top < 0 || left < 0 || rows < tile.rows || columns < tile.columns ||
+      window.upscale == Upscale::Zeros) {
+    fill_elements(block.input.data(), tile.elements(), size, plan.pad_value);
+  }
+
+  const int shift = window.upscale != Upscale::None;
+  const int phases = window.upscale == Upscale::Nearest ? 4 : 1;
+  for (int phase = 0; phase < phases; ++phase) {
+    const auto [y, height] = inputs_on_tile(top, rows, shift, phase / 2);
+    const auto [x, width] = inputs_on_tile(left, columns, shift, phase % 2);
+    const Box wanted = reduces_depth(op.kind)
+                           ? Box{y, x, 0, height, width, op.ifm.shape.depth}
+                           : Box{y, x, block.box.c, height, width, block.box.depth};
+    for (int index = 0; index < plan.ifm.tiles; ++index) {
+      const Box part = intersection(wanted, plan.ifm.boxes[index]);
+      if (part.empty()) continue;
+      BrickView to = view_of_tile(tile, size, block.input, (part.y << shift) + phase / 2 - top,
+                                  (part.x << shift) + phase % 2 - left);
+      to.steps[1] <<= shift;
+      to.steps[2] <<= shift;
+      copy_bricks(*plan.simd, {to, view_of_map(op.ifm, plan.ifm.boxes[index], hosts[index], part),
+                               part, size, plan.coding.flip, shift == 0});
+    }
+  }
+}
+
+// Copies lane 0 of the first brick to every lane of its pixel.
+void broadcast_channels(Block& block, int size) {
+  const TileLayout& tile = block.tile;
+  const std::int64_t brick_bytes = tile.brick_pitch() * size;
+  std::uint8_t* const first = block.input2.data();
+  for (std::uint8_t* pixel = first; pixel < first + brick_bytes; pixel += kBrickDepth * size) {
+    fill_elements(pixel, kBrickDepth, size,
+                  load_integer(pixel, size == 1   ? DataType::Int8
+                                      : size == 2 ? DataType::Int16
+                                                  : DataType::Int32));
+  }
+  for (int brick = 1; brick < tile.bricks; ++brick) {
+    std::memcpy(first + brick * brick_bytes, first, brick_bytes);
+  }
+}
+
+void gather_second_operand(const KernelPlan& plan, const std::array<std::uint8_t*, 4>& hosts,
+                           Block& block) {
+  const KernelOperation& op = plan.op;
+  const int size = element_bytes(op.ifm2.type);
+  block.input2.reserve(block.tile.elements() * size);
+  if (op.ifm2_scalar) {
+    fill_elements(block.input2.data(), block.tile.elements(), size,
+                  *op.ifm2_scalar + plan.coding2.offset);
+    return;
+  }
+  const Box wanted = ifm2_box(op, block.box);
+  for (int index = 0; index < plan.ifm2.tiles; ++index) {
+    Box part = intersection(wanted, plan.ifm2.boxes[index]);
+    if (part.empty()) continue;
+    const BrickView to =
+        view_of_tile(block.tile, size, block.input2, part.y - wanted.y, part.x - wanted.x);
+    BrickView from = view_of_map(op.ifm2, plan.ifm2.boxes[index], hosts[index], part);
+    if (op.ifm2.shape.height == 1) from.steps[1] = 0, part.height = block.box.height;
+    if (op.ifm2.shape.width == 1) from.steps[2] = 0, part.width = block.box.width;
+    copy_bricks(*plan.simd, {to, from, part, size, plan.coding2.flip, true});
+  }
+  if (op.ifm2.shape.depth < op.ofm.shape.depth) broadcast_channels(block, size);
+}
+
+}  // namespace
+
+void Kernel::gather(const Box& box, Block& block) const {
+  const KernelPlan& plan = *plan_;
+  block.box = box;
+  block.tile = tile_layout(plan, box);
+  block.undefined.reset();
+  block.input.reserve(block.tile.elements() * element_bytes(plan.op.ifm.type));
+  // Reserved here so that a unit which replaces a stage can set values.
+  const std::int64_t lanes = BrickLayout(box).lanes();
+  block.accumulators.reserve(lanes * (plan.narrow ? 4 : 8));
+  block.output.reserve(lanes * element_bytes(plan.op.ofm.type));
+  gather_window(plan, ifm_, block);
+  if (is_binary(plan.op.kind)) gather_second_operand(plan, ifm2_, block);
+}
+
+void Kernel::scatter(const Block& block) const {
+  const KernelPlan& plan = *plan_;
+  const Box& box = block.box;
+  const int size = element_bytes(plan.op.ofm.type);
+  const std::int64_t pixel = std::int64_t{kBrickDepth} * size;
+  for (int index = 0; index < plan.ofm.tiles; ++index) {
+    const Box part = intersection(box, plan.ofm.boxes[index]);
+    if (part.empty()) continue;
+    const BrickView from{const_cast<std::uint8_t*>(block.output.data()),
+                         ((part.y - box.y) * box.width + part.x - box.x) * pixel,
+                         {box.pixels() * pixel, box.width * pixel, pixel}};
+    copy_bricks(*plan.simd, {view_of_map(plan.op.ofm, plan.ofm.boxes[index], ofm_[index], part),
+                             from, part, size});
+  }
+}
+
+}  // namespace npusim

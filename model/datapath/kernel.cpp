@@ -1,0 +1,110 @@
+// The middle stages of a prepared operation, and access to single values between them.
+#include <tuple>
+
+#include "model/datapath/plan.h"
+#include "model/datapath/window.h"
+
+namespace npusim {
+namespace {
+
+void finish_narrow(const KernelPlan& plan, const std::uint8_t* table, Block& block) {
+  const BrickLayout layout(block.box);
+  const int per_brick = has_weights(plan.op.kind) ? 1 : 0;
+  plan.simd->finish[element_bytes(plan.op.ofm.type) / 2](
+      {.sums = block.accumulators.data<std::int32_t>(),
+       .pixels = layout.pixels,
+       .bricks = layout.bricks,
+       .scales = &plan.brick_scales[per_brick * layout.first_brick],
+       .scale_step = per_brick,
+       .zero_point = static_cast<std::int32_t>(plan.clamp.zero_point),
+       .min = static_cast<std::int32_t>(plan.clamp.min),
+       .max = static_cast<std::int32_t>(plan.clamp.max),
+       .output = block.output.data()});
+  if (plan.op.uses_table()) {
+    plan.simd->look_up(table, is_signed(plan.op.output_range()) ? 0x80 : 0, block.output.data(),
+                       layout.lanes());
+  }
+}
+
+void finish_wide(const KernelPlan& plan, std::span<const std::uint8_t> table, Block& block) {
+  const KernelOperation& op = plan.op;
+  const BrickLayout layout(block.box);
+  const OutputClamp clamp = plan.clamp;
+  const Rounding rounding = op.rounding;
+  const int size = element_bytes(op.ofm.type);
+  const auto* const sums = block.accumulators.data<std::int64_t>();
+  std::uint8_t* const output = block.output.data();
+  for (int c = block.box.c; c < block.box.c + block.box.depth; ++c) {
+    const auto [bias, scale] = plan.output_scaling(c);
+    std::int64_t i = layout.index(block.box.y, block.box.x, c);
+    for (int pixel = 0; pixel < layout.pixels; ++pixel, i += kBrickDepth) {
+      store_integer(output + i * size, size,
+                    activate(op, clamp, table, rescale(sums[i] + bias, scale, rounding)));
+    }
+  }
+}
+
+}  // namespace
+
+void merge_undefined(std::optional<UndefinedResult>& lowest,
+                     const std::optional<UndefinedResult>& other) {
+  if (other && (!lowest || std::tie(other->y, other->x, other->c) <
+                               std::tie(lowest->y, lowest->x, lowest->c))) {
+    lowest = other;
+  }
+}
+
+const KernelOperation& Kernel::operation() const { return plan_->op; }
+
+bool Kernel::overlaps_input() const { return plan_->overlaps_input; }
+
+void Kernel::accumulate(Block& block) const {
+  is_elementwise(plan_->op.kind) ? apply_elementwise(*plan_, block)
+                                 : accumulate_window(*plan_, block);
+}
+
+void Kernel::finish(Block& block) const {
+  plan_->narrow ? finish_narrow(*plan_, table_, block) : finish_wide(*plan_, table(), block);
+}
+
+std::int64_t Kernel::window_value(const Block& block, int y, int x, int tap_y, int tap_x,
+                                  int c) const {
+  const WindowReader reader(*plan_, block);
+  if (reader.cell(y, x, tap_y, tap_x) != WindowReader::Cell::Data) return 0;
+  return reader.value(y, x, tap_y, tap_x, c);
+}
+
+int Kernel::weight(int c, int tap_y, int tap_x, int ifm_c) const {
+  return plan_->weights->at(c, tap_y, tap_x, plan_->op.kind == OpKind::Conv ? ifm_c : 0);
+}
+
+std::int64_t Kernel::accumulator(const Block& block, int y, int x, int c) const {
+  const std::int64_t i = BrickLayout(block.box).index(y, x, c);
+  return plan_->narrow ? block.accumulators.data<std::int32_t>()[i]
+                       : block.accumulators.data<std::int64_t>()[i];
+}
+
+void Kernel::set_accumulator(Block& block, int y, int x, int c, std::int64_t value) const {
+  const int size = plan_->narrow ? 4 : 8;
+  store_integer(block.accumulators.data() + BrickLayout(block.box).index(y, x, c) * size, size,
+                value);
+}
+
+OutputScaling Kernel::output_scaling(int c) const { return plan_->output_scaling(c); }
+
+std::span<const std::uint8_t> Kernel::table() const {
+  return {table_, static_cast<std::size_t>(plan_->op.table_bytes())};
+}
+
+std::int64_t Kernel::output(const Block& block, int y, int x, int c) const {
+  const DataType type = plan_->op.ofm.type;
+  return load_integer(
+      block.output.data() + BrickLayout(block.box).index(y, x, c) * element_bytes(type), type);
+}
+
+void Kernel::set_output(Block& block, int y, int x, int c, std::int64_t value) const {
+  const int size = element_bytes(plan_->op.ofm.type);
+  store_integer(block.output.data() + BrickLayout(block.box).index(y, x, c) * size, size, value);
+}
+
+}  // namespace npusim

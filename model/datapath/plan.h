@@ -1,0 +1,122 @@
+// Everything about an operation that does not depend on its feature maps' contents.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "model/datapath/arithmetic.h"
+#include "model/datapath/datapath.h"
+#include "model/datapath/packed_weights.h"
+#include "model/datapath/simd/simd_target.h"
+#include "model/weights/scale_record.h"
+
+namespace npusim {
+
+// A tile holds 8-bit elements as uint8 and 16-bit ones as int16, which the multiply instructions
+// take. Flipping the sign bit converts the other two types, and moves their zero point.
+struct TileCoding {
+  DataType type = DataType::UInt8;
+  std::uint32_t flip = 0;
+  std::int64_t offset = 0;  // what the flip adds to a value
+  std::int64_t zero = 0;    // the zero point, as the tile would hold it
+
+  static TileCoding of(const FeatureMap& map);
+  // The range of a value less its zero point.
+  std::int64_t lowest() const { return min_value(type) - zero; }
+  std::int64_t highest() const { return max_value(type) - zero; }
+};
+
+// Where the tiles of a feature map lie.
+struct MapExtent {
+  std::array<Box, 4> boxes;
+  std::array<ByteRange, 4> ranges;  // empty for an unused tile
+  int tiles = 0;                    // those from this one on are unused
+};
+
+using ScaleBytes = std::array<std::span<const std::uint8_t>, 2>;  // by core
+
+struct KernelPlan {
+  KernelOperation op;
+  const SimdTarget* simd = nullptr;
+  MapExtent ifm;
+  MapExtent ifm2;
+  MapExtent ofm;
+  bool overlaps_input = false;
+
+  TileCoding coding;
+  TileCoding coding2;
+  int pixel_pitch = kBrickDepth;
+  std::int64_t pad_value = 0;
+
+  std::shared_ptr<const PackedWeights> weights;
+  std::array<std::vector<std::uint8_t>, 2> records;
+  Scale global_scale;  // for operations without records
+  OutputClamp clamp;
+
+  // The vector loop for the window, or null where only the scalar loop is exact.
+  SimdTarget::MacLoop mac_loop = nullptr;
+  // Whether every value provably fits 32 bits. If so, accumulators are int32 and the output stage
+  // is vectorized; if not, they are int64 and it is scalar.
+  bool narrow = false;
+  std::vector<std::int32_t> initial;  // takes the zero point out of narrow sums
+  std::vector<BrickScale> brick_scales;
+  ElementwiseTask elementwise;  // without its pointers
+  bool p_is_ifm2 = false;
+  std::optional<BrickScale> operand_scale;
+
+  OutputScaling output_scaling(int c) const {
+    if (!has_weights(op.kind)) return {0, global_scale};
+    const ScaleRecord record =
+        ScaleRecord::read(&records[c % op.cores][std::size_t{kScaleRecordBytes} * (c / op.cores)]);
+    return {record.bias, record.scale};
+  }
+  bool divides_by_count() const { return op.kind == OpKind::AveragePool && op.window.padded(); }
+};
+
+WeightFormat weight_format(const NpuConfig& config, const KernelOperation& op,
+                           const SimdTarget& simd);
+
+// `weights` is null, and `records` empty, for an operation without weights.
+std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const SimdTarget& simd,
+                                            std::shared_ptr<const PackedWeights> weights,
+                                            const ScaleBytes& records);
+
+// Accumulators and outputs cover whole bricks.
+struct BrickLayout {
+  explicit BrickLayout(const Box& of)
+      : box(of),
+        first_brick(of.c / kBrickDepth),
+        bricks(ceil_div(of.c + of.depth, kBrickDepth) - first_brick),
+        pixels(of.height * of.width) {}
+
+  std::int64_t lanes() const { return std::int64_t{bricks} * pixels * kBrickDepth; }
+  std::int64_t index(int y, int x, int c) const {
+    const unsigned lane = c - first_brick * kBrickDepth;
+    const int pixel = (y - box.y) * box.width + x - box.x;
+    return (std::int64_t{lane / kBrickDepth} * pixels + pixel) * kBrickDepth + lane % kBrickDepth;
+  }
+
+  // Calls visit(index, y, x, c) for the elements of the box.
+  template <typename Visit>
+  void for_each(Visit&& visit) const {
+    for (int y = box.y; y < box.y + box.height; ++y) {
+      for (int x = box.x; x < box.x + box.width; ++x) {
+        for (int c = box.c, end = box.c + box.depth; c < end;) {
+          std::int64_t i = index(y, x, c);
+          for (const int stop = std::min(end, (c | 15) + 1); c < stop; ++c) visit(i++, y, x, c);
+        }
+      }
+    }
+  }
+
+  Box box;
+  int first_brick;
+  int bricks;
+  int pixels;
+};
+
+// The two halves of Kernel::accumulate.
+void accumulate_window(const KernelPlan& plan, Block& block);
+void apply_elementwise(const KernelPlan& plan, Block& block);
+
+}  // namespace npusim

@@ -1,0 +1,98 @@
+#include "model/datapath/simd/simd_target.h"
+
+#include <fmt/format.h>
+#include <npusim/model/error.h>
+
+#include <cstdlib>
+#include <vector>
+
+// Highway compiles the rest of this file once for each target.
+#define HWY_WANT_AVX3_DL
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "model/datapath/simd/simd_target.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+// Bricks need vectors of a fixed size that can pair lanes.
+#undef NPUSIM_HAS_VECTORS
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || HWY_HAVE_SCALABLE
+#define NPUSIM_HAS_VECTORS 0
+#else
+#define NPUSIM_HAS_VECTORS 1
+#endif
+
+#include "model/datapath/simd/copy-inl.h"
+#if NPUSIM_HAS_VECTORS
+#include "model/datapath/simd/mac-inl.h"
+#include "model/datapath/simd/output-inl.h"
+#endif
+
+namespace npusim::HWY_NAMESPACE {
+
+SimdTarget describe_target(std::string_view name) {
+  SimdTarget target{.name = name, .copy = copy};
+#if NPUSIM_HAS_VECTORS
+  using std::int16_t;
+  using std::uint8_t;
+#if HWY_TARGET == HWY_AVX3_DL
+  target.convolve[0] = convolve<uint8_t>;
+#endif
+  target.convolve[1] = convolve<int16_t>;
+  target.depthwise = {combine_channels<uint8_t, OpKind::Depthwise>,
+                      combine_channels<int16_t, OpKind::Depthwise>};
+  target.sum_pool = {combine_channels<uint8_t, OpKind::AveragePool>,
+                     combine_channels<int16_t, OpKind::AveragePool>};
+  target.max_pool = {combine_channels<uint8_t, OpKind::MaxPool>,
+                     combine_channels<int16_t, OpKind::MaxPool>};
+  target.elementwise = {elementwise<uint8_t>, elementwise<int16_t>};
+  target.finish = {finish<uint8_t>, finish<std::uint16_t>, finish<std::uint32_t>};
+  target.widen = widen;
+  target.look_up = look_up_bytes;
+#endif
+  return target;
+}
+
+}  // namespace npusim::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace npusim {
+
+std::span<const SimdTarget> simd_targets() {
+  static const std::vector<SimdTarget> targets = [] {
+    struct Candidate {
+      std::string_view name;
+      std::int64_t bit;
+      SimdTarget (*describe)(std::string_view);  // null if it was not compiled
+    };
+    std::vector<SimdTarget> found;
+    for (const auto& [name, bit, describe] : {
+             Candidate{"avx512-vnni", HWY_AVX3_DL, HWY_CHOOSE_AVX3_DL(describe_target)},
+             Candidate{"avx512", HWY_AVX3, HWY_CHOOSE_AVX3(describe_target)},
+             Candidate{"avx2", HWY_AVX2, HWY_CHOOSE_AVX2(describe_target)},
+             Candidate{"sse4", HWY_SSE4, HWY_CHOOSE_SSE4(describe_target)},
+             Candidate{"ssse3", HWY_SSSE3, HWY_CHOOSE_SSSE3(describe_target)},
+             Candidate{"neon", HWY_NEON, HWY_CHOOSE_NEON(describe_target)},
+         }) {
+      if (describe != nullptr && (hwy::SupportedTargets() & bit)) found.push_back(describe(name));
+    }
+    found.push_back({.name = "plain", .copy = HWY_STATIC_DISPATCH(copy)});
+    return found;
+  }();
+  return targets;
+}
+
+const SimdTarget& default_simd_target() {
+  const char* wanted = std::getenv("NPUSIM_SIMD");
+  if (wanted == nullptr || *wanted == '\0') return simd_targets().front();
+  std::vector<std::string_view> names;
+  for (const SimdTarget& target : simd_targets()) {
+    if (target.name == wanted) return target;
+    names.push_back(target.name);
+  }
+  throw Error(
+      fmt::format("NPUSIM_SIMD is '{}', but this CPU runs {}", wanted, fmt::join(names, ", ")));
+}
+
+}  // namespace npusim
+#endif

@@ -1,0 +1,105 @@
+// The hot loops, compiled once for each instruction set. Sums and outputs lie in bricks: 16 lanes
+// for each pixel of the first brick, then the next brick.
+#pragma once
+
+#include <npusim/model/operation.h>
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace npusim {
+
+// Runs of bytes in three nested loops, outermost first.
+struct StridedCopy {
+  std::uint8_t* to = nullptr;
+  const std::uint8_t* from = nullptr;
+  std::int64_t run_bytes = 0;
+  std::array<int, 3> counts = {};
+  std::array<std::int64_t, 3> to_steps = {};
+  std::array<std::int64_t, 3> from_steps = {};
+  std::uint32_t flip = 0;  // XORed onto the data; it repeats every two bytes
+};
+
+// A group is the 32 bits of input that one lane multiplies at once. A convolution gives the same
+// group to every lane; a depthwise operation or a pool gives each lane its own channel.
+struct MacTask {
+  const std::uint8_t* tile = nullptr;
+  std::int64_t tile_brick_bytes = 0;
+  const std::int32_t* pixel_offsets = nullptr;  // bytes into the tile, like group_offsets
+  int pixels = 0;
+  const std::int32_t* group_offsets = nullptr;
+  int groups = 0;
+  const std::int32_t* weights = nullptr;  // 16 lanes for each group
+  std::int64_t weight_brick_lanes = 0;
+  const std::int32_t* initial = nullptr;  // added to each lane
+  int bricks = 0;
+  std::int32_t* sums = nullptr;
+};
+
+// A bias, a scale and a rounding mode, folded for each lane into
+//   ((((v << left) + 2^31) * multiplier + addend) >> 32) - (v < threshold) >> right
+struct alignas(64) BrickScale {
+  std::array<std::uint32_t, kBrickDepth> multiplier = {};
+  std::array<std::array<std::uint64_t, kBrickDepth / 2>, 2> addend = {};  // even lanes, odd lanes
+  std::array<std::int32_t, kBrickDepth> left = {};
+  std::array<std::int32_t, kBrickDepth> right = {};
+  std::array<std::int32_t, kBrickDepth> threshold = {};
+};
+
+struct FinishTask {
+  const std::int32_t* sums = nullptr;
+  int pixels = 0;
+  int bricks = 0;
+  const BrickScale* scales = nullptr;
+  int scale_step = 0;  // 0 if all bricks share one
+  std::int32_t zero_point = 0;
+  std::int32_t min = 0;
+  std::int32_t max = 0;
+  std::uint8_t* output = nullptr;
+};
+
+// An elementwise operator on P and Q, each less its zero. ADD and SUB are both
+// P * p_factor + Q * q_factor, where P may first be rescaled.
+struct ElementwiseTask {
+  OpKind kind = OpKind::Add;
+  const std::uint8_t* p = nullptr;
+  const std::uint8_t* q = nullptr;
+  std::int32_t p_zero = 0;
+  std::int32_t q_zero = 0;
+  std::int32_t p_factor = 1;
+  std::int32_t q_factor = 1;
+  const BrickScale* p_scale = nullptr;
+  std::int64_t count = 0;
+  std::int32_t* results = nullptr;
+};
+
+struct SimdTarget {
+  using MacLoop = void (*)(const MacTask&);
+
+  std::string_view name;
+  void (*copy)(StridedCopy) = nullptr;
+
+  // All of the following are null for "plain", where the scalar loops do the work. Arrays go by
+  // the size of the tile's element (uint8, int16) or of the output's (8, 16, 32 bits).
+  std::array<MacLoop, 2> convolve = {};  // the uint8 form needs a dot-product instruction
+  std::array<MacLoop, 2> depthwise = {};
+  std::array<MacLoop, 2> sum_pool = {};
+  std::array<MacLoop, 2> max_pool = {};
+  std::array<void (*)(const ElementwiseTask&), 2> elementwise = {};
+  std::array<void (*)(const FinishTask&), 3> finish = {};
+  void (*widen)(const std::uint8_t* from, std::int64_t count, std::int16_t* to) = nullptr;
+  // values[i] = table[values[i] ^ flip]. It may run 64 bytes past the end.
+  void (*look_up)(const std::uint8_t* table, std::uint8_t flip, std::uint8_t* values,
+                  std::int64_t count) = nullptr;
+
+  bool vectorized() const { return widen != nullptr; }
+};
+
+// The targets that this CPU runs, best first. The last is "plain".
+std::span<const SimdTarget> simd_targets();
+// The best one, or the one that the environment variable NPUSIM_SIMD names. Throws Error.
+const SimdTarget& default_simd_target();
+
+}  // namespace npusim

@@ -1,0 +1,143 @@
+#include "model/device/kernel_runner.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace npusim {
+namespace {
+
+// A stripe's accumulators take half of a level-1 cache.
+constexpr int kStripeLanes = 6144;
+constexpr int kStripeInputs = 1 << 18;
+// Below this, waking a thread costs more than it saves. An output costs about 100 MACs.
+constexpr std::uint64_t kLeastSharedWork = 600'000;
+constexpr std::uint64_t kMacsPerOutput = 100;
+
+// The size of the fewest equal pieces of at most `most`.
+int even_piece(int total, int most) {
+  return total <= most ? total : ceil_div(total, ceil_div(total, most));
+}
+
+Shape3 stripe_shape(const KernelOperation& op, const Box& share) {
+  const int bricks = ceil_div(share.depth, kBrickDepth);
+  // A convolution gathers its input again for each range of channels, and reads its weights again
+  // for each range of pixels. The others only repeat the rows at a stripe's edge.
+  const int least_bricks = op.kind == OpKind::Conv ? 12 : 1;
+  const int all_pixel_bricks = static_cast<int>(kStripeLanes / kBrickDepth / share.pixels());
+  const int most_bricks = std::max(least_bricks, all_pixel_bricks);
+  const int depth = kBrickDepth * (op.kind == OpKind::Conv && bricks > most_bricks
+                                       ? most_bricks / 4 * 4
+                                       : even_piece(bricks, most_bricks));
+  const int input_depth = reduces_depth(op.kind) ? op.ifm.shape.depth : depth;
+  const int inputs_per_pixel = input_depth * op.window.stride_y * op.window.stride_x;
+  int pixels = std::min(std::max(kStripeLanes / depth, 56), kStripeInputs / inputs_per_pixel + 1);
+  // A very large window keeps to the hardware's block, whose input is known to fit memory.
+  if (std::int64_t{op.window.height} * op.window.width * input_depth > kStripeInputs) {
+    return op.block;
+  }
+  const int width = even_piece(share.width, pixels);
+  return {even_piece(share.height, pixels / width), width, depth};
+}
+
+// Whether two outputs might share a byte, which makes their order matter.
+bool may_write_twice(const FeatureMap& map) {
+  if (map.width0 < map.shape.width) return true;
+  struct Axis {
+    std::int64_t stride;
+    int count;
+  };
+  const int size = element_bytes(map.type);
+  const bool bricks = map.layout == Layout::Nhcwb16;
+  std::array axes = {
+      Axis{std::abs(map.stride_x), map.shape.width}, Axis{std::abs(map.stride_y), map.shape.height},
+      Axis{std::abs(map.stride_c), bricks ? ceil_div(map.shape.depth, kBrickDepth) : 1}};
+  std::ranges::sort(axes, {}, &Axis::stride);
+  std::int64_t span =
+      std::int64_t{size} * (bricks ? std::min(map.shape.depth, kBrickDepth) : map.shape.depth);
+  for (const auto [stride, count] : axes) {
+    if (count > 1 && stride < span) return true;
+    span += stride * (count - 1);
+  }
+  return map.height0 < map.shape.height &&
+         tile_bounds(map, tile_box(map, 0)).overlaps(tile_bounds(map, tile_box(map, 2)));
+}
+
+// Whether each output lands on its own input or on none, so that any order gives the same bytes.
+bool is_in_place(const KernelOperation& op) {
+  const auto harmless = [&](const FeatureMap& input) {
+    FeatureMap as_output = input;
+    as_output.zero_point = op.ofm.zero_point;
+    if (element_bytes(input.type) == element_bytes(op.ofm.type)) as_output.type = op.ofm.type;
+    return as_output == op.ofm || !bounds(input, Box::whole(input.shape))
+                                       .overlaps(bounds(op.ofm, Box::whole(op.ofm.shape)));
+  };
+  return is_elementwise(op.kind) && harmless(op.ifm) && (!op.reads_ifm2() || harmless(op.ifm2));
+}
+
+// Worker `index`'s part. Rows keep a worker near the data that it wrote in the layer before;
+// channels spare it the others' weights.
+Box share_of(const KernelOperation& op, int index, int workers) {
+  Box share = Box::whole(op.ofm.shape);
+  const auto cut = [&](int& first, int& size, int unit) {
+    const std::int64_t units = ceil_div(size, unit);
+    first = static_cast<int>(units * index / workers * unit);
+    size = std::min(size, static_cast<int>(units * (index + 1) / workers * unit)) - first;
+  };
+  if (share.depth >= 2 * share.pixels() && share.depth >= workers * kBrickDepth) {
+    cut(share.c, share.depth, kBrickDepth);
+  } else if (share.height >= workers) {
+    cut(share.y, share.height, 1);
+  } else {
+    cut(share.x, share.width, 1);
+  }
+  return share;
+}
+
+}  // namespace
+
+void KernelRunner::Worker::run(const Kernel& kernel, const Box& box) {
+  kernel.gather(box, block);
+  kernel.accumulate(block);
+  kernel.finish(block);
+  kernel.scatter(block);
+  if (block.undefined) merge_undefined(undefined, block.undefined);
+}
+
+void KernelRunner::Worker::run_in_stripes(const Kernel& kernel, const Box& share) {
+  if (share.empty()) return;
+  const Shape3 stripe = stripe_shape(kernel.operation(), share);
+  for (int y = share.y; y < share.y + share.height; y += stripe.height) {
+    for (int x = share.x; x < share.x + share.width; x += stripe.width) {
+      for (int c = share.c; c < share.c + share.depth; c += stripe.depth) {
+        run(kernel, intersection(share, {y, x, c, stripe.height, stripe.width, stripe.depth}));
+      }
+    }
+  }
+}
+
+std::optional<UndefinedResult> KernelRunner::run(const Kernel& kernel) {
+  const KernelOperation& op = kernel.operation();
+  const Shape3& ofm = op.ofm.shape;
+  for (Worker& worker : workers_) {
+    if (worker.undefined) worker.undefined.reset();
+  }
+  Worker& first = workers_.front();
+  if (ofm.height <= op.block.height && ofm.width <= op.block.width && ofm.depth <= op.block.depth &&
+      workers_.size() == 1) {
+    first.run(kernel, Box::whole(ofm));
+  } else if ((kernel.overlaps_input() && !is_in_place(op)) || may_write_twice(op.ofm)) {
+    const BlockGrid grid(op);
+    for (std::int64_t index = 0; index < grid.size(); ++index) first.run(kernel, grid[index]);
+  } else if (workers_.size() == 1 ||
+             useful_macs(op) + ofm.elements() * kMacsPerOutput < kLeastSharedWork) {
+    first.run_in_stripes(kernel, Box::whole(ofm));
+  } else {
+    pool_.run([&](int index) {
+      workers_[index].run_in_stripes(kernel, share_of(op, index, pool_.size()));
+    });
+    for (const Worker& worker : workers_) merge_undefined(first.undefined, worker.undefined);
+  }
+  return first.undefined;
+}
+
+}  // namespace npusim

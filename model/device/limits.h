@@ -1,0 +1,21 @@
+// The faults by which the simulator, and not the hardware, ends a stream.
+#pragma once
+
+#include <npusim/model/error.h>
+
+#include <cstdint>
+#include <string>
+
+namespace npusim {
+
+inline DeviceFault cycle_limit_fault(std::uint64_t limit) {
+  return DeviceFault({.kind = FaultKind::CycleLimit,
+                      .cause = "the stream needs more than the limit of " + std::to_string(limit) +
+                               " cycles; raise it with --cycle-limit"});
+}
+
+inline DeviceFault interrupted_fault() {
+  return DeviceFault({.kind = FaultKind::Interrupted, .cause = "the host interrupted the stream"});
+}
+
+}  // namespace npusim
