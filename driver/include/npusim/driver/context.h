@@ -66,7 +66,6 @@ class Context {
  private:
   friend struct TensorAccess;
   class State;
-  explicit Context(std::shared_ptr<State> state);
 
   std::shared_ptr<State> state_;
 };

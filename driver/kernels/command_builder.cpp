@@ -1,0 +1,147 @@
+#include <npusim/driver/command_builder.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "driver/kernels/feature_map.h"
+#include "driver/kernels/lowering.h"
+#include "driver/tensor/batch.h"
+#include "driver/tensor/geometry.h"
+#include "driver/tensor/refusal.h"
+#include "model/arch/geometry.h"
+
+namespace npusim::driver {
+
+struct CommandBuilder::State {
+  explicit State(const Context& context) : batch(context) {}
+
+  void keep(const Tensor& tensor) {
+    check_same_context("CommandBuilder", batch.context(), tensor);
+    shown.emplace(tensor.descriptor().range.begin, tensor);
+  }
+
+  // The tensor whose storage holds all of the map.
+  const Tensor& owner_of(std::string_view role, FeatureMap map) const {
+    map.region.base = kTensorRegionBase;
+    const std::uint64_t first = map.address(0, 0, 0);
+    auto found = shown.upper_bound(first);
+    if (map.region.index != kTensorRegion || found == shown.begin()) {
+      refuse_call("add: the {} lies in no tensor; get it from feature_map()", role);
+    }
+    const StorageDescriptor& storage = (--found)->second.descriptor();
+    const ByteRange reached = bounds(map, Box::whole(map.shape));
+    if (!storage.range.contains(reached)) {
+      refuse_call("add: the {} reaches bytes {} to {} of '{}', which has {}", role,
+                  static_cast<std::int64_t>(reached.begin - storage.range.begin),
+                  static_cast<std::int64_t>(reached.end - storage.range.begin), storage.name,
+                  storage.range.size());
+    }
+    return found->second;
+  }
+
+  CallBatch batch;
+  std::map<std::uint64_t, Tensor> shown;  // by the storage's address
+  std::vector<Tensor> written;
+};
+
+CommandBuilder::CommandBuilder(const Context& context) : state_(std::make_unique<State>(context)) {}
+CommandBuilder::~CommandBuilder() = default;
+CommandBuilder::CommandBuilder(CommandBuilder&&) noexcept = default;
+CommandBuilder& CommandBuilder::operator=(CommandBuilder&&) noexcept = default;
+
+FeatureMap CommandBuilder::feature_map(const Tensor& tensor) {
+  Operand operand = operand_of(tensor);
+  Geometry& geometry = operand.geometry;
+  while (geometry.shape.size() < 3) geometry = unsqueezed(geometry, 0);
+  while (geometry.shape.size() > 3 && geometry.shape[0] == 1) geometry = selected(geometry, 0, 0);
+  if (geometry.shape.size() > 3 || std::ranges::max(geometry.shape) > kMaxExtent) {
+    refuse_call("feature_map: shape {} is not [height, width, depth] with sizes of at most {}",
+                shape_string(tensor.shape()), kMaxExtent);
+  }
+  if (!lowering::has_adjacent_channels(operand) && !lowering::has_bricks(operand)) {
+    refuse_call(
+        "feature_map: the channels of {} are neither adjacent nor in bricks; call "
+        "contiguous() first",
+        to_string(tensor));
+  }
+  FeatureMap map;
+  lowering::place_map(map, operand);
+  if (tensor.quantizer()) map.zero_point = tensor.quantizer()->zero_point();
+  state_->keep(tensor);
+  return map;
+}
+
+Task CommandBuilder::task(OpKind kind, const Tensor& ofm, const Tensor& ifm,
+                          const std::optional<Tensor>& ifm2) {
+  if (ifm2 && !is_binary(kind)) refuse_call("task: {} has no IFM2", to_string(kind));
+  Task task = lowering::plain_task(kind);
+  task.operation.ofm = feature_map(ofm);
+  task.operation.ifm = feature_map(ifm);
+  task.operation.ifm2.type = ifm.dtype();
+  if (ifm2) task.operation.ifm2 = feature_map(*ifm2);
+  return task;
+}
+
+void CommandBuilder::add(const Task& task) {
+  const KernelOperation& op = task.operation;
+  const Shape3& shape = op.ofm.shape;
+  if (std::max({shape.height, shape.width, shape.depth}) > kMaxExtent) {
+    refuse_call("add: the OFM is {}x{}x{}, and the limit of each is {}", shape.height, shape.width,
+                shape.depth, kMaxExtent);
+  }
+  // A trial refuses impossible fields before the addresses are worked out from them.
+  ProgramBuilder trial(state_->batch.sink().config());
+  trial.add(task);
+  if (trial.empty()) return;
+
+  FeatureMap ifm = op.ifm;
+  ifm.shape = derive_ifm_shape(op.kind, shape, op.window, ifm.shape.depth);
+  state_->owner_of("IFM", ifm);
+  if (op.reads_ifm2()) state_->owner_of("IFM2", op.ifm2);
+  const Tensor& output = state_->owner_of("OFM", op.ofm);
+  state_->batch.sink().add(task);
+  state_->written.push_back(output);
+}
+
+void CommandBuilder::dma(const Tensor& destination, const Tensor& source) {
+  const auto bytes_of = [](const Tensor& tensor) {
+    return static_cast<std::uint64_t>(tensor.numel() * element_bytes(tensor.dtype()));
+  };
+  if (!destination.is_contiguous() || !source.is_contiguous() ||
+      bytes_of(destination) != bytes_of(source) || destination.overlaps(source)) {
+    refuse_call(
+        "dma: it takes contiguous tensors of as many bytes that do not overlap, but got "
+        "{} from {}",
+        to_string(destination), to_string(source));
+  }
+  state_->keep(destination);
+  state_->keep(source);
+  if (bytes_of(source) == 0) return;
+  const auto side = [](const Tensor& tensor) {
+    return DmaSide{.region = {kTensorRegion},
+                   .offset = operand_of(tensor).base.offset +
+                             tensor.storage_offset() * element_bytes(tensor.dtype())};
+  };
+  state_->batch.sink().add(DmaOperation{
+      .source = side(source), .destination = side(destination), .bytes = bytes_of(source)});
+  state_->written.push_back(destination);
+}
+
+void CommandBuilder::copy(const Tensor& destination, const Tensor& source) {
+  check_writable("copy", destination);
+  if (destination.overlaps(source)) {
+    refuse_call("copy: the two views of '{}' overlap", source.descriptor().name);
+  }
+  state_->batch.copy(destination, source.expand(destination.shape()));
+}
+
+void CommandBuilder::submit() {
+  const Context context = state_->batch.context();
+  const std::unique_ptr<State> state = std::exchange(state_, std::make_unique<State>(context));
+  if (CallRecorder* recorder = TensorAccess::state(context).recorder) {
+    for (const Tensor& tensor : state->written) recorder->record_other_write(tensor);
+  }
+  state->batch.run();
+}
+
+}  // namespace npusim::driver

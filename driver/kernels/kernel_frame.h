@@ -1,0 +1,78 @@
+// What every kernel does with its arguments and its Output.
+#pragma once
+
+#include <npusim/driver/kernels.h>
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "driver/tensor/batch.h"
+
+namespace npusim::driver {
+
+class KernelFrame {
+ public:
+  // The first input gives the context, and the output's default type and quantizer. Without a
+  // batch, the kernel has a stream of its own.
+  KernelFrame(std::string_view name, std::vector<Tensor> inputs, Output output,
+              CallBatch* batch = nullptr);
+
+  std::string_view name() const { return name_; }
+  CallBatch& batch() { return batch_; }
+  DataType output_type() const { return *output_.type; }
+  const std::optional<Quantizer>& output_quantizer() const { return output_.quantizer; }
+  Affine output_affine() const { return affine_of(output_.quantizer, "the output"); }
+
+  // Refuses per-channel scales.
+  Affine affine_of(const std::optional<Quantizer>& quantizer, std::string_view argument) const;
+  // Also refuses what the NPU cannot compute on.
+  Affine codes_of(const Tensor& tensor, std::string_view argument) const;
+  // Whether the output has the tensor's type and quantization.
+  bool matches_output(const Tensor& tensor) const;
+  bool has_clamp_or_table() const;
+
+  // The `into` tensor, once checked, or a new one.
+  Tensor result(const Shape& shape, StorageFormat format = StorageFormat::Linear, int block = 0);
+  Tensor temporary(const Shape& shape, DataType type, std::optional<Quantizer> quantizer) const;
+  // The tensor itself, or a row-major copy of a blocked one.
+  Tensor unblocked(const Tensor& tensor);
+
+  // The call with its inputs' quantization, and the output's quantization, clamp and table.
+  Call final_call(Call call, const std::vector<Tensor>& inputs) const;
+  void add_final(Call call, std::vector<Tensor> inputs, const Tensor& destination);
+  // For a call whose results are like `native`. A second call requantizes, if need be.
+  void add_unscaled(Call call, std::vector<Tensor> inputs, const Tensor& native,
+                    const Tensor& destination);
+  // Adds a copy, or a requantization if the output asks for more.
+  void move(const Tensor& source, const Tensor& destination);
+
+  // Runs the kernel's own stream, and returns `result`.
+  Tensor run(Tensor result);
+
+ private:
+  void check_codes(DataType type, Affine affine, std::string_view argument) const;
+  std::vector<std::uint8_t> table_bytes() const;
+
+  std::string_view name_;
+  std::vector<Tensor> inputs_;
+  Output output_;
+  std::unique_ptr<CallBatch> own_batch_;
+  CallBatch& batch_;
+};
+
+// A feature map as NHWC. Refuses a rank other than 3 or 4.
+Tensor as_images(std::string_view call, const Tensor& x);
+// The number of windows along one axis. Refuses impossible arguments, and a window that is larger
+// than the padded input.
+struct WindowSteps {
+  std::int64_t taps = 1;
+  int stride = 1;
+  int dilation = 1;
+  int pad_before = 0;
+  int pad_after = 0;
+  bool ceil_mode = false;
+};
+std::int64_t count_windows(std::string_view call, std::int64_t inputs, const WindowSteps& steps);
+
+}  // namespace npusim::driver

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "driver/kernels/kernel_frame.h"
+#include "driver/tensor/geometry.h"
+#include "driver/tensor/refusal.h"
+#include "model/arch/geometry.h"
+
+namespace npusim::driver {
+namespace {
+
+Tensor images_to_pool(std::string_view call, const Tensor& x) {
+  Tensor images = as_images(call, x);
+  if (std::min(images.size(1), images.size(2)) < 1 ||
+      std::max(images.size(1), images.size(2)) > INT32_MAX) {
+    refuse_call("{}: x's height and width must be 1 to 2^31 - 1, but its shape is {}", call,
+                shape_string(x.shape()));
+  }
+  return images;
+}
+
+Tensor pooled_result(KernelFrame& frame, const Tensor& x, std::int64_t height, std::int64_t width) {
+  Shape shape = x.shape();
+  shape.end()[-3] = height;
+  shape.end()[-2] = width;
+  return frame.result(shape);
+}
+
+// Makes the padding part of the input, so that an average counts it.
+Tensor with_stored_zeros(KernelFrame& frame, const Tensor& images, const Padding& pads) {
+  Shape shape = images.shape();
+  shape[1] += std::int64_t{pads.top} + pads.bottom;
+  shape[2] += std::int64_t{pads.left} + pads.right;
+  Tensor padded = frame.temporary(shape, images.dtype(), images.quantizer());
+  const Affine affine = frame.codes_of(images, "x");
+  frame.batch().add({.kind = CallKind::Pad,
+                     .inputs = {affine},
+                     .output = affine,
+                     .pad_before = {0, pads.top, pads.left, 0},
+                     .pad_after = {0, pads.bottom, pads.right, 0},
+                     .fill = affine.zero_point},
+                    {images}, padded);
+  return padded;
+}
+
+Tensor apply_pool(std::string_view name, CallKind kind, const Tensor& x, Size2 kernel,
+                  const PoolOptions& options, const Output& output) {
+  KernelFrame frame(name, {x}, output);
+  Tensor images = images_to_pool(name, x);
+  const Size2 stride = options.stride.value_or(kernel);
+  const Padding& pads = options.padding;
+  const std::int64_t height = count_windows(name, images.size(1),
+                                            {kernel.height, stride.height, options.dilation.height,
+                                             pads.top, pads.bottom, options.ceil_mode});
+  const std::int64_t width = count_windows(name, images.size(2),
+                                           {kernel.width, stride.width, options.dilation.width,
+                                            pads.left, pads.right, options.ceil_mode});
+  if (std::max(pads.top, pads.bottom) > kernel.height / 2 ||
+      std::max(pads.left, pads.right) > kernel.width / 2) {
+    refuse_call("{}: padding ({}, {}, {}, {}) exceeds half of the {}x{} kernel", name, pads.top,
+                pads.left, pads.bottom, pads.right, kernel.height, kernel.width);
+  }
+  Tensor result = pooled_result(frame, x, height, width);
+  Call call = {.kind = kind,
+               .kernel = kernel,
+               .stride = stride,
+               .dilation = options.dilation,
+               .padding = pads};
+  if (options.count_include_pad && pads != Padding()) {
+    images = with_stored_zeros(frame, images, pads);
+    call.padding = {};
+  }
+  frame.add_unscaled(std::move(call), {images}, x, as_images(name, result));
+  return frame.run(result);
+}
+
+// Outputs whose windows are equally long and follow each other.
+struct AdaptiveRun {
+  std::int64_t first_output = 0;
+  std::int64_t outputs = 1;
+  std::int64_t first_input = 0;
+  int window = 1;
+};
+
+std::vector<AdaptiveRun> adaptive_runs(std::int64_t inputs, std::int64_t outputs) {
+  if (inputs % outputs == 0) return {{0, outputs, 0, static_cast<int>(inputs / outputs)}};
+  std::vector<AdaptiveRun> runs;
+  runs.reserve(outputs);
+  for (std::int64_t i = 0; i < outputs; ++i) {
+    const std::int64_t start = i * inputs / outputs;
+    runs.push_back({i, 1, start, static_cast<int>(ceil_div((i + 1) * inputs, outputs) - start)});
+  }
+  return runs;
+}
+
+}  // namespace
+
+Tensor max_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options, const Output& output) {
+  if (options.count_include_pad) refuse_call("max_pool2d: count_include_pad is for avg_pool2d");
+  return apply_pool("max_pool2d", CallKind::MaxPool, x, kernel, options, output);
+}
+
+Tensor avg_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options, const Output& output) {
+  if (options.dilation != Size2()) refuse_call("avg_pool2d: the dilation must be 1");
+  return apply_pool("avg_pool2d", CallKind::AveragePool, x, kernel, options, output);
+}
+
+Tensor adaptive_avg_pool2d(const Tensor& x, Size2 size, const Output& output) {
+  KernelFrame frame("adaptive_avg_pool2d", {x}, output);
+  if (size.height < 1 || size.width < 1) {
+    refuse_call("adaptive_avg_pool2d: the size is {}x{}, and must be at least 1x1", size.height,
+                size.width);
+  }
+  const Tensor images = images_to_pool(frame.name(), x);
+  frame.codes_of(x, "x");
+  Tensor result = pooled_result(frame, x, size.height, size.width);
+  if (result.numel() == 0) return result;
+  const Tensor pooled = as_images(frame.name(), result);
+  const std::vector<AdaptiveRun> columns = adaptive_runs(images.size(2), size.width);
+  for (const AdaptiveRun& row : adaptive_runs(images.size(1), size.height)) {
+    const Tensor from = images.narrow(1, row.first_input, row.outputs * row.window);
+    const Tensor to = pooled.narrow(1, row.first_output, row.outputs);
+    for (const AdaptiveRun& column : columns) {
+      const Size2 window = {row.window, column.window};
+      frame.add_unscaled({.kind = CallKind::AveragePool, .kernel = window, .stride = window},
+                         {from.narrow(2, column.first_input, column.outputs * column.window)}, x,
+                         to.narrow(2, column.first_output, column.outputs));
+    }
+  }
+  return frame.run(result);
+}
+
+Tensor mean(const Tensor& x, const std::vector<int>& dims, bool keepdim, const Output& output) {
+  KernelFrame frame("mean", {x}, output);
+  if (dims.empty() || x.dim() == 0) refuse_call("mean: it takes one or more of x's dims");
+  std::vector<int> axes = wrap_dims(frame.name(), dims, x.dim());
+  std::ranges::sort(axes);
+  Shape shape = x.shape();
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    shape[*axis] = 1;
+    if (!keepdim) shape.erase(shape.begin() + *axis);
+  }
+  Tensor result = frame.result(shape);
+  frame.add_final({.kind = CallKind::Mean, .axes = std::move(axes)}, {x}, result);
+  return frame.run(result);
+}
+
+}  // namespace npusim::driver
