@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "driver/loader/shapes.h"
+
 namespace npusim::conformance {
 namespace {
 
@@ -62,14 +64,9 @@ std::string Mismatch::message() const {
   return text;
 }
 
-Shape squeezed(const Shape& shape) {
-  Shape result = shape;
-  std::erase(result, 1);
-  return result;
-}
-
 std::optional<Mismatch> compare(const Array& expected, const Array& actual) {
-  if (expected.type != actual.type || squeezed(expected.shape) != squeezed(actual.shape)) {
+  if (expected.type != actual.type ||
+      driver::squeezed(expected.shape) != driver::squeezed(actual.shape)) {
     throw Error(fmt::format("cannot compare {} {} with {} {}", to_string(expected.type),
                             shape_string(expected.shape), to_string(actual.type),
                             shape_string(actual.shape)));

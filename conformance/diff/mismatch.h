@@ -34,9 +34,6 @@ struct Mismatch {
 // apart from dimensions of size 1, one shape.
 std::optional<Mismatch> compare(const Array& expected, const Array& actual);
 
-// The shape without its dimensions of size 1.
-Shape squeezed(const Shape& shape);
-
 // What to tell someone whose expected values are off by a little.
 inline constexpr std::string_view kOracleHint =
     "npusim is exact against TFLite's reference kernels. Make expected outputs with "

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "driver/loader/file_kind.h"
+#include "driver/loader/formats.h"
 
 namespace npusim::driver {
 namespace {
@@ -143,7 +144,7 @@ Bytes parse_c_array(std::string_view source) {
   if (models > 1) {
     throw Error(fmt::format("the source holds {} models; keep one array in the file", models));
   }
-  if (best.bytes.empty()) throw Error("not a model: the text holds no C array of bytes");
+  if (best.bytes.empty()) throw OtherKindOfFile("not a model: the text holds no C array of bytes");
   if (!best.problem.empty()) {
     const auto line = 1 + std::ranges::count(source.substr(0, best.problem_position), '\n');
     throw Error(fmt::format("line {}: {}", line, best.problem));

@@ -10,16 +10,12 @@
 #include <system_error>
 
 #include "driver/loader/bytes.h"
+#include "driver/loader/whole_file.h"
 
 namespace npusim::driver {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct FileCloser {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-using OpenFile = std::unique_ptr<std::FILE, FileCloser>;
 
 std::error_code last_system_error() { return {errno, std::generic_category()}; }
 
@@ -30,14 +26,6 @@ Error file_error(const std::string& path, std::string_view action, std::error_co
 void check_file_limit(const std::string& path, std::uint64_t bytes, std::uint64_t limit) {
   if (bytes <= limit) return;
   throw Error(fmt::format("{}: the file is too large; the limit is {} bytes", path, limit));
-}
-
-std::error_code write_bytes(const fs::path& path, ByteSpan bytes) {
-  const OpenFile file(std::fopen(path.c_str(), "wb"));
-  const bool written =
-      file && (bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file.get()) == 1) &&
-      std::fflush(file.get()) == 0;
-  return written ? std::error_code() : last_system_error();
 }
 
 }  // namespace
@@ -72,25 +60,41 @@ std::string read_text_file(const std::string& path, std::uint64_t limit) {
   return std::string(as_text(bytes).substr(skipped));
 }
 
+WholeFileWriter::WholeFileWriter(const std::string& path) : path_(path), target_(path) {
+  std::error_code ignored;
+  // Renaming would replace a pipe or a device such as /dev/stdout, so those are written in place.
+  if (!fs::is_other(path, ignored)) {
+    if (fs::is_symlink(path, ignored)) target_ = fs::weakly_canonical(path, ignored);
+    const fs::path folder = fs::path(target_).parent_path();
+    if (!folder.empty()) fs::create_directories(folder, ignored);
+    static std::atomic<unsigned> serial = 0;
+    partial_ = folder / fmt::format(".npusim-{}-{}", getpid(), serial++);
+  }
+  file_.reset(std::fopen((partial_.empty() ? target_ : partial_).c_str(), "wb"));
+  if (!file_) throw file_error(path_, "write", last_system_error());
+}
+
+WholeFileWriter::~WholeFileWriter() {
+  if (!partial_.empty()) std::remove(partial_.c_str());
+}
+
+void WholeFileWriter::append(ByteSpan bytes) {
+  if (bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) == 1) return;
+  throw file_error(path_, "write", last_system_error());
+}
+
+void WholeFileWriter::commit() {
+  if (std::fclose(file_.release()) != 0 ||
+      (!partial_.empty() && std::rename(partial_.c_str(), target_.c_str()) != 0)) {
+    throw file_error(path_, "write", last_system_error());
+  }
+  partial_.clear();
+}
+
 void write_file(const std::string& path, std::span<const std::uint8_t> bytes) {
-  std::error_code code;
-  // Renaming would replace a pipe or a device such as /dev/stdout.
-  if (fs::is_other(path, code)) {
-    if ((code = write_bytes(path, bytes))) throw file_error(path, "write", code);
-    return;
-  }
-  const fs::path target =
-      fs::is_symlink(path, code) ? fs::weakly_canonical(path, code) : fs::path(path);
-  if (target.has_parent_path()) fs::create_directories(target.parent_path(), code);
-  static std::atomic<unsigned> serial = 0;
-  const fs::path partial = target.parent_path() / fmt::format(".npusim-{}-{}", getpid(), serial++);
-  code = write_bytes(partial, bytes);
-  if (!code) fs::rename(partial, target, code);
-  if (code) {
-    std::error_code ignored;
-    fs::remove(partial, ignored);
-    throw file_error(path, "write", code);
-  }
+  WholeFileWriter writer(path);
+  writer.append(bytes);
+  writer.commit();
 }
 
 void write_file(const std::string& path, std::string_view text) {

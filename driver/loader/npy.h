@@ -9,7 +9,7 @@
 
 namespace npusim::driver {
 
-// NumPy's own limit for files it trusts is higher, but no plain array comes near this.
+// No plain array comes near this.
 inline constexpr std::size_t kMaxNpyHeaderBytes = 1 << 16;
 
 struct NpyHeader {

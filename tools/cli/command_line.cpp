@@ -1,9 +1,248 @@
 #include "tools/cli/command_line.h"
 
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cstdio>
+
+#include "tools/cli/check_command.h"
+#include "tools/cli/console.h"
+#include "tools/cli/diff_command.h"
 #include "tools/cli/exit_code.h"
+#include "tools/cli/inspect_commands.h"
+#include "tools/cli/run_command.h"
 
 namespace npusim::cli {
+namespace {
 
-int run_command_line(int /*argc*/, const char* const* /*argv*/) { return kExitRefused; }
+// CLI11 would read 010 as octal and -1 as a huge count.
+std::uint64_t parse_count(const std::string& flag, std::string_view text, std::uint64_t lowest,
+                          std::uint64_t highest) {
+  const bool hex = text.starts_with("0x");
+  const char* end = text.data() + text.size();
+  std::uint64_t value = 0;
+  const auto result = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
+  if (result.ec == std::errc() && result.ptr == end && value >= lowest && value <= highest)
+    return value;
+  throw Error(fmt::format("{} takes a whole number from {}{}, not '{}'", flag, lowest,
+                          highest == UINT64_MAX ? " up" : fmt::format(" to {}", highest), text));
+}
+
+// One command's arguments. Each function binds a flag, or without dashes a required positional
+// argument, to a field.
+class Arguments {
+ public:
+  explicit Arguments(CLI::App* app) : app_(app) {}
+
+  CLI::Option* text(const std::string& name, std::string& field, const std::string& type,
+                    const std::string& help) {
+    return app_->add_option(name, field, help)->type_name(type)->required(!name.starts_with('-'));
+  }
+
+  CLI::Option* list(const std::string& name, std::vector<std::string>& field,
+                    const std::string& type, const std::string& help) {
+    const bool positional = !name.starts_with('-');
+    return app_->add_option(name, field, help)
+        ->type_name(type)
+        ->required(positional)
+        ->allow_extra_args(positional);
+  }
+
+  template <typename Field>
+  CLI::Option* number(const std::string& name, Field& field, std::uint64_t lowest,
+                      std::uint64_t highest, const std::string& help) {
+    const std::function<void(const std::string&)> store = [=, &field](const std::string& value) {
+      field = static_cast<Field>(parse_count(name, value, lowest, highest));
+    };
+    return app_->add_option_function(name, store, help)->type_name("N");
+  }
+
+  void flag(const std::string& name, bool& field, const std::string& help) {
+    app_->add_flag(name, field, help);
+  }
+  CLI::Option* cleared_flag(const std::string& name, bool& field, const std::string& help) {
+    return app_->add_flag_callback(
+        name, [&field] { field = false; }, help);
+  }
+
+ private:
+  CLI::App* app_;
+};
+
+constexpr std::uint64_t kAnyCount = UINT64_MAX;
+constexpr const char* kModelHelp =
+    "Vela's .tflite or raw .npz, a C array of either, or an ExecuTorch .pte";
+constexpr const char* kNpuHelp = "ethos-u55-32, -64, -128 or -256; ethos-u65-256 or -512";
+constexpr const char* kSystemHelp =
+    "u55-high-end, u65-high-end, no-adapter, a JSON file, or vela.ini[:SECTION]";
+constexpr const char* kMemoryModeHelp =
+    "shared-sram (U55's default), dedicated-sram (U65's) or sram-only";
+constexpr const char* kSanitizeHelp =
+    "Report races, reads of unwritten bytes and unwritten outputs";
+
+void declare_rtl(Arguments& args, sim::RtlOptions& rtl) {
+  for (CLI::Option* option :
+       {args.text("--rtl", rtl.units, "UNITS",
+                  "Run mac, output or dma, separated by commas, as RTL; UNIT=FILE loads a plug-in"),
+        args.text("--waves", rtl.waves, "F.vcd", "Write the units' waveforms"),
+        args.text("--rtl-mismatch-waves", rtl.mismatch_waves, "F.vcd",
+                  "Where the waveform around a mismatch goes"),
+        args.text("--rtl-export", rtl.export_directory, "DIR",
+                  "Write each unit's stimulus and expected responses"),
+        args.number("--rtl-seed", rtl.seed, 0, kAnyCount, "Seed of the back-pressure"),
+        args.number("--rtl-stall", rtl.stall_percent, 0, 90,
+                    "Percentage of cycles with back-pressure"),
+        args.cleared_flag("--rtl-keep-going", rtl.stop_at_mismatch, "Go on after a wrong value")}) {
+    option->group("RTL");
+  }
+}
+
+void declare_device(Arguments& args, DeviceOptions& device,
+                    const std::string& modes = "timed|fast") {
+  args.text("--mode", device.mode, modes,
+            "timed (the default) counts cycles on SystemC; fast only computes");
+  args.text("--system", device.system, "NAME|FILE", kSystemHelp);
+  args.number("--threads", device.threads, 1, 1024,
+              "Threads for large operations in fast mode (default 1)");
+  declare_rtl(args, device.rtl);
+}
+
+void declare_cycle_limit(Arguments& args, std::uint64_t& limit) {
+  args.number("--cycle-limit", limit, 1, kAnyCount,
+              fmt::format("Fault if a stream needs more cycles (default {})", kDefaultCycleLimit));
+}
+
+void declare(Arguments& args, RunOptions& options) {
+  DataOptions& data = options.data;
+  RunnerOptions& runner = options.runner;
+  args.text("MODEL", options.model, "FILE", kModelHelp);
+  args.list("-i,--input", data.inputs, "F",
+            "For each input: a .npy or raw file, a stacked .npy, or a folder (default: random)");
+  args.list("-e,--expect", data.expected, "F", "The same for each expected output");
+  args.text("--output-dir", data.output_directory, "DIR", "Write output0.npy, output1.npy, ...");
+  args.list("--output-type", data.output_types, "TYPE",
+            "The type of all outputs, or of each, where a raw .npz gives none");
+  args.number("--seed", data.seed, 0, kAnyCount, "Seed of random inputs (default 1)");
+  args.number("--repeat", data.repeat, 1, 10'000'000,
+              "Run this many times, each from the same inputs and state");
+  args.flag("--keep-state", data.keep_state,
+            "Carry variable tensors from each sample of a data set to the next");
+  args.text("--npu", runner.npu, "NAME", fmt::format("{} (default: the model's)", kNpuHelp));
+  declare_device(args, runner.device);
+  args.text("--memory-mode", runner.memory_mode, "NAME", kMemoryModeHelp);
+  args.number("--arena", runner.arena_bytes, 0, kAnyCount,
+              "The bytes that the target has for the arena");
+  args.number("--memory-limit", runner.memory_limit, 0, kAnyCount,
+              "Bytes of device memory (default 4 GiB)");
+  declare_cycle_limit(args, runner.cycle_limit);
+  args.flag("--sanitize", runner.sanitize, kSanitizeHelp);
+  args.number("--max-active-cycles", options.max_active_cycles, 0, kAnyCount,
+              "Exit with 1 if an inference takes more cycles");
+  args.text("--debug-db", options.debug_db, "F.xml",
+            "Name operations from Vela's --enable-debug-db file");
+  args.text("--report", options.report, "F.json", "Write results, and each operation's profile");
+  args.text("--html", options.html, "F.html", "Write the profile as one self-contained page");
+  args.text("--timeline", options.timeline, "F.json",
+            "Write a trace for Perfetto, one track per unit");
+  args.text("--record", runner.record, "F.trace", "Record a trace for 'npusim replay'");
+}
+
+void declare(Arguments& args, CheckOptions& options) {
+  args.list("PATH", options.paths, "",
+            "Folders of cases, compiled files in them, or .jsonl files of view cases");
+  declare_device(args, options.device, "timed|fast|both");
+  args.text("--memory-mode", options.memory_mode, "NAME", kMemoryModeHelp);
+  declare_cycle_limit(args, options.cycle_limit);
+  args.flag("--sanitize", options.sanitize, kSanitizeHelp);
+  args.number("-j,--jobs", options.jobs, 1, 4096, "Worker processes (default: one for each core)");
+  args.text("--shard", options.shard, "I/N", "Check only the I-th of N parts; I counts from 1");
+  args.number("--timeout", options.timeout_seconds, 1, 1'000'000,
+              "Fail a case after this many seconds");
+  args.text("--junit", options.junit, "F.xml", "Write a JUnit report");
+  args.text("--report", options.report, "F.json", "Write the counts and the failures");
+}
+
+void declare(Arguments& args, DiffOptions& options) {
+  args.text("A", options.a, "FILE", "The earlier or expected one");
+  args.text("B", options.b, "FILE", "The later or actual one");
+}
+
+void declare(Arguments& args, InfoOptions& options) {
+  args.text("MODEL", options.model, "FILE", kModelHelp);
+  args.text("--report", options.report, "F.json", "Write the same as JSON");
+}
+
+void declare(Arguments& args, DisasmOptions& options) {
+  args.text("MODEL", options.file, "FILE",
+            "A compiled model, a driver payload, or what 'npusim asm' wrote");
+  args.number("--stream", options.stream, 0, INT32_MAX, "List only this stream, counting from 0");
+  args.flag("--raw", options.raw, "Take the file as command words, even without a STOP at its end");
+  args.text("-o,--output", options.output, "F", "Write the listing to a file");
+}
+
+void declare(Arguments& args, AsmOptions& options) {
+  args.text("LISTING", options.listing, "FILE", "As 'npusim disasm' prints it");
+  args.text("-o,--output", options.output, "F", "The file for the little-endian command words")
+      ->required();
+}
+
+template <typename Options>
+void add_command(CLI::App& app, int& exit_code, const std::string& name,
+                 int (*command)(const Options&), const std::string& help) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* subcommand = app.add_subcommand(name, help);
+  Arguments args(subcommand);
+  declare(args, *options);
+  subcommand->callback([=, &exit_code] { exit_code = command(*options); });
+}
+
+int parse_and_run(int argc, const char* const* argv) {
+  CLI::App app("A bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65", "npusim");
+  app.set_version_flag("--version", "npusim " NPUSIM_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit codes: 0 matched; 1 mismatch, finding or broken budget; 2 could not start; 3 device "
+      "fault");
+  int code = kExitRefused;
+  add_command(app, code, "run", run_command,
+              "Run a compiled model, compare its outputs and count its cycles");
+  add_command(app, code, "check", check_command, "Run every case in some folders");
+  add_command(app, code, "diff", diff_command, "Compare two traces, two reports or two tensors");
+  add_command(app, code, "info", info_command,
+              "List what a model needs: NPU, memory, tensors, CPU operators");
+  add_command(app, code, "disasm", disasm_command, "List a model's command streams");
+  add_command(app, code, "asm", asm_command, "Turn a listing into command words");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> used = app.get_subcommands();
+    throw Error(fmt::format("{}; see 'npusim {}--help'", error.what(),
+                            used.empty() ? "" : used[0]->get_name() + " "));
+  }
+  if (app.get_subcommands().empty()) std::fputs(app.help().c_str(), stderr);
+  return code;
+}
+
+}  // namespace
+
+int run_command_line(int argc, const char* const* argv) {
+  try {
+    const int code = parse_and_run(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw Error("cannot write to standard output");
+    return code;
+  } catch (const DeviceFault& fault) {
+    log_error(fault.what());
+    return fault.fault().kind == FaultKind::RtlMismatch ? kExitMismatch : kExitFault;
+  } catch (const std::bad_alloc&) {
+    log_error("out of memory");
+  } catch (const std::exception& error) {
+    log_error(error.what());
+  }
+  return kExitRefused;
+}
 
 }  // namespace npusim::cli

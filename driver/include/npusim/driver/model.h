@@ -22,6 +22,7 @@ inline constexpr int kArenaRegion = 1;
 inline constexpr int kFastScratchRegion = 2;
 inline constexpr int kInputRegion = 3;  // these two with --separate-io-regions only
 inline constexpr int kOutputRegion = 4;
+std::string region_name(int region);  // "arena"
 
 enum class ModelFormat { Tflite, VelaRaw, ExecuTorch };
 std::string_view to_string(ModelFormat format);
@@ -44,11 +45,17 @@ struct ModelTensor {
   std::uint64_t bytes() const { return element_count(shape) * element_bytes(type); }
 };
 
+// A tensor as one stream addresses it. One that lives on the host is copied there and back.
+struct StreamOperand {
+  int tensor = 0;  // index into Model::tensors
+  Placement placement;
+};
+
 struct NpuStream {
   std::vector<std::uint32_t> words;
   std::span<const std::uint8_t> constants;  // streams may share them
-  std::vector<int> inputs;                  // indices into Model::tensors
-  std::vector<int> outputs;
+  std::vector<StreamOperand> inputs;
+  std::vector<StreamOperand> outputs;
 };
 
 struct Step {
@@ -71,6 +78,8 @@ struct Model {
   std::vector<Step> steps;
   // The size of each writable region; 0 for one that is not used, and for the constants.
   std::array<std::uint64_t, kRegionCount> region_bytes = {};
+
+  std::vector<std::string> notes;  // what a user should know about how the file was read
 
   tflite::Graph graph;                   // empty for the other formats
   std::shared_ptr<const Bytes> storage;  // what the constants point into

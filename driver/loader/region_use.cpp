@@ -1,0 +1,53 @@
+#include "driver/loader/region_use.h"
+
+#include <npusim/model/error.h>
+#include <npusim/model/stream.h>
+
+#include <algorithm>
+
+#include "model/arch/geometry.h"
+
+namespace npusim::driver {
+
+std::vector<RegionAccess> region_accesses(const Command& command) {
+  std::vector<RegionAccess> accesses;
+  if (const auto* dma = std::get_if<DmaOperation>(&command)) {
+    const auto add = [&](std::string_view role, const DmaSide& side) {
+      if (!side.shram) accesses.push_back({role, side.region.index, bounds(*dma, side)});
+    };
+    add("dma-source", dma->source);
+    add("dma-destination", dma->destination);
+  } else if (const auto* op = std::get_if<KernelOperation>(&command)) {
+    const auto add = [&](std::string_view role, const FeatureMap& map) {
+      accesses.push_back({role, map.region.index, bounds(map, Box::whole(map.shape))});
+    };
+    add("ifm", op->ifm);
+    if (op->reads_ifm2()) add("ifm2", op->ifm2);
+    for (const RegionSpan& span : op->weights) {
+      accesses.push_back({"weights", span.region.index, {span.offset, span.offset + span.bytes}});
+    }
+    add("ofm", op->ofm);
+  }
+  std::erase_if(accesses, [](const RegionAccess& access) { return access.offsets.empty(); });
+  return accesses;
+}
+
+std::array<std::uint64_t, kRegionCount> addressed_region_bytes(const Model& model) {
+  std::array<std::uint64_t, kRegionCount> ends = {};
+  for (const NpuStream& stream : model.streams) {
+    std::vector<Command> commands;
+    try {
+      commands = decode_stream(model.config, stream.words);
+    } catch (const DeviceFault&) {
+      continue;
+    }
+    for (const Command& command : commands) {
+      for (const RegionAccess& access : region_accesses(command)) {
+        ends[access.region] = std::max(ends[access.region], access.offsets.end);
+      }
+    }
+  }
+  return ends;
+}
+
+}  // namespace npusim::driver

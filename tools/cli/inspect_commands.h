@@ -1,0 +1,30 @@
+// info, disasm and asm.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace npusim::cli {
+
+struct InfoOptions {
+  std::string model;
+  std::string report;
+};
+
+struct DisasmOptions {
+  std::string file;  // a model, a driver payload, or the words that asm writes
+  std::optional<std::size_t> stream;
+  std::string output;
+  bool raw = false;  // take the file as words, whatever it holds
+};
+
+struct AsmOptions {
+  std::string listing;
+  std::string output;
+};
+
+int info_command(const InfoOptions& options);
+int disasm_command(const DisasmOptions& options);
+int asm_command(const AsmOptions& options);
+
+}  // namespace npusim::cli

@@ -1,0 +1,145 @@
+#include "tools/report/run_report.h"
+
+#include <fmt/format.h>
+#include <npusim/model/stream.h>
+
+#include <algorithm>
+#include <map>
+
+#include "conformance/verify/debug_database.h"
+
+namespace npusim::cli {
+namespace {
+
+std::vector<Command> stream_operations(const driver::Model& model, int stream) {
+  std::vector<Command> commands;
+  try {
+    commands = decode_stream(model.config, model.streams[stream].words);
+  } catch (const DeviceFault&) {
+    return {};  // the report has the fault
+  }
+  std::erase_if(commands, [](const Command& command) {
+    return std::holds_alternative<Wait>(command) || std::holds_alternative<Signal>(command);
+  });
+  return commands;
+}
+
+void add_to_total(Profile& total, const Profile& stream) {
+  total.active_cycles += stream.active_cycles;
+  total.clock_mhz = stream.clock_mhz;
+  total.peak_bytes_per_cycle = stream.peak_bytes_per_cycle;
+  for (std::size_t port = 0; port < total.ports.size(); ++port) {
+    total.ports[port].read_beats += stream.ports[port].read_beats;
+    total.ports[port].write_beats += stream.ports[port].write_beats;
+    total.ports[port].read_bytes += stream.ports[port].read_bytes;
+    total.ports[port].write_bytes += stream.ports[port].write_bytes;
+  }
+  for (std::size_t unit = 0; unit < kUnitCount; ++unit) {
+    total.busy_cycles[unit] += stream.busy_cycles[unit];
+  }
+}
+
+// `rows` maps the stream's offsets to the report's operations.
+void add_stream_profile(RunReport& report, const Profile& profile,
+                        const std::map<std::uint32_t, int>& rows) {
+  const std::uint64_t start = report.total->active_cycles;
+  for (OperationProfile operation : profile.operations) {
+    operation.start += start;
+    operation.end += start;
+    const auto row = rows.find(operation.offset);
+    if (row != rows.end()) report.operations[row->second].profile = operation;
+  }
+  for (const BusyInterval& interval : profile.timeline) {
+    const auto row = rows.find(interval.offset);
+    report.timeline.push_back({interval.unit, row == rows.end() ? -1 : row->second,
+                               start + interval.start, start + interval.end});
+  }
+  add_to_total(*report.total, profile);
+}
+
+void name_operations(std::vector<OperationRow>& rows, const conformance::DebugDatabase& database) {
+  for (OperationRow& row : rows) {
+    const conformance::SourceLayer* layer = database.layer_at(row.stream, offset_of(row.command));
+    if (layer != nullptr) row.name = fmt::format("{} #{}", layer->kind, layer->operator_index);
+  }
+}
+
+std::string extent_text(const Shape3& shape) {
+  return fmt::format("{}x{}x{}", shape.height, shape.width, shape.depth);
+}
+
+}  // namespace
+
+std::string OperationRow::geometry() const {
+  if (const auto* dma = std::get_if<DmaOperation>(&command)) {
+    return fmt::format("{} bytes", dma->total_bytes());
+  }
+  const auto& op = std::get<KernelOperation>(command);
+  if (is_elementwise(op.kind)) return extent_text(op.ofm.shape);
+  const Window& window = op.window;
+  std::string text = fmt::format("{} -> {}, {}x{}", extent_text(op.ifm.shape),
+                                 extent_text(op.ofm.shape), window.taps_y(), window.taps_x());
+  if (window.stride_y != window.stride_x)
+    return text + fmt::format("/{}x{}", window.stride_y, window.stride_x);
+  return window.stride_y == 1 ? text : text + fmt::format("/{}", window.stride_y);
+}
+
+double RunReport::mac_use() const {
+  if (!total || total->active_cycles == 0) return 0;
+  double macs = 0;
+  for (const OperationRow& row : operations)
+    macs += row.profile ? static_cast<double>(row.profile->macs) : 0;
+  return macs / static_cast<double>(total->active_cycles) / config.macs;
+}
+
+bool RunReport::over_budget() const {
+  return total && max_active_cycles && total->active_cycles > *max_active_cycles;
+}
+
+bool RunReport::passed() const {
+  return data.mismatched_samples == 0 && !data.fault && findings.empty() && !over_budget() &&
+         !(rtl && rtl->mismatch);
+}
+
+std::string RunReport::fault_message() const {
+  std::string where = model;
+  if (!data.faulted_sample.empty()) where += fmt::format(" on {}", data.faulted_sample);
+  if (streams > 1) where += fmt::format(", stream {}", faulted_stream);
+  return fmt::format("{}: {}", where, data.fault->message());
+}
+
+RunReport make_run_report(const Runner& runner, DataResult data, const std::string& debug_db) {
+  const driver::Model& model = runner.model();
+  RunReport report{.model = model.source,
+                   .config = runner.config(),
+                   .mode = runner.choice().options().mode,
+                   .memory_mode = runner.memory_mode(),
+                   .streams = static_cast<int>(model.streams.size()),
+                   .cpu_operators = static_cast<int>(model.steps.size() - model.streams.size()),
+                   .findings = runner.findings(),
+                   .data = std::move(data),
+                   .faulted_stream = runner.last_stream()};
+  for (const int index : model.outputs) report.outputs.push_back(model.tensors[index]);
+  if (runner.choice().options().timed()) {
+    report.system = runner.choice().system_name(report.config);
+    if (!report.data.fault) report.total.emplace();
+  }
+#ifdef NPUSIM_HAVE_SIM
+  if (runner.choice().rtl()) report.rtl = runner.choice().rtl()->report();
+#endif
+  for (int stream = 0; stream < report.streams; ++stream) {
+    std::map<std::uint32_t, int> rows;
+    for (const Command& command : stream_operations(model, stream)) {
+      rows[offset_of(command)] = static_cast<int>(report.operations.size());
+      report.operations.push_back({stream, command});
+    }
+    if (report.total && stream < std::ssize(runner.profiles())) {
+      add_stream_profile(report, runner.profiles()[stream], rows);
+    }
+  }
+  if (!debug_db.empty())
+    name_operations(report.operations, conformance::DebugDatabase::load(debug_db, model));
+  return report;
+}
+
+}  // namespace npusim::cli

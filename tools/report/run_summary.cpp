@@ -1,0 +1,148 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "conformance/check/tensor_fit.h"
+#include "tools/report/run_report.h"
+#include "tools/report/text.h"
+
+namespace npusim::cli {
+namespace {
+
+constexpr std::size_t kListedValues = 16;
+constexpr std::size_t kListedOperations = 5;
+constexpr std::size_t kListedMismatches = 10;
+
+std::string values_text(const Array& array) {
+  if (array.size() == 0) return "empty";
+  std::vector<double> values;
+  std::int64_t largest = 0;
+  for (std::int64_t i = 0, size = array.size(); i < size; ++i) {
+    if (values.size() < kListedValues) values.push_back(array.real(i));
+    if (array.real(i) > array.real(largest)) largest = i;
+  }
+  const std::string listed = is_float(array.type) ? fmt::format("{:.4g}", fmt::join(values, " "))
+                                                  : fmt::format("{:.0f}", fmt::join(values, " "));
+  return fmt::format("{}{} (largest at {})", listed,
+                     array.size() > std::ssize(values) ? " ..." : "", largest);
+}
+
+std::string single_run_outputs(const RunReport& report) {
+  const DataResult& data = report.data;
+  std::string text;
+  for (int i = 0; i < std::ssize(data.outputs); ++i) {
+    const Array& output = data.outputs[i];
+    const auto found = std::ranges::find(data.mismatches, i, &OutputMismatch::output);
+    const std::string verdict = found != data.mismatches.end()
+                                    ? "MISMATCH: " + found->mismatch.message()
+                                : data.compared ? "exact"
+                                                : values_text(output);
+    text += fmt::format("output {} '{}' {}: {}\n", i, report.outputs[i].name,
+                        conformance::type_and_shape(output.type, output.shape), verdict);
+  }
+  return text;
+}
+
+std::string data_set_outputs(const DataResult& data) {
+  const std::string samples = counted(data.samples, "sample");
+  if (!data.compared) return fmt::format("ran {}\n", samples);
+  if (data.mismatches.empty()) return fmt::format("{}: all exact\n", samples);
+  std::string text = fmt::format("{}: MISMATCH in {}\n", samples, grouped(data.mismatched_samples));
+  for (std::size_t i = 0; i < std::min(data.mismatches.size(), kListedMismatches); ++i) {
+    const OutputMismatch& entry = data.mismatches[i];
+    text += fmt::format("sample {}, output {}, against {}: {}\n", entry.sample, entry.output,
+                        entry.expected_file,
+                        i == 0 ? entry.mismatch.message() : entry.mismatch.summary());
+  }
+  return text;
+}
+
+std::string costliest_operations(const RunReport& report) {
+  std::vector<const OperationRow*> ranked;
+  for (const OperationRow& row : report.operations) {
+    if (row.profile && !row.is_dma()) ranked.push_back(&row);
+  }
+  if (ranked.empty()) return {};
+  const std::size_t count = ranked.size();
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [](const OperationRow* row) { return row->profile->cycles; });
+  ranked.resize(std::min(count, kListedOperations));
+  const bool named =
+      std::ranges::any_of(ranked, [](const OperationRow* row) { return !row->name.empty(); });
+  std::vector<std::vector<std::string>> rows = {{report.streams > 1 ? "stream" : "", "offset",
+                                                 "kind", "shape", "cycles", "share", "MAC use",
+                                                 "padding", "stall", named ? "layer" : ""}};
+  for (const OperationRow* row : ranked) {
+    const OperationProfile& profile = *row->profile;
+    const bool macs = profile.mac_slots > 0;
+    rows.push_back(
+        {report.streams > 1 ? std::to_string(row->stream) : "", std::to_string(profile.offset),
+         std::string(profile.kind), row->geometry(), grouped(profile.cycles),
+         percent(static_cast<double>(profile.cycles) /
+                 static_cast<double>(report.total->active_cycles)),
+         macs ? percent(profile.mac_use) : "-", macs ? percent(profile.padding_waste) : "-",
+         std::string(to_string(profile.main_stall)), row->name});
+  }
+  return fmt::format("costliest of {}:\n{}", counted(count, "operation"),
+                     text_table(">><<>>>><<", rows));
+}
+
+std::string timing_summary(const RunReport& report) {
+  const Profile& total = *report.total;
+  if (total.active_cycles == 0) return "cycles: 0 active\n";
+  std::string text =
+      fmt::format("cycles: {} active, {} at {:g} MHz; MAC use {}\n", grouped(total.active_cycles),
+                  duration_text(static_cast<double>(total.active_cycles) / total.clock_mhz / 1e6),
+                  total.clock_mhz, percent(report.mac_use()));
+  if (report.cpu_operators > 0) {
+    text += fmt::format("not counted: {} on the CPU\n", counted(report.cpu_operators, "operator"));
+  }
+  text += fmt::format("traffic: AXI0 {} read, {} written; AXI1 {} read, {} written\n",
+                      byte_size(total.ports[0].read_bytes), byte_size(total.ports[0].write_bytes),
+                      byte_size(total.ports[1].read_bytes), byte_size(total.ports[1].write_bytes));
+  return text + costliest_operations(report);
+}
+
+std::string host_time_summary(const DataResult& data) {
+  if (data.host_seconds.empty() || (data.host_seconds.size() == 1 && !data.is_data_set)) return {};
+  std::vector<double> seconds = data.host_seconds;
+  std::ranges::sort(seconds);
+  const double each = seconds[seconds.size() / 2] / static_cast<double>(data.samples);
+  return fmt::format(
+      "host time: {} per inference{}\n", duration_text(each),
+      seconds.size() > 1 ? fmt::format(", median of {} repeats", seconds.size()) : "");
+}
+
+}  // namespace
+
+std::string run_summary(const RunReport& report) {
+  const DataResult& data = report.data;
+  std::string text =
+      fmt::format("{} on {}, {} mode", report.model, report.config.name(), report.mode);
+  if (!report.system.empty())
+    text += fmt::format(" ({}, {})", report.system, to_string(report.memory_mode));
+  text += "\n";
+  if (!data.fault) {
+    text += data.is_data_set ? data_set_outputs(data) : single_run_outputs(report);
+    if (data.mismatched_samples > 0) text += fmt::format("{}\n", conformance::kOracleHint);
+    if (report.total) text += timing_summary(report);
+    text += host_time_summary(data);
+  }
+  if (report.rtl) text += rtl_summary(*report.rtl);
+  if (!report.findings.empty())
+    text += fmt::format("sanitizer: {}\n", counted(report.findings.size(), "finding"));
+  for (const Finding& finding : report.findings) {
+    text += fmt::format("  {}{}\n",
+                        report.streams > 1 ? fmt::format("stream {}: ", finding.stream) : "",
+                        finding.message());
+  }
+  if (report.over_budget()) {
+    text += fmt::format(
+        "OVER BUDGET: {} active cycles are {} more than the {} of --max-active-cycles\n",
+        report.total->active_cycles, report.total->active_cycles - *report.max_active_cycles,
+        *report.max_active_cycles);
+  }
+  return text;
+}
+
+}  // namespace npusim::cli
