@@ -1,0 +1,174 @@
+#include "model/sanitizer/dependence.h"
+
+#include <npusim/model/error.h>
+
+#include <algorithm>
+
+#include "model/arch/geometry.h"
+#include "model/weights/mlw_decoder.h"
+#include "model/weights/weight_order.h"
+
+namespace npusim {
+namespace {
+
+constexpr double kMaxMarkedElements = 1 << 24;
+constexpr double kMaxMarkSteps = 1 << 30;
+
+std::int64_t mark_index(const Shape3& shape, int y, int x, int c) {
+  return (std::int64_t{y} * shape.width + x) * shape.depth + c;
+}
+
+// Which weights are not zero, by tap, input channel and output channel. A stream that does not
+// decode is the device's to refuse; all its weights count.
+std::vector<bool> nonzero_weights(const NpuConfig& config, const KernelOperation& op,
+                                  const Memory& memory) {
+  const WeightGeometry g = WeightGeometry::of(config, op);
+  std::vector<bool> nonzero(std::int64_t{g.taps_y} * g.taps_x * g.ifm_depth * g.ofm_depth, true);
+  for (int core = 0; core < op.cores; ++core) {
+    const RegionSpan& span = op.weights[core];
+    const std::uint8_t* bytes = memory.find({span.address(), span.address() + span.bytes});
+    if (bytes == nullptr || span.bytes == 0) continue;
+    std::vector<std::int16_t> weights;
+    try {
+      weights = decode_mlw({bytes, span.bytes}, g.stream_length(core));
+    } catch (const DeviceFault&) {
+      continue;
+    }
+    if (weights.size() != g.stream_length(core)) continue;
+    std::size_t next = 0;
+    for_each_weight_run(g, core, [&](const WeightRun& run) {
+      const std::int64_t tap = std::int64_t{run.tap_y} * g.taps_x + run.tap_x;
+      for (int i = 0; i < run.valid; ++i) {
+        nonzero[(tap * g.ifm_depth + run.ifm_c + i) * g.ofm_depth + run.ofm_c] =
+            weights[next + i] != 0;
+      }
+      next += run.length;
+    });
+  }
+  return nonzero;
+}
+
+// The row or column in memory behind a position of the upscaled input, or -1.
+int stored_position(int position, int extent, Upscale upscale) {
+  if (position < 0 || position >= extent) return -1;
+  if (upscale == Upscale::None) return position;
+  return upscale == Upscale::Zeros && position % 2 != 0 ? -1 : position / 2;
+}
+
+// Passes the marks of one input pixel, seen through one tap, to the channels of one output pixel.
+void spread_pixel(const KernelOperation& op, const std::vector<bool>& nonzero, std::int64_t tap,
+                  const std::uint32_t* input, std::uint32_t* output) {
+  const int ifm_depth = op.ifm.shape.depth;
+  const int ofm_depth = op.ofm.shape.depth;
+  for (int c = 0; c < ifm_depth; ++c) {
+    if (input[c] == 0) continue;
+    if (op.kind == OpKind::Conv) {
+      const std::int64_t first = (tap * ifm_depth + c) * ofm_depth;
+      for (int o = 0; o < ofm_depth; ++o) {
+        if (output[o] == 0 && nonzero[first + o]) output[o] = input[c];
+      }
+      if (std::find(output, output + ofm_depth, 0) == output + ofm_depth) return;
+    } else if (op.kind == OpKind::ReduceSum) {
+      std::replace(output, output + ofm_depth, 0U, input[c]);
+      return;
+    } else if (output[c] == 0 && (op.kind != OpKind::Depthwise || nonzero[tap * ofm_depth + c])) {
+      output[c] = input[c];
+    }
+  }
+}
+
+void spread_through_window(const KernelOperation& op, const std::vector<bool>& nonzero,
+                           const Marks& ifm, Marks& ofm) {
+  const Window& w = op.window;
+  const Shape3& shape = op.ofm.shape;
+  const int height = (shape.height - 1) * w.stride_y + w.height - w.pad_top - w.pad_bottom;
+  const int width = (shape.width - 1) * w.stride_x + w.width - w.pad_left - w.pad_right;
+  for (int y = 0; y < shape.height; ++y) {
+    for (int ky = 0; ky < w.taps_y(); ++ky) {
+      const int row =
+          stored_position(y * w.stride_y + ky * w.dilation_y - w.pad_top, height, w.upscale);
+      for (int x = 0; row >= 0 && x < shape.width; ++x) {
+        for (int kx = 0; kx < w.taps_x(); ++kx) {
+          const int column =
+              stored_position(x * w.stride_x + kx * w.dilation_x - w.pad_left, width, w.upscale);
+          if (column < 0) continue;
+          spread_pixel(op, nonzero, std::int64_t{ky} * w.taps_x() + kx,
+                       &ifm[mark_index(op.ifm.shape, row, column, 0)],
+                       &ofm[mark_index(shape, y, x, 0)]);
+        }
+      }
+    }
+  }
+}
+
+// The mark of the element that an output reads, through broadcasting and upscaling.
+std::uint32_t operand_mark(const Marks& marks, const Shape3& shape, const Box& element) {
+  if (marks.empty() || element.empty()) return 0;
+  return marks[mark_index(shape, element.y, element.x, element.c)];
+}
+
+void spread_elementwise(const KernelOperation& op, const Marks& ifm, const Marks& ifm2,
+                        Marks& ofm) {
+  const Shape3& shape = op.ofm.shape;
+  std::size_t next = 0;
+  for (int y = 0; y < shape.height; ++y) {
+    for (int x = 0; x < shape.width; ++x) {
+      for (int c = 0; c < shape.depth; ++c) {
+        const Box output = {y, x, c, 1, 1, 1};
+        std::uint32_t mark = operand_mark(ifm, op.ifm.shape, ifm_box(op, output));
+        if (mark == 0 && !ifm2.empty()) {
+          mark = operand_mark(ifm2, op.ifm2.shape, ifm2_box(op, output));
+        }
+        ofm[next++] = mark;
+      }
+    }
+  }
+}
+
+bool output_is_constant(const KernelOperation& op) {
+  if (element_bytes(op.output_range()) < 4 && op.activation.min >= op.activation.max) return true;
+  if (op.kind == OpKind::Mul && op.ifm2_scalar == op.ifm2.zero_point) return true;
+  const bool scaled =
+      op.kind == OpKind::ReduceSum || op.kind == OpKind::Abs ||
+      (op.kind == OpKind::AveragePool && !op.window.padded()) ||
+      (op.kind >= OpKind::Mul && op.kind <= OpKind::Sub && element_bytes(op.ifm.type) < 4);
+  return scaled && op.ofm_scale && op.ofm_scale->multiplier == 0;
+}
+
+// Whether ADD or SUB multiplies its first (A) or second operand by zero.
+bool operand_is_dropped(const KernelOperation& op, bool first) {
+  if (op.kind != OpKind::Add && op.kind != OpKind::Sub) return false;
+  const OperandScaling& scaling = op.operand_scaling;
+  if (scaling.mode == OperandScaling::Mode::Multiply) {
+    return (first ? scaling.a.multiplier : scaling.b) == 0;
+  }
+  return (scaling.mode == OperandScaling::Mode::RescaleA) == first && scaling.a.multiplier == 0;
+}
+
+}  // namespace
+
+bool can_spread_marks(const KernelOperation& op) {
+  const double taps = static_cast<double>(op.window.taps_y()) * op.window.taps_x();
+  const double per_output = taps * (reduces_depth(op.kind) ? op.ifm.shape.depth : 1);
+  const auto outputs = static_cast<double>(op.ofm.shape.elements());
+  return outputs <= kMaxMarkedElements && outputs * per_output <= kMaxMarkSteps &&
+         static_cast<double>(op.ifm.shape.elements()) <= kMaxMarkedElements;
+}
+
+Marks spread_marks(const NpuConfig& config, const KernelOperation& op, const Memory& memory,
+                   const Marks& ifm, const Marks& ifm2) {
+  Marks ofm(op.ofm.shape.elements());
+  if (output_is_constant(op)) return ofm;
+  if (is_elementwise(op.kind)) {
+    const Marks none;
+    spread_elementwise(op, operand_is_dropped(op, !op.swap_operands) ? none : ifm,
+                       operand_is_dropped(op, op.swap_operands) ? none : ifm2, ofm);
+  } else if (!ifm.empty()) {
+    spread_through_window(
+        op, has_weights(op.kind) ? nonzero_weights(config, op, memory) : std::vector<bool>(), ifm,
+        ofm);
+  }
+  return ofm;
+}
+
+}  // namespace npusim

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "model/arch/hazards.h"
+#include "model/sanitizer/finding_log.h"
+
+namespace npusim {
+
+// Finds accesses whose order the hardware does not fix: between commands, and within one.
+class OrderChecks {
+ public:
+  OrderChecks(const NpuConfig& config, FindingLog& log)
+      : config_(config), log_(log), in_flight_(config) {}
+
+  // `op` is null for a DMA.
+  void issue(Footprint footprint, const KernelOperation* op);
+  void wait(const Wait& wait) { in_flight_.wait(wait); }
+  void drain() { in_flight_.drain(); }
+
+ private:
+  void check_waits(const Footprint& footprint);
+  void check_block_dependency(const KernelOperation& op);
+  void check_own_operands(const Footprint& footprint, const KernelOperation* op);
+
+  const NpuConfig& config_;
+  FindingLog& log_;
+  InFlight in_flight_;
+  KernelOperation previous_;
+};
+
+}  // namespace npusim

@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+#include <npusim/model/registers.h>
+#include <npusim/model/sanitizer.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "model/arch/shram.h"
+#include "model/sanitizer/order_checks.h"
+#include "model/sanitizer/storage_checks.h"
+#include "model/sanitizer/table_state.h"
+#include "model/sanitizer/written_bytes.h"
+
+namespace npusim {
+
+class Sanitizer::Checker final : public DeviceObserver {
+ public:
+  explicit Checker(Device& device)
+      : device_(device),
+        log_(device.memory()),
+        order_(device.config(), log_),
+        storage_(device.memory(), log_),
+        tables_(device.config(), log_),
+        written_(device.config(), device.memory(), log_) {
+    device.add_observer(*this);
+  }
+  ~Checker() override { device_.remove_observer(*this); }
+  Checker(const Checker&) = delete;
+  Checker& operator=(const Checker&) = delete;
+
+  FindingLog& log() { return log_; }
+
+  void on_register_write(std::uint32_t offset, std::uint32_t /*value*/) override {
+    if (offset == reg::RESET) tables_.reset();
+  }
+  void on_map(const Buffer& buffer) override {
+    written_.map(buffer.range);
+    storage_.map(buffer.range);
+  }
+  void on_unmap(const Buffer& buffer) override { written_.unmap(buffer.range); }
+  void on_host_write(std::uint64_t address, std::span<const std::uint8_t> bytes) override {
+    written_.define({address, address + bytes.size()});
+  }
+  void on_host_read(std::uint64_t address, std::span<const std::uint8_t> bytes) override {
+    written_.host_read({address, address + bytes.size()});
+  }
+  void on_poison(ByteRange range) override { written_.undefine(range); }
+  void on_describe(DescriptorId /*id*/, const StorageDescriptor& descriptor) override {
+    storage_.describe(descriptor);
+  }
+  void on_release(DescriptorId /*id*/, const StorageDescriptor& descriptor) override {
+    storage_.release(descriptor);
+  }
+
+  void on_stream_start(const StreamSetup& setup) override {
+    order_.drain();
+    storage_.start_stream(setup);
+    written_.start_stream(setup);
+  }
+
+  void on_issue(const Command& command) override {
+    last_offset_ = offset_of(command);
+    std::visit([this](const auto& alternative) { issue(alternative); }, command);
+  }
+
+  void on_undefined_result(const KernelOperation& op, const UndefinedResult& result) override {
+    const bool overflow = result.kind == UndefinedResult::Kind::AccumulatorOverflow;
+    const std::uint64_t address = op.ofm.address(result.y, result.x, result.c);
+    const std::string what =
+        overflow ? fmt::format("sums to {}, which its {}-bit accumulator cannot hold", result.value,
+                               op.accumulator_bits)
+                 : fmt::format("shifts by {}, which the hardware does not define", result.value);
+    log_.add({.kind = overflow ? FindingKind::AccumulatorOverflow : FindingKind::ShiftOutOfRange,
+              .offset = op.offset,
+              .bytes = {address, address + element_bytes(op.ofm.type)},
+              .problem = fmt::format("at y={} x={} c={}, {} {}", result.y, result.x, result.c,
+                                     command_at(to_string(op.kind), op.offset), what),
+              .fix = !overflow                   ? "clamp the shift counts to 0..31 first"
+                     : op.accumulator_bits == 32 ? "use the 40-bit accumulator, or split the sum"
+                                                 : "split the sum"});
+  }
+
+  void on_stream_end(const Fault* fault) override {
+    if (fault == nullptr) storage_.end_stream(last_offset_);
+    written_.end_stream();
+    log_.end_stream(fault);
+  }
+
+ private:
+  // A command that fails this is about to end the stream with a bus error.
+  bool mapped(const Footprint& footprint) const {
+    const std::uint64_t shram_end = device_.config().shram_bytes();
+    return std::ranges::all_of(footprint.operands, [&](const Operand& operand) {
+      const ByteRange& range = operand.bytes.bounds();
+      return range.empty() ||
+             (operand.shram ? range.end <= shram_end : device_.memory().find(range) != nullptr);
+    });
+  }
+
+  void issue(const KernelOperation& op) {
+    Footprint footprint(device_.config(), op);
+    storage_.check_bounds(footprint, &op);
+    if (!mapped(footprint)) return;
+    if (std::optional<std::string> problem = shram_problem(device_.config(), op)) {
+      report_shram_layout(op, *problem);
+    }
+    storage_.check_write(footprint, &op);
+    tables_.run(op);
+    written_.run(op, footprint);
+    order_.issue(std::move(footprint), &op);
+  }
+
+  void issue(const DmaOperation& dma) {
+    Footprint footprint(dma);
+    storage_.check_bounds(footprint, nullptr);
+    if (!mapped(footprint)) return;
+    storage_.check_write(footprint, nullptr);
+    tables_.run(dma, footprint, written_);
+    written_.run(dma, footprint);
+    order_.issue(std::move(footprint), nullptr);
+  }
+
+  void issue(const Wait& wait) { order_.wait(wait); }
+
+  void issue(const Signal& signal) {
+    if (signal.kind != Signal::Kind::PmuMask) order_.drain();
+  }
+
+  void report_shram_layout(const KernelOperation& op, const std::string& problem) {
+    const std::optional<ShramLayout> layout = allocate_shram(device_.config(), op);
+    log_.add(
+        {.kind = FindingKind::ShramOverlap,
+         .offset = op.offset,
+         .shram = true,
+         .problem = fmt::format("in {}, {}", command_at(to_string(op.kind), op.offset), problem),
+         .fix = layout ? fmt::format("set IFM_IB_END to {}, IFM2_IB_START to {} and AB_START to {}",
+                                     layout->ifm_end, layout->ifm2_start, layout->accumulator_start)
+                       : "use a smaller OFM block"});
+  }
+
+  Device& device_;
+  FindingLog log_;
+  OrderChecks order_;
+  StorageChecks storage_;
+  TableState tables_;
+  WrittenBytes written_;
+  std::uint32_t last_offset_ = 0;
+};
+
+Sanitizer::Sanitizer(Device& device) : checker_(std::make_unique<Checker>(device)) {}
+
+Sanitizer::~Sanitizer() = default;
+
+const std::vector<Finding>& Sanitizer::findings() const { return checker_->log().findings(); }
+
+std::vector<Finding> Sanitizer::take_findings() { return checker_->log().take(); }
+
+std::uint64_t Sanitizer::dropped() const { return checker_->log().dropped(); }
+
+}  // namespace npusim
