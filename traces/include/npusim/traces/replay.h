@@ -6,15 +6,10 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 namespace npusim::traces {
-
-using DeviceFactory = std::function<std::unique_ptr<Device>(const NpuConfig&)>;
 
 // The first place at which two runs part.
 struct Difference {
@@ -37,6 +32,8 @@ struct ReplayResult {
   std::optional<std::uint64_t> recorded_cycles;
   std::optional<std::uint64_t> cycles;
   std::optional<Fault> fault;  // the last one that the trace expected and the device repeated
+  // The recorded run was stopped from outside, by a cycle limit say, so the replay ended there too.
+  bool cut_short = false;
   std::optional<Difference> difference;
 };
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <string_view>
+
+namespace npusim::traces {
+
+// A file that is written piece by piece and appears whole or not at all. Throws Error.
+class PendingFile {
+ public:
+  explicit PendingFile(const std::filesystem::path& path);
+  ~PendingFile();
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+
+  void write(std::string_view text);
+  void write(std::span<const std::uint8_t> bytes) {
+    write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  }
+  void commit();
+
+ private:
+  [[noreturn]] void fail(std::error_code code) const;
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;   // behind any symbolic link
+  std::filesystem::path partial_;  // empty once committed, and for a pipe or a device
+  std::ofstream file_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace npusim::traces

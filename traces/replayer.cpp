@@ -1,0 +1,227 @@
+#include "traces/replayer.h"
+
+#include <fmt/format.h>
+#include <npusim/model/profile.h>
+
+#include <algorithm>
+#include <map>
+
+#include "traces/register_names.h"
+#include "traces/results.h"
+#include "traces/trace_file.h"
+
+namespace npusim::traces {
+namespace {
+
+// Faults that the stream did not cause, and that a replay therefore need not repeat.
+bool comes_from_outside(const std::optional<FaultKind>& fault) {
+  return fault == FaultKind::CycleLimit || fault == FaultKind::Interrupted ||
+         fault == FaultKind::RtlMismatch;
+}
+
+class Replayer final : public DeviceObserver {
+ public:
+  Replayer(EventReader& reader, Device& device, const ReplayOptions& options)
+      : reader_(reader), device_(device), memory_(device.memory()), options_(options) {
+    device.add_observer(*this);
+  }
+  ~Replayer() override { device_.remove_observer(*this); }
+  Replayer(const Replayer&) = delete;
+  Replayer& operator=(const Replayer&) = delete;
+
+  ReplayResult run() {
+    while (const std::optional<Event> event = reader_.next()) {
+      // The rest is still read, so that a damaged trace is never taken for a whole one.
+      if (result_.difference || result_.cut_short) continue;
+      try {
+        std::visit([this](const auto& alternative) { apply(alternative); }, *event);
+      } catch (const Error& error) {
+        throw Error(fmt::format("{}: {}", reader_.place(), error.what()));
+      }
+      ++result_.events;
+    }
+    if (!expected_.empty() || expected_end_) {
+      throw Error(reader_.place() + ": the trace expects results, but never waits for them");
+    }
+    return result_;
+  }
+
+  void on_complete(const Command& command) override {
+    const auto found = expected_.find(offset_of(command));
+    if (found == expected_.end()) return;
+    Expectation& expectation = found->second;
+    expectation.actual = result_of(command, memory_);
+    if (expectation.met()) return;
+    if (const auto* op = std::get_if<KernelOperation>(&command)) {
+      expectation.tensor = memory_.descriptor_at(op->ofm.address(0, 0, 0));
+    }
+    device_.interrupt();
+  }
+
+  void on_stream_end(const Fault* /*fault*/) override { stream_ended_ = true; }
+
+ private:
+  struct Expectation {
+    ResultEvent recorded;
+    std::uint64_t event = 0;
+    std::optional<ResultEvent> actual;
+    const StorageDescriptor* tensor = nullptr;
+
+    bool met() const {
+      return actual && actual->hash == recorded.hash && actual->kind == recorded.kind;
+    }
+  };
+
+  void differ(std::string message) {
+    result_.difference = {result_.events, result_.streams, std::nullopt,
+                          fmt::format("{}: {}", reader_.place(), message)};
+  }
+
+  void differ(const Expectation& expectation) {
+    const ResultEvent& recorded = expectation.recorded;
+    std::string what = "did not run";
+    if (expectation.actual && expectation.actual->kind != recorded.kind) {
+      what = "is now a " + expectation.actual->kind;
+    } else if (expectation.actual) {
+      what = fmt::format(
+          "wrote other bytes{} than were recorded (hash {:#018x}, recorded {:#018x})",
+          expectation.tensor == nullptr ? "" : fmt::format(" to '{}'", expectation.tensor->name),
+          expectation.actual->hash, recorded.hash);
+    }
+    result_.difference = {expectation.event, result_.streams, recorded.offset,
+                          fmt::format("stream {}: the {} at {:#x} {}", result_.streams,
+                                      recorded.kind, recorded.offset, what)};
+  }
+
+  void require_mapped(std::uint64_t address, std::uint64_t bytes) const {
+    if (bytes == 0 || memory_.find({address, address + bytes}) != nullptr) return;
+    throw Error(fmt::format("no earlier 'map' covers the {} bytes at {:#x}", bytes, address));
+  }
+
+  void apply(const MapEvent& e) { memory_.map_at(e.name, e.address, e.bytes); }
+  void apply(const UnmapEvent& e) { memory_.unmap(e.address); }
+  void apply(const PoisonEvent& e) { memory_.poison({e.address, e.address + e.bytes}); }
+  void apply(const WriteEvent& e) { device_.write32(e.offset, e.value); }
+  void apply(const StreamEndEvent& e) { expected_end_ = e; }
+  void apply(const ResultEvent& e) { expected_[e.offset] = {e, result_.events}; }
+
+  void apply(const LoadEvent& e) {
+    require_mapped(e.address, e.bytes.size());
+    memory_.write(e.address, e.bytes);
+  }
+
+  void apply(const DescribeEvent& e) {
+    if (descriptors_.contains(e.id)) throw Error(fmt::format("descriptor {} is in use", e.id));
+    descriptors_.emplace(e.id, memory_.describe(e.descriptor));
+  }
+
+  void apply(const ReleaseEvent& e) {
+    const auto entry = descriptors_.extract(e.id);
+    if (!entry) throw Error(fmt::format("there is no descriptor {}", e.id));
+    memory_.release(entry.mapped());
+  }
+
+  void apply(const CompareEvent& e) {
+    require_mapped(e.address, e.bytes.size());
+    std::vector<std::uint8_t> actual(e.bytes.size());
+    memory_.read(e.address, actual);
+    result_.bytes_compared += actual.size();
+    if (actual == e.bytes) return;
+    const std::uint64_t first = std::ranges::mismatch(actual, e.bytes).in1 - actual.begin();
+    differ(describe_difference(e.address, e.bytes, actual, memory_.descriptor_at(e.address + first),
+                               "in the trace", "here"));
+  }
+
+  void apply(const PollEvent& e) {
+    if (((device_.read32(e.offset) ^ e.value) & e.mask) == 0) return;
+    run_device();
+    if (result_.difference || result_.cut_short) return;
+    const std::uint32_t value = device_.read32(e.offset);
+    if (((value ^ e.value) & e.mask) == 0) return;
+    differ(
+        fmt::format("register {:#05x} {} stays {:#010x}, but the trace polls for {:#010x} under "
+                    "mask {:#010x}",
+                    e.offset, register_name(e.offset), value, e.value, e.mask));
+  }
+
+  void apply(const WaitEvent& e) {
+    const bool raised = run_device();
+    if (result_.difference || result_.cut_short || raised == e.raised) return;
+    differ(raised ? "the device raised an IRQ, where the trace has it fall idle"
+                  : "the trace waits for an IRQ, but the device is idle");
+  }
+
+  bool run_device() {
+    stream_ended_ = false;
+    const bool raised = device_.run_until_irq(options_.cycle_limit);
+    const std::optional<Fault> fault = stream_ended_ ? device_.fault() : std::nullopt;
+    check_results(fault.has_value());
+    if (!result_.difference) check_ending(fault);
+    expected_.clear();
+    expected_end_.reset();
+    result_.streams += stream_ended_ && !result_.difference;
+    return raised;
+  }
+
+  // Which operations finish ahead of a fault depends on the mode.
+  void check_results(bool faulted) {
+    const auto wrong = std::ranges::find_if(expected_, [&](const auto& entry) {
+      if (entry.second.met()) ++result_.operations;
+      return entry.second.actual && !entry.second.met();
+    });
+    if (wrong != expected_.end()) return differ(wrong->second);
+    for (const auto& [offset, expectation] : expected_) {
+      if (!expectation.actual && !faulted) return differ(expectation);
+    }
+  }
+
+  void check_ending(const std::optional<Fault>& fault) {
+    const std::optional<FaultKind> expected = expected_end_ ? expected_end_->fault : std::nullopt;
+    result_.cut_short = comes_from_outside(expected);
+    if (fault && (fault->kind != expected || fault->kind == FaultKind::RtlMismatch ||
+                  (!result_.cut_short && fault->offset != expected_end_->offset))) {
+      throw DeviceFault(*fault);
+    }
+    if (fault) result_.fault = fault;
+    if (expected_end_ && !result_.cut_short && (!stream_ended_ || (expected && !fault))) {
+      return differ(fmt::format("stream {} {} in the trace, but {} here", result_.streams,
+                                describe_ending(*expected_end_),
+                                stream_ended_ ? "ends at STOP" : "does not end"));
+    }
+    if (expected_end_ && expected_end_->cycles) {
+      result_.recorded_cycles = result_.recorded_cycles.value_or(0) + *expected_end_->cycles;
+    }
+    if (const Profile* profile = stream_ended_ ? device_.profile() : nullptr) {
+      result_.cycles = result_.cycles.value_or(0) + profile->active_cycles;
+    }
+  }
+
+  EventReader& reader_;
+  Device& device_;
+  Memory& memory_;
+  ReplayOptions options_;
+  ReplayResult result_;
+  std::map<std::uint64_t, DescriptorId> descriptors_;  // the trace's ids to the device's
+  std::map<std::uint32_t, Expectation> expected_;      // by offset
+  std::optional<StreamEndEvent> expected_end_;
+  bool stream_ended_ = false;
+};
+
+}  // namespace
+
+ReplayResult replay_events(EventReader& reader, Device& device, const ReplayOptions& options) {
+  return Replayer(reader, device, options).run();
+}
+
+ReplayResult replay(const std::filesystem::path& path, Device& device,
+                    const ReplayOptions& options) {
+  TraceFile reader(path);
+  if (reader.config() != device.config()) {
+    throw Error(fmt::format("{}: was recorded on {}, and cannot run on {}; use --npu {}",
+                            path.string(), reader.config().name(), device.config().name(),
+                            reader.config().name()));
+  }
+  return replay_events(reader, device, options);
+}
+
+}  // namespace npusim::traces

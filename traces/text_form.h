@@ -1,0 +1,28 @@
+// The text form: one event to a line, with memory images in $readmemh files.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "traces/event.h"
+
+namespace npusim::traces {
+
+inline constexpr std::string_view kTextMagic = "npusim-trace";
+
+// Opens an image by the name that the text gives it. Throws Error.
+using ImageOpener = std::function<std::unique_ptr<std::istream>(const std::string&)>;
+
+std::unique_ptr<EventWriter> make_text_writer(const std::filesystem::path& path,
+                                              const NpuConfig& config);
+// The stream must outlive the reader.
+std::unique_ptr<EventReader> make_text_reader(std::istream& input, ImageOpener open_image);
+
+// An event's line, with a summary in place of any image.
+std::string event_text(const Event& event);
+
+}  // namespace npusim::traces

@@ -1,0 +1,113 @@
+#include "traces/trace_file.h"
+
+#include <fmt/format.h>
+#include <npusim/traces/replay.h>
+
+#include <cerrno>
+#include <sstream>
+
+#include "traces/binary_form.h"
+
+namespace npusim::traces {
+namespace {
+
+std::unique_ptr<std::istream> open_input_file(const std::filesystem::path& path) {
+  std::error_code code;
+  const std::uint64_t bytes = std::filesystem::file_size(path, code);
+  if (code) {
+    const bool exists = std::filesystem::exists(path, code);
+    throw Error(fmt::format("{}: cannot read it: {}", path.string(),
+                            exists ? "it is not a regular file" : "No such file or directory"));
+  }
+  if (bytes > kMaxTraceBytes) {
+    throw Error(fmt::format("{}: the file is too large; the limit is {} bytes", path.string(),
+                            kMaxTraceBytes));
+  }
+  auto input = std::make_unique<std::ifstream>(path, std::ios::binary);
+  if (!*input) {
+    throw Error(fmt::format("{}: cannot read it: {}", path.string(),
+                            std::generic_category().message(errno)));
+  }
+  return input;
+}
+
+std::string first_bytes(std::istream& input) {
+  std::string head(64 << 10, '\0');
+  input.read(head.data(), std::ssize(head));
+  head.resize(input.gcount());
+  input.clear();
+  input.seekg(0);
+  return head;
+}
+
+// The text form's first line may follow comments. A binary trace with one bad byte in its magic,
+// or cut inside it, is still a trace, to be refused as damaged.
+bool starts_as_trace(std::string_view head) {
+  const std::string_view magic = head.substr(0, kBinaryMagic.size());
+  std::size_t equal = 0;
+  for (std::size_t i = 0; i < magic.size(); ++i) equal += magic[i] == kBinaryMagic[i];
+  if (!magic.empty() && equal >= std::min(magic.size(), kBinaryMagic.size() - 1)) return true;
+
+  if (head.starts_with("\xEF\xBB\xBF")) head.remove_prefix(3);
+  for (;;) {
+    head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
+    if (!head.starts_with('#') && !head.starts_with("//")) return head.starts_with(kTextMagic);
+    head.remove_prefix(std::min(head.find('\n'), head.size()));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<EventReader> make_reader(std::istream& input, ImageOpener open_image) {
+  const std::string head = first_bytes(input);
+  if (head.starts_with("version https://git-lfs.")) {
+    throw Error("is a Git LFS pointer, not the file itself; run 'git lfs pull'");
+  }
+  if (!starts_as_trace(head)) {
+    throw Error(fmt::format(
+        "is {}; record one with 'npusim run MODEL --record F.trace', or start a text trace with "
+        "the line '{} {}'",
+        head.empty() ? "empty, and so no trace" : "not a trace", kTextMagic, kFormatVersion));
+  }
+  const bool binary = head[0] == kBinaryMagic[0] || head.compare(1, 7, kBinaryMagic, 1) == 0;
+  return binary ? make_binary_reader(input) : make_text_reader(input, std::move(open_image));
+}
+
+TraceFile::TraceFile(const std::filesystem::path& path)
+    : name_(path.string()), input_(open_input_file(path)) {
+  try {
+    reader_ = make_reader(*input_, [folder = path.parent_path()](const std::string& image) {
+      return open_input_file(folder / image);
+    });
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", name_, error.what()));
+  }
+}
+
+std::optional<Event> TraceFile::next() {
+  try {
+    return reader_->next();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", name_, error.what()));
+  }
+}
+
+NpuConfig trace_config(const std::filesystem::path& path) { return TraceFile(path).config(); }
+
+bool is_trace(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  std::ifstream input(path, std::ios::binary);
+  return starts_as_trace(first_bytes(input));
+}
+
+void convert(const std::filesystem::path& from, const std::filesystem::path& to, TraceForm form) {
+  TraceFile reader(from);
+  const std::unique_ptr<EventWriter> writer = form == TraceForm::Binary
+                                                  ? make_binary_writer(to, reader.config())
+                                                  : make_text_writer(to, reader.config());
+  while (const std::optional<Event> event = reader.next()) writer->write(*event);
+  writer->finish();
+}
+
+}  // namespace npusim::traces

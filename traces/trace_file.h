@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <memory>
+#include <string>
+
+#include "traces/event.h"
+#include "traces/text_form.h"
+
+namespace npusim::traces {
+
+// Tells the form from the first byte. The stream must outlive the reader.
+std::unique_ptr<EventReader> make_reader(std::istream& input, ImageOpener open_image);
+
+// A trace on disk, in either form. Its errors and places name the file.
+class TraceFile final : public EventReader {
+ public:
+  explicit TraceFile(const std::filesystem::path& path);
+
+  const NpuConfig& config() const override { return reader_->config(); }
+  std::optional<Event> next() override;
+  std::string place() const override { return name_ + ": " + reader_->place(); }
+
+ private:
+  std::string name_;
+  std::unique_ptr<std::istream> input_;
+  std::unique_ptr<EventReader> reader_;
+};
+
+}  // namespace npusim::traces
