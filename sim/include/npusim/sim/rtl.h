@@ -34,7 +34,7 @@ struct RtlUnitReport {
   std::string source;  // "built-in", or the plug-in's file
   std::uint64_t cycles = 0;
   std::uint64_t transactions = 0;  // responses checked against the model
-  // Output values that the model computed because the unit has no such function, by reason.
+  // Values (for the DMA, bytes) left to the model as the unit has no such function, by reason.
   std::map<std::string, std::uint64_t> bypassed;
 };
 
@@ -49,7 +49,8 @@ struct RtlMismatch {
   std::string actual;
   std::uint64_t cycle = 0;  // of the unit's clock
   std::uint64_t seed = 0;
-  std::string waveform;  // the file; empty if none was written
+  std::string waveform;          // the file; empty if none was written
+  std::string waveform_problem;  // why it could not be written
 
   std::string message() const;
 };
