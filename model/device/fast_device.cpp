@@ -92,6 +92,7 @@ class FastDevice final : public Device {
   bool raise(const Signal& signal) {
     if (signal.kind == Signal::Kind::Stop) registers_.stop(signal.mask);
     if (signal.kind == Signal::Kind::Irq) registers_.raise_irq(signal.mask);
+    if (signal.kind == Signal::Kind::PmuMask) registers_.pmu().mask(signal.mask);
     return signal.kind != Signal::Kind::PmuMask;
   }
 

@@ -37,6 +37,7 @@ std::uint32_t fault_status_bits(const Fault& fault) {
 }  // namespace
 
 std::uint32_t RegisterFile::read(std::uint32_t offset) const {
+  if (Pmu::owns(offset)) return state_.pmu.read(offset);
   if (is_axi_limit(offset)) return state_.axi_limits[(offset - reg::AXI_LIMIT(0)) / 4];
   if (is_region_base(offset)) {
     return address_half(state_.region_bases[(offset - reg::BASEP(0)) / 8], offset);
@@ -78,7 +79,9 @@ RegisterFile::Request RegisterFile::write(std::uint32_t offset, std::uint32_t va
     fault_.reset();
     return Request::Reset;
   }
-  if (offset == reg::LOCK) {
+  if (Pmu::owns(offset)) {
+    state_.pmu.write(offset, value);
+  } else if (offset == reg::LOCK) {
     if (state_.lock == 0 || value == 0) state_.lock = value;
   } else if (!running()) {
     write_setup(offset, value);
@@ -153,6 +156,10 @@ void RegisterFile::stop(std::uint16_t mask) {
   state_.status &= ~reg::status::kRunning;
   state_.resumable = state_.read_offset < state_.stream_bytes;
   if (!state_.stop_requested || !state_.resumable) state_.status |= reg::status::kCmdEndReached;
+}
+
+void RegisterFile::count(const PmuCounts& before, const PmuCounts& after) {
+  if (state_.pmu.count(before, after)) state_.status |= reg::status::kPmuIrqRaised;
 }
 
 void RegisterFile::fail(Fault fault) {

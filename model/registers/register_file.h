@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "model/registers/pmu.h"
+
 namespace npusim {
 
 // The state behind the host's registers, shared by both devices. Registers that are not modelled
@@ -36,6 +38,10 @@ class RegisterFile {
   void stop(std::uint16_t mask);
   void fail(Fault fault);
 
+  Pmu& pmu() { return state_.pmu; }
+  // Pmu::count(), and its interrupt.
+  void count(const PmuCounts& before, const PmuCounts& after);
+
  private:
   struct State {
     std::uint32_t status = 0;
@@ -51,6 +57,7 @@ class RegisterFile {
     std::array<std::uint64_t, kRegionCount> region_bases = {};
     bool stop_requested = false;
     bool resumable = false;
+    Pmu pmu;
   };
 
   Request write_command(std::uint32_t value);

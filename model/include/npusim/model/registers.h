@@ -52,6 +52,58 @@ inline constexpr std::uint32_t kStopRequest = 1U << 4;
 inline constexpr int kClearIrqHistoryShift = 16;
 }  // namespace cmd
 
+// The performance monitor.
+inline constexpr std::uint32_t PMCR = 0x180;
+inline constexpr std::uint32_t PMCNTENSET = 0x184;
+inline constexpr std::uint32_t PMCNTENCLR = 0x188;
+inline constexpr std::uint32_t PMOVSSET = 0x18C;
+inline constexpr std::uint32_t PMOVSCLR = 0x190;
+inline constexpr std::uint32_t PMINTSET = 0x194;
+inline constexpr std::uint32_t PMINTCLR = 0x198;
+inline constexpr std::uint32_t PMCCNTR = 0x1A0;
+inline constexpr std::uint32_t PMCCNTR_HI = 0x1A4;
+inline constexpr std::uint32_t PMCCNTR_CFG = 0x1A8;  // start event, and stop event << 16
+inline constexpr std::uint32_t PMCAXI_CHAN = 0x1AC;
+constexpr std::uint32_t PMEVCNTR(int counter) { return 0x300 + 4 * counter; }
+constexpr std::uint32_t PMEVTYPER(int counter) { return 0x380 + 4 * counter; }
+
+// In the set and clear registers, event counter n has bit n, and the cycle counter this one.
+inline constexpr std::uint32_t kPmuCycleCounter = 1U << 31;
+inline constexpr int kPmuEventCounters = 4;
+
+namespace pmcr {
+inline constexpr std::uint32_t kEnable = 1U << 0;
+inline constexpr std::uint32_t kResetEvents = 1U << 1;
+inline constexpr std::uint32_t kResetCycles = 1U << 2;
+inline constexpr std::uint32_t kMaskEnable = 1U << 3;  // NPU_OP_PMU_MASK may change kEnable
+inline constexpr int kCounterCountShift = 11;
+}  // namespace pmcr
+
+// The events that are modelled. Any other may be selected, and never counts.
+enum class PmuEvent : std::uint32_t {
+  None = 0x00,
+  Cycle = 0x11,
+  NpuIdle = 0x20,
+  StalledOnBlockDependency = 0x21,
+  NpuActive = 0x23,
+  MacActive = 0x30,
+  MacStalledByWeights = 0x35,
+  MacStalledByAccumulators = 0x36,
+  MacStalledByInput = 0x37,
+  OutputActive = 0x40,
+  OutputStalledByWrites = 0x45,
+  OutputStalledByInput = 0x48,
+  WeightDecoderActive = 0x50,
+  Axi0ReadsAccepted = 0x80,
+  Axi0ReadBeats = 0x82,
+  Axi0WritesAccepted = 0x84,
+  Axi0WriteBeats = 0x87,
+  Axi1ReadsAccepted = 0x180,
+  Axi1ReadBeats = 0x182,
+  Axi1WritesAccepted = 0x184,
+  Axi1WriteBeats = 0x187,
+};
+
 // AXI_LIMIT with 64-byte bursts, as Arm's driver sets it, and these outstanding transactions.
 constexpr std::uint32_t axi_limit(int reads, int writes) {
   return static_cast<std::uint32_t>(reads - 1) << 16 | static_cast<std::uint32_t>(writes - 1) << 24;

@@ -1,0 +1,172 @@
+#include "model/registers/pmu.h"
+
+namespace npusim {
+namespace {
+
+using reg::PmuEvent;
+
+constexpr std::uint32_t kCounterBits = reg::kPmuCycleCounter | ((1U << reg::kPmuEventCounters) - 1);
+constexpr std::uint32_t kEventMask = 0x3FF;
+constexpr std::uint32_t kAxiChannelMask = 0x70F;
+constexpr std::uint64_t kCycleMask = (std::uint64_t{1} << 48) - 1;
+constexpr std::uint32_t kAxi1EventOffset = 0x100;
+
+bool is_event_counter(std::uint32_t offset) {
+  return offset >= reg::PMEVCNTR(0) && offset < reg::PMEVCNTR(reg::kPmuEventCounters);
+}
+
+bool is_event_type(std::uint32_t offset) {
+  return offset >= reg::PMEVTYPER(0) && offset < reg::PMEVTYPER(reg::kPmuEventCounters);
+}
+
+std::uint64_t happened(std::uint32_t event, const PmuCounts& before, const PmuCounts& after) {
+  const auto type = static_cast<PmuEvent>(event & kEventMask);
+  return after.of(type) - before.of(type);
+}
+
+}  // namespace
+
+std::uint64_t PmuCounts::of(PmuEvent event) const {
+  const auto busy = [&](Unit unit) { return busy_cycles[static_cast<std::size_t>(unit)]; };
+  const auto mac = [&](StallCause cause) { return mac_stalls[static_cast<std::size_t>(cause)]; };
+  const auto output = [&](StallCause cause) {
+    return output_stalls[static_cast<std::size_t>(cause)];
+  };
+  const Port& port = ports[static_cast<std::uint32_t>(event) >= kAxi1EventOffset ? 1 : 0];
+  switch (event) {
+    case PmuEvent::Cycle:
+      return active_cycles + idle_cycles;
+    case PmuEvent::NpuIdle:
+      return idle_cycles;
+    case PmuEvent::NpuActive:
+      return active_cycles;
+    case PmuEvent::StalledOnBlockDependency:
+      return mac(StallCause::BlockDependency) + output(StallCause::BlockDependency);
+    case PmuEvent::MacActive:
+      return busy(Unit::MacArray);
+    case PmuEvent::MacStalledByWeights:
+      return mac(StallCause::WeightRead) + mac(StallCause::WeightDecode);
+    case PmuEvent::MacStalledByAccumulators:
+      return mac(StallCause::OutputStage) + mac(StallCause::OutputWrite);
+    case PmuEvent::MacStalledByInput:
+      return mac(StallCause::InputRead);
+    case PmuEvent::OutputActive:
+      return busy(Unit::OutputStage);
+    case PmuEvent::OutputStalledByWrites:
+      return output(StallCause::OutputWrite);
+    case PmuEvent::OutputStalledByInput:
+      return output(StallCause::InputRead);
+    case PmuEvent::WeightDecoderActive:
+      return busy(Unit::WeightDecoder);
+    case PmuEvent::Axi0ReadsAccepted:
+    case PmuEvent::Axi1ReadsAccepted:
+      return port.read_bursts;
+    case PmuEvent::Axi0ReadBeats:
+    case PmuEvent::Axi1ReadBeats:
+      return port.read_beats;
+    case PmuEvent::Axi0WritesAccepted:
+    case PmuEvent::Axi1WritesAccepted:
+      return port.write_bursts;
+    case PmuEvent::Axi0WriteBeats:
+    case PmuEvent::Axi1WriteBeats:
+      return port.write_beats;
+    default:
+      return 0;
+  }
+}
+
+bool Pmu::owns(std::uint32_t offset) {
+  return (offset >= reg::PMCR && offset <= reg::PMCAXI_CHAN) || is_event_counter(offset) ||
+         is_event_type(offset);
+}
+
+std::uint32_t Pmu::read(std::uint32_t offset) const {
+  if (is_event_counter(offset)) return counters_[(offset - reg::PMEVCNTR(0)) / 4];
+  if (is_event_type(offset)) return events_[(offset - reg::PMEVTYPER(0)) / 4];
+  switch (offset) {
+    case reg::PMCR:
+      return control_ | reg::kPmuEventCounters << reg::pmcr::kCounterCountShift;
+    case reg::PMCNTENSET:
+    case reg::PMCNTENCLR:
+      return enables_;
+    case reg::PMOVSSET:
+    case reg::PMOVSCLR:
+      return overflows_;
+    case reg::PMINTSET:
+    case reg::PMINTCLR:
+      return interrupts_;
+    case reg::PMCCNTR:
+      return static_cast<std::uint32_t>(cycles_);
+    case reg::PMCCNTR_HI:
+      return static_cast<std::uint32_t>(cycles_ >> 32);
+    case reg::PMCCNTR_CFG:
+      return cycle_events_;
+    case reg::PMCAXI_CHAN:
+      return axi_channel_;
+    default:
+      return 0;
+  }
+}
+
+void Pmu::write(std::uint32_t offset, std::uint32_t value) {
+  const auto set_or_clear = [&](std::uint32_t& bits, std::uint32_t set_offset) {
+    if (offset == set_offset) bits |= value & kCounterBits;
+    if (offset == set_offset + 4) bits &= ~value;
+  };
+  set_or_clear(enables_, reg::PMCNTENSET);
+  set_or_clear(overflows_, reg::PMOVSSET);
+  set_or_clear(interrupts_, reg::PMINTSET);
+  if (is_event_counter(offset)) counters_[(offset - reg::PMEVCNTR(0)) / 4] = value;
+  if (is_event_type(offset)) events_[(offset - reg::PMEVTYPER(0)) / 4] = value & kEventMask;
+  if (offset == reg::PMCR) write_control(value);
+  if (offset == reg::PMCCNTR) cycles_ = cycles_ >> 32 << 32 | value;
+  if (offset == reg::PMCCNTR_HI) {
+    cycles_ = (std::uint64_t{value} << 32 | static_cast<std::uint32_t>(cycles_)) & kCycleMask;
+  }
+  if (offset == reg::PMCCNTR_CFG) {
+    cycle_events_ = value & (kEventMask << 16 | kEventMask);
+    cycles_started_ = (value & kEventMask) == 0;
+  }
+  if (offset == reg::PMCAXI_CHAN) axi_channel_ = value & kAxiChannelMask;
+}
+
+void Pmu::write_control(std::uint32_t value) {
+  control_ = value & (reg::pmcr::kEnable | reg::pmcr::kMaskEnable);
+  if (value & reg::pmcr::kResetEvents) counters_ = {};
+  if (value & reg::pmcr::kResetCycles) cycles_ = 0;
+}
+
+void Pmu::mask(std::uint16_t parameter) {
+  if (control_ & reg::pmcr::kMaskEnable) {
+    control_ = reg::pmcr::kMaskEnable | (parameter & reg::pmcr::kEnable);
+  }
+}
+
+bool Pmu::cycle_counter_runs(const PmuCounts& before, const PmuCounts& after) {
+  if (happened(cycle_events_, before, after) != 0) {
+    cycles_started_ = true;
+  } else if (happened(cycle_events_ >> 16, before, after) != 0) {
+    cycles_started_ = false;
+  }
+  return cycles_started_ && (enables_ & reg::kPmuCycleCounter);
+}
+
+bool Pmu::count(const PmuCounts& before, const PmuCounts& after) {
+  if (!enabled()) return false;
+  std::uint32_t overflowed = 0;
+  if (cycle_counter_runs(before, after)) {
+    cycles_ += after.of(PmuEvent::Cycle) - before.of(PmuEvent::Cycle);
+    if (cycles_ > kCycleMask) overflowed |= reg::kPmuCycleCounter;
+    cycles_ &= kCycleMask;
+  }
+  for (int i = 0; i < reg::kPmuEventCounters; ++i) {
+    if (!(enables_ >> i & 1)) continue;
+    const std::uint64_t sum = counters_[i] + happened(events_[i], before, after);
+    if (sum > UINT32_MAX) overflowed |= 1U << i;
+    counters_[i] = static_cast<std::uint32_t>(sum);
+  }
+  overflows_ |= overflowed;
+  return (overflowed & interrupts_) != 0;
+}
+
+}  // namespace npusim

@@ -1,0 +1,166 @@
+#include "sim/pipeline/pipeline.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "model/device/limits.h"
+
+namespace npusim::sim {
+namespace {
+
+StreamEvent fault_event(const Fault& fault, const Command* command) {
+  return {.kind = StreamEvent::Kind::Fault,
+          .fault = command == nullptr ? fault : located(fault, *command)};
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const NpuConfig& config, System system, const TimedOptions& options, Bus& bus,
+                   const std::vector<DeviceObserver*>& observers)
+    : system_(std::move(system)),
+      machine_(config, options.timeline_intervals),
+      data_(config, bus, options.stages, observers),
+      dma_(machine_, data_),
+      input_(machine_, data_),
+      decoder_(machine_),
+      mac_(machine_, data_, decoder_),
+      output_(machine_, data_),
+      sequencer_({machine_, bus, data_, decoder_, output_, observers, control_}) {
+  machine_.due.fill(kNever);
+}
+
+Channel Pipeline::channel(const StreamSetup& setup, int limit_index) {
+  const std::uint32_t limit = setup.axi_limits[limit_index];
+  const bool u65 = machine_.config.product == Product::U65;
+  return {.port = &machine_.ports[limit_index / 2],
+          .port_index = limit_index / 2,
+          .shape = {machine_.config.axi_beat_bytes, 64 << std::min(limit & 3, 2U)},
+          .max_reads = static_cast<int>(limit >> 16 & (u65 ? 63 : 31)) + 1,
+          .max_writes = static_cast<int>(limit >> 24 & (u65 ? 31 : 15)) + 1};
+}
+
+void Pipeline::start(const StreamSetup& setup, bool resume) {
+  machine_.constants = next_constants_;
+  for (std::size_t i = 0; i < machine_.ports.size(); ++i) {
+    machine_.ports[i] = AxiPort(system_.ports[i], machine_.constants);
+  }
+  for (int region = 0; region < kRegionCount; ++region) {
+    machine_.channels[region] = channel(setup, setup.region_limits[region]);
+  }
+  machine_.command_channel = channel(setup, setup.stream_limit);
+  machine_.reset();
+
+  Profile& profile = machine_.profiler.profile();
+  profile.clock_mhz = system_.clock_mhz;
+  for (int i = 0; i < 2; ++i) {
+    const Channel widest = channel(setup, 2 * i);
+    profile.peak_bytes_per_cycle[i] =
+        widest.shape.beat_bytes *
+        widest.port->peak_beats_per_cycle(widest.shape.burst_bytes / widest.shape.beat_bytes,
+                                          widest.max_reads);
+  }
+
+  data_.reset();
+  dma_.reset();
+  input_.reset();
+  decoder_.reset();
+  mac_.reset();
+  output_.reset();
+  sequencer_.start(setup, resume);
+  now_ = 0;
+  machine_.wake(Unit::Sequencer, 0);
+}
+
+Cycle Pipeline::next_step() const { return *std::ranges::min_element(machine_.due); }
+
+std::optional<StreamEvent> Pipeline::run_until(Cycle horizon) {
+  std::optional<StreamEvent> event;
+  try {
+    event = step_units(horizon);
+  } catch (const DeviceFault& error) {
+    return abort(error.fault());
+  }
+  update_traffic();
+  if (event && event->ends_stream()) machine_.profiler.finish(now_);
+  return event;
+}
+
+StreamEvent Pipeline::abort(const Fault& fault) {
+  update_traffic();
+  machine_.profiler.finish(now_);
+  return fault_event(fault, data_.current());
+}
+
+std::optional<StreamEvent> Pipeline::step_units(Cycle horizon) {
+  while (true) {
+    std::size_t unit = 0;
+    Cycle time = machine_.due[0];
+    for (std::size_t i = 1; i < kUnitCount; ++i) {
+      unit = machine_.due[i] < time ? i : unit;
+      time = std::min(time, machine_.due[i]);
+    }
+    if (time == kNever) throw std::logic_error("the timed pipeline has stalled for good");
+    if (time > control_.cycle_limit) {
+      now_ = std::max(now_, control_.cycle_limit);
+      return fault_event(cycle_limit_fault(control_.cycle_limit).fault(), oldest_command());
+    }
+    if (time > horizon) return std::nullopt;
+    now_ = time;
+    machine_.due[unit] = kNever;
+    step(static_cast<Unit>(unit));
+    if (sequencer_.event()) {
+      machine_.wake(Unit::Sequencer, now_);
+      return std::exchange(sequencer_.event(), std::nullopt);
+    }
+  }
+}
+
+void Pipeline::step(Unit unit) {
+  switch (unit) {
+    case Unit::Sequencer:
+      return sequencer_.step(now_);
+    case Unit::Dma:
+      return dma_.step(now_);
+    case Unit::InputFetch:
+      return input_.step(now_);
+    case Unit::WeightDecoder:  // it moves in step with the MAC array
+    case Unit::MacArray:
+      return mac_.step(now_);
+    case Unit::OutputStage:
+      return output_.step(now_);
+  }
+}
+
+const Command* Pipeline::oldest_command() {
+  const Command* oldest = sequencer_.command();
+  const auto consider = [&](const Command& command) {
+    if (oldest == nullptr || offset_of(command) < offset_of(*oldest)) oldest = &command;
+  };
+  if (!machine_.kernels.empty()) consider(machine_.kernels.front().command);
+  if (!machine_.dmas.empty()) consider(machine_.dmas.front().command);
+  return oldest;
+}
+
+PmuCounts Pipeline::counts() const {
+  PmuCounts counts = {.busy_cycles = profile().busy_cycles,
+                      .mac_stalls = machine_.profiler.stalls(Unit::MacArray),
+                      .output_stalls = machine_.profiler.stalls(Unit::OutputStage)};
+  for (std::size_t i = 0; i < machine_.ports.size(); ++i) {
+    const Traffic& reads = machine_.ports[i].read_total();
+    const Traffic& writes = machine_.ports[i].write_total();
+    counts.ports[i] = {reads.bursts, reads.beats, writes.bursts, writes.beats};
+  }
+  return counts;
+}
+
+void Pipeline::update_traffic() {
+  const std::uint64_t width = machine_.config.axi_beat_bytes;
+  for (std::size_t i = 0; i < machine_.ports.size(); ++i) {
+    const std::uint64_t reads = machine_.ports[i].read_total().beats;
+    const std::uint64_t writes = machine_.ports[i].write_total().beats;
+    machine_.profiler.profile().ports[i] = {reads, writes, reads * width, writes * width};
+  }
+}
+
+}  // namespace npusim::sim

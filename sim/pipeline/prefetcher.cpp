@@ -1,0 +1,82 @@
+#include "sim/pipeline/prefetcher.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace npusim::sim {
+
+void Prefetcher::reset(std::uint64_t capacity_bytes, Cycle delay) {
+  capacity_ = capacity_bytes;
+  delay_ = delay;
+  requested_ = taken_ = released_ = 0;
+  sources_.clear();
+  requests_.clear();
+}
+
+void Prefetcher::add(Cycle now, const Sequence& sequence) {
+  const Traffic& traffic = sequence.traffic;
+  if (traffic.beats == 0) return;
+  sources_.push() = {sequence.channel, traffic,
+                     static_cast<double>(traffic.bursts) / static_cast<double>(traffic.beats)};
+  refill(now);
+}
+
+void Prefetcher::refill(Cycle now) {
+  while (!sources_.empty()) {
+    Source& source = sources_.front();
+    const BusShape& shape = source.channel->shape;
+    const int beat_shift = std::countr_zero(static_cast<unsigned>(shape.beat_bytes));
+    const std::uint64_t room = released_ + capacity_ - requested_;
+
+    Traffic part = source.left;
+    if (part.beats << beat_shift > room) {
+      // It waits for room for a whole burst.
+      const std::uint64_t grain =
+          std::min<std::uint64_t>(shape.burst_bytes, std::bit_floor(capacity_ / 2));
+      part.beats = (room & -grain) >> beat_shift;
+      if (part.beats == 0) return;
+      source.burst_credit += static_cast<double>(part.beats) * source.bursts_per_beat;
+      part.bursts = std::max<std::int64_t>(1, static_cast<std::int64_t>(source.burst_credit));
+      source.burst_credit -= static_cast<double>(part.bursts);
+    }
+    source.left = {source.left.bursts - std::min(source.left.bursts - 1, part.bursts),
+                   source.left.beats - part.beats};
+
+    const std::uint64_t bytes = part.beats << beat_shift;
+    const Transfer transfer = source.channel->read(now, part);
+    requested_ += bytes;
+    if (requests_.full()) {
+      Request& last = requests_.back();
+      last = {requested_, last.bytes + bytes, last.transfer};
+      last.transfer.done = std::max(last.transfer.done, transfer.done);
+    } else {
+      requests_.push() = {requested_, bytes, transfer};
+    }
+    if (source.left.beats != 0) return;
+    sources_.pop();
+  }
+}
+
+Cycle Prefetcher::arrival(std::uint64_t position, Cycle now) {
+  while (requests_.front().end < position) requests_.pop();
+  const Request& request = requests_.front();
+  if (request.transfer.done + delay_ <= now) return now;
+  return std::max(now,
+                  request.transfer.before_last(request.end - position, request.bytes) + delay_);
+}
+
+Pass Prefetcher::take(Cycle now, PacedWork& work) {
+  PacedWork part = work;
+  if (const std::uint64_t most = capacity_ / 2; work.bytes > most) {
+    part = {work.cycles * most / work.bytes, most};
+  }
+  work = {work.cycles - part.cycles, work.bytes - part.bytes};
+  if (part.bytes == 0) return {now, now + part.cycles};
+
+  const Cycle first = arrival(taken_ + 1, now);
+  taken_ += part.bytes;
+  const Cycle end = arrival(taken_, first + part.cycles);
+  return {end - part.cycles, end};
+}
+
+}  // namespace npusim::sim
