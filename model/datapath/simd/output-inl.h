@@ -57,9 +57,24 @@ class VectorScale {
 };
 
 template <typename Output>
+HWY_INLINE void store_low_bytes(Vec32 values, Output* out) {
+  const hn::Rebind<Output, Lanes32> narrow;
+  const auto bits = hn::BitCast(hn::RebindToUnsigned<Lanes32>(), values);
+  if constexpr (sizeof(Output) == 4) {
+    hn::Store(bits, narrow, out);
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL
+  } else if constexpr (sizeof(Output) == 1) {
+    // Highway 1.0.3's TruncateTo takes the wrong bytes of a 512-bit vector.
+    _mm_store_si128(reinterpret_cast<__m128i*>(out), _mm512_maskz_cvtepi32_epi8(0xFFFF, bits.raw));
+#endif
+  } else {
+    hn::Store(hn::TruncateTo(narrow, bits), narrow, out);
+  }
+}
+
+template <typename Output>
 void finish(const FinishTask& task) {
   const Lanes32 d;
-  const hn::Rebind<Output, Lanes32> narrow;
   const Vec32 zero_point = hn::Set(d, task.zero_point);
   const Vec32 min = hn::Set(d, task.min);
   const Vec32 max = hn::Set(d, task.max);
@@ -72,13 +87,7 @@ void finish(const FinishTask& task) {
     HWY_UNROLL(2)
     for (std::int64_t i = 0; i < brick_lanes; i += kBrickDepth) {
       const Vec32 value = hn::Add(scale(hn::Load(d, sums + i)), zero_point);
-      const auto clamped =
-          hn::BitCast(hn::RebindToUnsigned<Lanes32>(), hn::Min(hn::Max(value, min), max));
-      if constexpr (sizeof(Output) == 4) {
-        hn::Store(clamped, narrow, out + i);
-      } else {
-        hn::StoreU(hn::TruncateTo(narrow, clamped), narrow, out + i);
-      }
+      store_low_bytes(hn::Min(hn::Max(value, min), max), out + i);
     }
   }
 }

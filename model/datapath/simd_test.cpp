@@ -1,0 +1,231 @@
+// Every SIMD target against the plain loops, on random operations cut into random boxes.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "model/datapath/brick_scale.h"
+#include "model/datapath/plan.h"
+#include "model/weights/mlw_encoder.h"
+
+namespace npusim::simd_test {
+
+constexpr std::uint64_t kIfm2At = 0x10000;
+constexpr std::uint64_t kRecordsAt = 0x20000;
+constexpr std::uint64_t kWeightsAt = 0x21000;
+constexpr std::uint64_t kOfmAt = 0x60000;
+constexpr std::uint64_t kMemoryBytes = 0x70000;
+
+struct FlatMemory : AddressSpace {
+  std::uint8_t* resolve(const Access& access) override {
+    EXPECT_LE(access.range.end, bytes.size());
+    return &bytes[access.range.begin];
+  }
+  std::vector<std::uint8_t> bytes = std::vector<std::uint8_t>(kMemoryBytes);
+};
+
+class RandomCase {
+ public:
+  explicit RandomCase(unsigned seed) : random_(seed) {
+    config = NpuConfig::all()[between(0, 5)];
+    op.kind = between(0, 2) == 0 ? pick({OpKind::Conv, OpKind::Depthwise})
+                                 : static_cast<OpKind>(between(0, 14));
+    op.cores = config.cores;
+    op.block = {2, 2, pick({8, 16, 24})};
+    op.rounding = pick({Rounding::Double, Rounding::Double, Rounding::Natural});
+    op.accumulator_bits = pick({32, 40});
+    if (!is_elementwise(op.kind)) choose_window();
+    choose_maps();
+    has_weights(op.kind) ? choose_weights() : choose_scales();
+    for (std::uint64_t i = 0; i < kRecordsAt; i += 4) {
+      store_word(i, between(0, 9) == 0 ? pick({0x7F7F7F7FU, 0x80808080U, ~0U}) : random_());
+    }
+  }
+
+  Shape3 random_box() { return {between(1, 6), between(1, 9), pick({4, 8, 16, 23, 80, 200})}; }
+
+  NpuConfig config;
+  KernelOperation op;
+  FlatMemory memory;
+
+ private:
+  int between(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
+  template <typename T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[random_() % choices.size()];
+  }
+  void store_word(std::uint64_t at, std::uint32_t word) {
+    std::memcpy(&memory.bytes[at], &word, 4);
+  }
+
+  void choose_window() {
+    Window& w = op.window;
+    w = {.stride_y = between(1, 2),
+         .stride_x = between(1, 3),
+         .dilation_y = pick({1, 1, 2}),
+         .dilation_x = pick({1, 1, 2})};
+    w.height = between(0, 2) * w.dilation_y + 1;
+    w.width = between(0, 4) * w.dilation_x + 1;
+    if (between(0, 1) == 1) {
+      w.pad_top = between(0, w.height / 2), w.pad_bottom = between(0, w.height / 2);
+      w.pad_left = between(0, w.width / 2), w.pad_right = between(0, w.width / 2);
+    }
+    w.upscale = pick({Upscale::None, Upscale::None, Upscale::Nearest, Upscale::Zeros});
+    op.weight_order = pick({WeightOrder::DepthFirst, WeightOrder::PartKernel});
+  }
+
+  FeatureMap random_map(std::uint64_t at, DataType type, Shape3 shape) {
+    FeatureMap map = FeatureMap::dense(0, at, type, shape, pick({Layout::Nhwc, Layout::Nhcwb16}));
+    map.zero_point = between(0, 127) - (is_signed(type) ? 64 : 0);
+    return map;
+  }
+
+  void choose_maps() {
+    const DataType input = pick({DataType::Int8, DataType::Int8, DataType::UInt8, DataType::Int16});
+    const int depth = op.kind == OpKind::ReduceSum ? 1 : pick({1, 3, 8, 16, 17, 40, 81});
+    const Shape3 shape = {between(1, 3), between(1, depth > 16 ? 4 : 9), depth};
+    op.ofm = random_map(kOfmAt, pick({input, input, DataType::Int16, DataType::Int32}), shape);
+    op.ifm = random_map(
+        0, input, derive_ifm_shape(op.kind, shape, op.window, pick({1, 3, 4, 6, 16, 19, 33})));
+    if (is_binary(op.kind)) {
+      op.ifm2 =
+          random_map(kIfm2At, input,
+                     {pick({1, shape.height}), pick({1, shape.width}), pick({1, depth, depth})});
+      op.swap_operands = between(0, 1) == 1;
+      if (between(0, 5) == 0) op.ifm2_scalar = between(0, 100);
+    }
+    op.activation.min = static_cast<int>(std::max<std::int64_t>(min_value(op.ofm.type), -32768));
+    op.activation.max = static_cast<int>(std::min<std::int64_t>(max_value(op.ofm.type), 32767));
+    if (element_bytes(op.ofm.type) == 1 && between(0, 3) == 0) {
+      op.activation.function = Activation::Function::Table;
+    }
+  }
+
+  // About 2^-drop, and sometimes a power of two, which makes ties.
+  Scale random_scale(int drop) {
+    const auto multiplier = static_cast<std::uint32_t>(random_() >> between(0, 1));
+    return {between(0, 3) == 0 ? 1U << 30 : multiplier, 31 + drop + between(-1, 1)};
+  }
+
+  void choose_scales() {
+    op.ofm_scale = random_scale(op.kind == OpKind::Mul ? 7 : 1);
+    if (op.kind != OpKind::Add && op.kind != OpKind::Sub) return;
+    op.operand_scaling.mode = static_cast<OperandScaling::Mode>(between(0, 2));
+    if (op.operand_scaling.mode == OperandScaling::Mode::Multiply) {
+      op.operand_scaling.a.multiplier = between(1, 3);
+      op.operand_scaling.b = between(1, 3);
+    } else {
+      const int headroom = operand_headroom_bits(op.ifm.type);
+      op.operand_scaling.a = random_scale(2 - headroom);
+      op.ofm_scale = random_scale(headroom);
+    }
+  }
+
+  void choose_weights() {
+    const WeightGeometry geometry = WeightGeometry::of(config, op);
+    const int most = pick({127, 127, 255});
+    std::uint64_t at = kWeightsAt;
+    for (int core = 0; core < op.cores; ++core) {
+      std::vector<std::int16_t> weights(geometry.stream_length(core));
+      for (std::int16_t& weight : weights) weight = static_cast<std::int16_t>(between(-most, most));
+      const std::vector<std::uint8_t> encoded = encode_mlw(weights);
+      std::ranges::copy(encoded, &memory.bytes[at]);
+      op.weights[core] = {{}, at, encoded.size()};
+      at += encoded.size();
+      op.scales[core] = {{}, kRecordsAt + 0x800 * core, 0x800};
+      for (int c = 0; c < geometry.core_channels(core); ++c) {
+        ScaleRecord{between(-9999, 9999), random_scale(8 * element_bytes(op.ifm.type))}.write(
+            &memory.bytes[op.scales[core].offset + c * kScaleRecordBytes]);
+      }
+    }
+  }
+
+  std::mt19937 random_;
+};
+
+std::vector<std::uint8_t> run(RandomCase& test, const SimdTarget& target, const Shape3& box) {
+  Datapath datapath(test.config, target);
+  std::copy_n(test.memory.bytes.begin(), 256, &datapath.shram()[test.config.table_address(0)]);
+  const std::span<std::uint8_t> output = std::span(test.memory.bytes).subspan(kOfmAt, 0x2000);
+  std::memset(output.data(), 0x5A, output.size());
+  const Kernel kernel = datapath.prepare(test.op, test.memory);
+  const BlockGrid grid(test.op.ofm.shape, box);
+  Block block;
+  for (std::int64_t index = grid.size() - 1; index >= 0; --index) {
+    kernel.gather(grid[index], block);
+    kernel.accumulate(block);
+    kernel.finish(block);
+    kernel.scatter(block);
+  }
+  return {output.begin(), output.end()};
+}
+
+TEST(SimdTargets, EqualThePlainLoopsOnAnyPartition) {
+  for (unsigned seed = 1; seed <= 500; ++seed) {
+    RandomCase test(seed);
+    const auto expected = run(test, simd_targets().back(), test.op.ofm.shape);
+    for (const SimdTarget& target : simd_targets()) {
+      const Shape3 box = seed % 2 == 0 ? test.random_box() : test.op.ofm.shape;
+      ASSERT_TRUE(run(test, target, box) == expected)
+          << "seed " << seed << ", " << to_string(test.op.kind) << " on " << target.name;
+    }
+  }
+}
+
+// Scales of every size, with biases far outside 32 bits, at the ends of the promised range.
+TEST(SimdTargets, RescaleIsExactWheneverItFolds) {
+  std::mt19937_64 random(7);
+  const auto of_random_size = [&](int bits) {
+    return static_cast<std::int64_t>(random()) >> (63 - random() % bits);
+  };
+  int folded = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    const LaneScaling scaling{
+        of_random_size(40),
+        {static_cast<std::uint32_t>(of_random_size(33)), static_cast<int>(random() % 64)},
+        round % 3 == 0 ? Rounding::Natural : Rounding::Double,
+        round % 5 == 0 ? 11 : kDoubleRoundingBit};
+    const ValueRange range{-std::abs(of_random_size(32)), std::abs(of_random_size(32))};
+    BrickScale scale;
+    if (!fold_scale(scaling, range, scale)) continue;
+    ++folded;
+    alignas(64) std::array<std::int32_t, kBrickDepth> values = {};
+    alignas(64) std::array<std::int32_t, kBrickDepth> results = {};
+    for (int i = 0; i < kBrickDepth; ++i) {
+      const std::int64_t wanted = i < 4 ? i - 2 - scaling.bias : of_random_size(34);
+      values[i] = static_cast<std::int32_t>(std::clamp(wanted, range.low, range.high));
+    }
+    for (const SimdTarget& target : simd_targets().first(simd_targets().size() - 1)) {
+      target.finish[2]({values.data(), 1, 1, &scale, 0, 0, INT32_MIN, INT32_MAX,
+                        reinterpret_cast<std::uint8_t*>(results.data())});
+      for (int i = 0; i < kBrickDepth; ++i) {
+        const std::int64_t expected = scaling.clamp(rescale(
+            values[i] + scaling.bias, scaling.scale, scaling.rounding, scaling.first_rounding_bit));
+        if (results[i] != expected) FAIL() << "round " << round << " on " << target.name;
+      }
+    }
+  }
+  EXPECT_GT(folded, 10'000);
+}
+
+TEST(PlanCaching, SeesNewWeightsAndRecordsAtTheSameAddress) {
+  KernelOperation op;
+  op.ifm = op.ofm = FeatureMap::dense(0, 0, DataType::Int8, {});
+  op.block.depth = 8;
+  op.scales[0] = {{}, kRecordsAt, 16};
+  FlatMemory memory;
+  Datapath datapath(NpuConfig{});
+  for (const auto& [weight, bias] : {std::pair{5, 1}, {6, 1}, {6, 2}, {5, 1}}) {
+    const auto encoded =
+        encode_mlw(std::vector<std::int16_t>(256, static_cast<std::int16_t>(weight)));
+    std::ranges::copy(encoded, &memory.bytes[kWeightsAt]);
+    op.weights[0] = {{}, kWeightsAt, encoded.size()};
+    ScaleRecord{bias}.write(&memory.bytes[kRecordsAt]);
+    const Kernel kernel = datapath.prepare(op, memory);
+    EXPECT_EQ(kernel.weight(0, 0, 0, 0), weight);
+    EXPECT_EQ(kernel.output_scaling(0).bias, bias);
+  }
+}
+
+}  // namespace npusim::simd_test

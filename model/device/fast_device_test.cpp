@@ -1,0 +1,237 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "model/device/test_bench.h"
+
+namespace npusim::fast_device_test {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using testing::row_operation;
+using testing::TestBench;
+
+KernelOperation copy_of(int count) {
+  return row_operation(OpKind::AveragePool, count, DataType::Int8, DataType::Int8);
+}
+
+TEST(FastDevice, StopRaisesTheIrqUntilItIsCleared) {
+  TestBench bench;
+  const auto words = bench.encode({copy_of(4)});
+  bench.load(words);
+  EXPECT_FALSE(bench.device().run_until_irq());
+  EXPECT_EQ(bench.start(), "");
+  EXPECT_EQ(bench.status(), 0xFFFF0000 | reg::status::kIrqRaised | reg::status::kCmdEndReached);
+  EXPECT_EQ(bench.device().read32(reg::QREAD), 4 * words.size());
+  EXPECT_TRUE(bench.device().irq());
+  bench.device().write32(reg::CMD, reg::cmd::kClearIrq);
+  EXPECT_FALSE(bench.device().irq());
+}
+
+TEST(FastDevice, ConfigRegisterNamesEachConfiguration) {
+  std::vector<std::uint32_t> words;
+  for (const NpuConfig& config : NpuConfig::all()) {
+    words.push_back(make_fast_device(config)->read32(reg::CONFIG));
+  }
+  EXPECT_THAT(words, ElementsAre(0x1005, 0x1006, 0x1807, 0x3008, 0x10003008, 0x10006009));
+}
+
+TEST(FastDevice, IrqCommandLetsTheHostInAndTheStreamGoesOn) {
+  TestBench bench;
+  const KernelOperation copy = copy_of(1);
+  bench.put(copy.ifm, {7});
+  EXPECT_EQ(bench.run({Signal{.kind = Signal::Kind::Irq, .mask = 2}, copy}), "");
+  EXPECT_EQ(bench.status(), 0x20000 | reg::status::kIrqRaised | reg::status::kRunning);
+  EXPECT_THAT(bench.get(copy.ofm), ElementsAre(0));
+  EXPECT_TRUE(bench.device().run_until_irq());
+  EXPECT_THAT(bench.get(copy.ofm), ElementsAre(7));
+}
+
+TEST(FastDevice, RunBitResumesAfterAnEarlyStop) {
+  TestBench bench;
+  const KernelOperation copy = copy_of(1);
+  bench.put(copy.ifm, {9});
+  EXPECT_EQ(bench.run({Signal{}, copy}), "");
+  EXPECT_THAT(bench.get(copy.ofm), ElementsAre(0));
+  EXPECT_EQ(bench.start(), "");
+  EXPECT_THAT(bench.get(copy.ofm), ElementsAre(9));
+}
+
+TEST(FastDevice, UnmappedStreamIsABusFaultThatOnlyResetClears) {
+  TestBench bench;
+  bench.load(bench.encode({}));
+  bench.device().write32(reg::QBASE, 0x70000000);
+  bench.device().write32(reg::QCONFIG, 2);
+  EXPECT_THAT(bench.start(), AllOf(HasSubstr("AXI1"), HasSubstr("0x70000000"), HasSubstr("QBASE")));
+  EXPECT_EQ(bench.status(), reg::status::kIrqRaised | reg::status::kBusStatus |
+                                1U << reg::status::kFaultingInterfaceShift);
+  bench.start();
+  EXPECT_EQ(bench.status() & ~(1U << 11), reg::status::kBusStatus);
+  EXPECT_EQ(bench.run({}), "");
+}
+
+TEST(FastDevice, FaultsNameTheRegion) {
+  TestBench bench("u65-256");
+  KernelOperation op = copy_of(4);
+  op.ofm.region.index = 2;
+  EXPECT_THAT(bench.run({op}),
+              AllOf(HasSubstr("average-pool"), HasSubstr("region 2 is not bound")));
+  EXPECT_EQ(bench.status() >> reg::status::kFaultingChannelShift & 15, 8U);
+
+  op = copy_of(4);
+  op.ifm.tile_offsets[0] = TestBench::kRegionBytes - 1;
+  EXPECT_THAT(bench.run({op}), AllOf(HasSubstr("reading the IFM"), HasSubstr("3 bytes past"),
+                                     HasSubstr("region 1 ('arena')")));
+  op.ifm.tile_offsets[0] = 0;
+  op.ifm.stride_x = -1;
+  EXPECT_THAT(bench.run({op}), HasSubstr("3 bytes before region 1"));
+
+  bench.load(bench.encode({}));
+  bench.device().write32(reg::BASEP(1), bench.device().read32(reg::BASEP(1)) + 4);
+  EXPECT_THAT(bench.start(), AllOf(HasSubstr("region 1"), HasSubstr("not aligned to 16")));
+}
+
+TEST(FastDevice, U55CannotWriteThroughAxi1) {
+  TestBench bench;
+  bench.load(bench.encode({copy_of(4)}));
+  bench.device().write32(reg::REGIONCFG, reg::regioncfg(MemoryMode::DedicatedSram));
+  EXPECT_THAT(bench.start(), HasSubstr("only reads"));
+}
+
+TEST(FastDevice, BadStreamsAreParseErrorsAtTheirOffset) {
+  TestBench bench;
+  const auto fault_of = [&](std::string_view listing) {
+    bench.load(assemble(listing));
+    std::string message = bench.start();
+    EXPECT_TRUE(bench.status() & reg::status::kCmdParseError) << listing;
+    return message;
+  };
+  EXPECT_THAT(fault_of("SET_BLOCKDEP 1\n.word 0x77"),
+              HasSubstr("offset 4 (0x4): 0x00000077 is no"));
+  EXPECT_THAT(fault_of("SET_BLOCKDEP 1"), HasSubstr("without NPU_OP_STOP"));
+  EXPECT_THAT(fault_of(".word 0x4000"), HasSubstr("before the payload"));
+  EXPECT_THAT(fault_of("SET_PARALLEL_MODE 1"), HasSubstr("ethos-u55-128 has no command"));
+  EXPECT_THAT(fault_of("OP_POOL 5"), HasSubstr("NPU_OP_POOL: mode 5 is reserved"));
+  EXPECT_THAT(fault_of("SET_ACC_FORMAT fp16\nOP_CONV"), HasSubstr("fp16"));
+  EXPECT_THAT(fault_of("SET_ACTIVATION function=tanh\nOP_POOL max"), HasSubstr("for int16"));
+  EXPECT_THAT(fault_of("SET_OFM_BLK_DEPTH_M1 999\nOP_POOL max"), HasSubstr("OFM block"));
+  EXPECT_THAT(fault_of("SET_KERNEL_WIDTH_M1 65535\nSET_KERNEL_HEIGHT_M1 65535\nOP_POOL max"),
+              HasSubstr("too large"));
+  EXPECT_THAT(fault_of("SET_DMA0_DST_REGION shram=1\nSET_DMA0_LEN 0x8000\nOP_DMA_START"),
+              HasSubstr("outside the 24 KiB"));
+}
+
+TEST(FastDevice, WeightsOfAnotherShapeAreADecoderFault) {
+  TestBench bench;
+  KernelOperation op = row_operation(OpKind::Conv, 1, DataType::Int8, DataType::Int8);
+  op.weights[0].bytes = op.scales[0].bytes = 16;
+  std::fill_n(bench.bytes(0), 16, 0xFF);
+  EXPECT_THAT(bench.run({op}), HasSubstr("holds 0 weights"));
+  EXPECT_TRUE(bench.status() & reg::status::kWdFault);
+}
+
+TEST(FastDevice, EndlessWorkIsRefusedBeforeItStarts) {
+  TestBench bench;
+  KernelOperation op = copy_of(1);
+  op.ofm.shape = {kMaxExtent, kMaxExtent, 4096};
+  op.ifm.stride_x = op.ifm.stride_y = op.ofm.stride_x = op.ofm.stride_y = 0;
+  EXPECT_THAT(bench.run({op}), HasSubstr("--cycle-limit"));
+  EXPECT_FALSE(bench.status() & reg::status::kCmdEndReached);
+}
+
+TEST(FastDevice, AnObserverCanInterruptTheStream) {
+  struct Interrupter : DeviceObserver {
+    explicit Interrupter(Device& of) : device(of) {}
+    void on_complete(const Command&) override {
+      ++completed;
+      device.interrupt();
+    }
+    Device& device;
+    int completed = 0;
+  };
+  TestBench bench;
+  Interrupter interrupter(bench.device());
+  bench.device().add_observer(interrupter);
+  EXPECT_THAT(bench.run({copy_of(1), copy_of(2)}), HasSubstr("interrupted"));
+  EXPECT_EQ(interrupter.completed, 1);
+  bench.device().remove_observer(interrupter);
+  EXPECT_EQ(bench.run({copy_of(1), copy_of(2)}), "");
+}
+
+TEST(FastDevice, DmaSpreadsRowsAndPlanesOnEitherSide) {
+  TestBench bench("u65-256");
+  std::iota(bench.bytes(0), bench.bytes(0) + 32, 1);
+  const auto arena = [&](int count) {
+    return bench.get(FeatureMap::dense(1, 0, DataType::UInt8, {1, count, 1}));
+  };
+  DmaOperation dma{.destination = {.region = {1}, .dimensions = 3},
+                   .bytes = 2,
+                   .rows = 2,
+                   .planes = 2,
+                   .row_skip = 1,
+                   .plane_skip = 3};
+  EXPECT_EQ(bench.run({dma}), "");
+  EXPECT_THAT(arena(12), ElementsAre(1, 2, 0, 3, 4, 0, 0, 5, 6, 0, 7, 8));
+
+  dma = {.source = {.dimensions = 2}, .destination = {{1}}, .bytes = 2, .rows = 3, .row_skip = 4};
+  EXPECT_EQ(bench.run({dma}), "");
+  EXPECT_THAT(arena(6), ElementsAre(1, 2, 7, 8, 13, 14));
+}
+
+TEST(FastDevice, U55DmaMustBeAligned) {
+  TestBench bench;
+  EXPECT_THAT(bench.run({DmaOperation{.destination = {{1}}, .bytes = 20}}),
+              HasSubstr("DMA length 0x14 is not aligned"));
+}
+
+TEST(FastDevice, ThreadsGiveTheBytesOfOne) {
+  KernelOperation op;
+  op.kind = OpKind::MaxPool;
+  op.window = {.height = 3, .width = 3, .pad_top = 1, .pad_left = 1};
+  op.block = {4, 4, 16};
+  for (const Shape3& shape : {Shape3{40, 37, 50}, Shape3{1, 900, 20}, Shape3{5, 5, 700}}) {
+    op.ifm =
+        FeatureMap::dense(0, 0, DataType::Int8, {shape.height + 1, shape.width + 1, shape.depth});
+    op.ofm = FeatureMap::dense(1, 0, DataType::Int8, shape);
+    std::vector<std::vector<std::int64_t>> results;
+    for (const int threads : {1, 3}) {
+      TestBench bench("u55-128", threads);
+      std::uint32_t state = 1;
+      std::generate_n(bench.bytes(0), 1 << 17, [&] { return (state = state * 69069 + 1) >> 24; });
+      ASSERT_EQ(bench.run({op}), "");
+      results.push_back(bench.get(op.ofm));
+    }
+    EXPECT_TRUE(results[0] == results[1]) << shape.width;
+  }
+}
+
+TEST(FastDevice, RefusesBadArguments) {
+  EXPECT_THROW(make_fast_device(NpuConfig{}, 0), Error);
+  EXPECT_THROW(make_fast_device(NpuConfig{.macs = 100}), Error);
+  EXPECT_THROW(make_fast_device(NpuConfig{})->read32(2), Error);
+  EXPECT_THROW(NpuConfig::from_name("u85-256"), Error);
+  EXPECT_EQ(NpuConfig::from_name("Ethos-U65-512").cores, 2);
+}
+
+TEST(DeviceMemory, KeepsBuffersApartAndReusesAddresses) {
+  const auto device = make_fast_device(NpuConfig{});
+  Memory& memory = device->memory();
+  const std::uint64_t first = memory.map("first", 4096);
+  const std::uint64_t second = memory.map("second", 10);
+  EXPECT_GT(second, first + 4096);
+  EXPECT_EQ(memory.buffer_at(first + 4096), nullptr);
+  std::array<std::uint8_t, 11> bytes = {1};
+  EXPECT_THROW(memory.write(second, bytes), Error);
+  EXPECT_EQ(*memory.find({second, second + 1}), 0);
+  EXPECT_THROW(memory.map_at("third", second - 1, 2), Error);
+  memory.unmap(first);
+  EXPECT_EQ(memory.map("again", 100), first);
+  memory.set_limit(200);
+  EXPECT_THROW(memory.map("large", 100), Error);
+  EXPECT_THROW(memory.map("huge", UINT64_MAX), Error);
+  EXPECT_EQ(memory.mapped_bytes(), 110U);
+}
+
+}  // namespace npusim::fast_device_test
