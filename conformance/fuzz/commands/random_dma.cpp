@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <utility>
+
+#include "conformance/fuzz/commands/program.h"
+
+namespace npusim::conformance {
+namespace {
+
+// The bytes that a side spans, counted from its first run.
+std::pair<std::int64_t, std::int64_t> dma_side_reach(const DmaOperation& dma, const DmaSide& side) {
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+  for (const int plane : {0, dma.planes - 1}) {
+    for (const int row : {0, dma.rows - 1}) {
+      const auto start = static_cast<std::int64_t>(dma.run_address(side, plane, row));
+      low = std::min(low, start);
+      high = std::max(high, start + static_cast<std::int64_t>(dma.bytes));
+    }
+  }
+  return {low, high};
+}
+
+void choose_dma_rows(DmaOperation& dma, Choices& choices) {
+  dma.source.dimensions = choices.number(1, 3);
+  dma.destination.dimensions = choices.number(1, 3);
+  const int dimensions = std::max(dma.source.dimensions, dma.destination.dimensions);
+  if (dimensions == 1) return;
+  dma.bytes = choices.size(40, 200);
+  dma.rows = choices.size(5, 20);
+  const auto bytes = static_cast<std::int64_t>(dma.bytes);
+  const std::int64_t pitch = bytes + choices.number(0, 40);
+  dma.row_skip = (choices.chance(25) ? -pitch : pitch) - bytes;
+  if (dimensions == 2) return;
+  dma.planes = choices.size(4, 8);
+  const std::int64_t plane_pitch = dma.rows * pitch + choices.number(0, 40);
+  dma.plane_skip = (choices.chance(25) ? -plane_pitch : plane_pitch) - dma.rows * bytes;
+}
+
+void add_dma_through_shram(CommandProgram& program, Choices& choices) {
+  const int bytes = 16 * choices.number(1, 64);
+  const DmaSide shram = {
+      .shram = true,
+      .offset = 16U * choices.number(0, (program.config().shram_bytes() - bytes) / 16)};
+  const Allotment from = program.allot(bytes, choices.chance(50));
+  const Allotment to = program.allot_for_output(bytes, {});
+  DmaOperation dma = {.source = {{from.region}, false, static_cast<std::uint64_t>(from.offset)},
+                      .destination = shram,
+                      .bytes = static_cast<std::uint64_t>(bytes)};
+  program.add(dma);
+  dma.source = shram;
+  dma.destination = {{to.region}, false, static_cast<std::uint64_t>(to.offset)};
+  program.add(dma);
+}
+
+}  // namespace
+
+void add_random_dma(CommandProgram& program, Choices& choices) {
+  if (choices.chance(10)) return add_dma_through_shram(program, choices);
+  const bool u65 = program.config().product == Product::U65;
+  const int unit = u65 ? 1 : 16;
+  DmaOperation dma = {
+      .bytes = static_cast<std::uint64_t>(unit * choices.size(200 / unit, 20000 / unit))};
+  if (u65) choose_dma_rows(dma, choices);
+
+  std::vector<Allotment> busy;
+  for (DmaSide* side : {&dma.source, &dma.destination}) {
+    const auto [low, high] = dma_side_reach(dma, *side);
+    const std::int64_t lead = unit * choices.number(0, 17);
+    const std::int64_t bytes = lead + high - low;
+    std::optional<Allotment> place =
+        busy.empty() ? program.earlier_bytes() : program.allot_for_output(bytes, busy);
+    if (!place || place->bytes < bytes) place = program.allot(bytes, choices.chance(50));
+    side->region.index = place->region;
+    side->offset = place->offset + lead - low;
+    busy.push_back(*place);
+  }
+  program.add(dma);
+}
+
+}  // namespace npusim::conformance
