@@ -10,8 +10,10 @@
 #include "tools/cli/console.h"
 #include "tools/cli/diff_command.h"
 #include "tools/cli/exit_code.h"
+#include "tools/cli/fuzz_command.h"
 #include "tools/cli/inspect_commands.h"
 #include "tools/cli/run_command.h"
+#include "tools/cli/trace_commands.h"
 
 namespace npusim::cli {
 namespace {
@@ -163,6 +165,38 @@ void declare(Arguments& args, CheckOptions& options) {
   args.text("--report", options.report, "F.json", "Write the counts and the failures");
 }
 
+void declare(Arguments& args, ReplayOptions& options) {
+  args.text("TRACE", options.trace, "FILE", "A recorded trace, or its text form");
+  declare_device(args, options.device);
+  declare_cycle_limit(args, options.cycle_limit);
+  args.number("--memory-limit", options.memory_limit, 0, kAnyCount,
+              "Bytes of device memory (default 4 GiB)");
+  args.flag("--sanitize", options.sanitize, kSanitizeHelp);
+  args.text("--record", options.record, "F.trace", "Record the replay, with this device's results");
+  args.text("--report", options.report, "F.json", "Write the counts and the first difference");
+}
+
+void declare(Arguments& args, ConvertOptions& options) {
+  args.text("TRACE", options.trace, "FILE", "A trace in either form");
+  args.text("-o,--output", options.output, "F", "The file to write")->required();
+  args.text("--to", options.form, "text|binary", "Its form (default: binary if F ends in .trace)");
+}
+
+void declare(Arguments& args, FuzzCommandOptions& options) {
+  args.number("--seed", options.seed, 0, kAnyCount, "The first program's seed (default 1)");
+  args.number("--count", options.count, 1, kAnyCount, "Programs, one for each seed (default 1000)");
+  args.text("--family", options.family, "NAME", "Only commands, tensors or graphs");
+  args.text("--npu", options.npu, "NAME", fmt::format("{} (default: all)", kNpuHelp));
+  declare_device(args, options.device, "both|timed|fast");
+  args.text("--output-dir", options.output_directory, "DIR",
+            "Where failures' traces go (default .)");
+  args.number("--max-failures", options.max_failures, 1, 1'000'000,
+              "Stop after so many (default 5)");
+  args.flag("--coverage", options.coverage, "List every coverage bin");
+  args.flag("--require-coverage", options.require_coverage, "Exit with 1 if a bin stays empty");
+  args.text("--report", options.report, "F.json", "Write the failures and the coverage");
+}
+
 void declare(Arguments& args, DiffOptions& options) {
   args.text("A", options.a, "FILE", "The earlier or expected one");
   args.text("B", options.b, "FILE", "The later or actual one");
@@ -208,6 +242,11 @@ int parse_and_run(int argc, const char* const* argv) {
   add_command(app, code, "run", run_command,
               "Run a compiled model, compare its outputs and count its cycles");
   add_command(app, code, "check", check_command, "Run every case in some folders");
+  add_command(app, code, "replay", replay_command,
+              "Run a trace again, and stop at the first difference");
+  add_command(app, code, "convert", convert_command, "Convert a trace to or from its text form");
+  add_command(app, code, "fuzz", fuzz_command,
+              "Run random programs on both devices against a reference");
   add_command(app, code, "diff", diff_command, "Compare two traces, two reports or two tensors");
   add_command(app, code, "info", info_command,
               "List what a model needs: NPU, memory, tensors, CPU operators");

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <npusim/driver/files.h>
+#include <npusim/traces/replay.h>
 
 #include <algorithm>
 
@@ -10,6 +11,7 @@
 #include "driver/loader/file_kind.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
+#include "tools/cli/trace_commands.h"
 #include "tools/report/report_diff.h"
 
 namespace npusim::cli {
@@ -68,6 +70,8 @@ int diff_tensors(const DiffOptions& options, std::array<DiffSide, 2> sides) {
 }  // namespace
 
 int diff_command(const DiffOptions& options) {
+  if (traces::is_trace(options.a) || traces::is_trace(options.b))
+    return diff_traces(options.a, options.b);
   std::array<DiffSide, 2> sides = {DiffSide{options.a, driver::read_file(options.a)},
                                    DiffSide{options.b, driver::read_file(options.b)}};
   if (sides[0].is_json() != sides[1].is_json()) {
