@@ -1,0 +1,5 @@
+add_executable(systemc_platform platform.cpp)
+target_compile_options(systemc_platform PRIVATE ${NPUSIM_WARNINGS})
+target_link_libraries(systemc_platform PRIVATE npusim::sim)
+add_test(NAME systemc_platform_dmi COMMAND systemc_platform)
+add_test(NAME systemc_platform_no_dmi COMMAND systemc_platform --no-dmi)
