@@ -1,0 +1,64 @@
+#!/usr/bin/env python3
+"""What each unit costs in the loop, and how its cycles compare with the timing model's."""
+
+import json
+import statistics
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from rtl_units import UNITS, make_parser, npusim_of, run
+
+PROFILE_NAMES = {"mac": "mac-array", "output": "output-stage", "dma": "dma"}
+ALL_UNITS = ",".join(UNITS)
+ROUNDS = 5
+REPEATS = 8
+
+
+def report_of(npusim: Path, model: Path, *options: str) -> Any:
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch) / "report.json"
+        run([npusim, "run", model.resolve(), f"--report={report}", *options], Path(scratch))
+        return json.loads(report.read_text())
+
+
+def print_costs(npusim: Path, model: Path) -> None:
+    """The rounds take turns, so that a busy machine slows every row alike."""
+    seconds: dict[str, list[float]] = {units: [] for units in ("none", *UNITS, ALL_UNITS)}
+    for _ in range(ROUNDS):
+        for units, samples in seconds.items():
+            options = [] if units == "none" else [f"--rtl={units}"]
+            report = report_of(npusim, model, f"--repeat={REPEATS}", *options)
+            samples += report["host_seconds"][1:]  # the first also decodes the weights
+    plain = statistics.median(seconds["none"])
+    print(f"{'RTL units':16}{'ms':>10}{'ratio':>10}")
+    for units, samples in seconds.items():
+        median = statistics.median(samples)
+        print(f"{units:16}{median * 1000:10.3f}{median / plain:10.1f}")
+
+
+def print_throughput(npusim: Path, model: Path) -> None:
+    report = report_of(npusim, model, f"--rtl={ALL_UNITS}", "--rtl-stall=0")
+    print(f"{'busy cycles':16}{'RTL':>10}{'model':>10}{'ratio':>10}")
+    for unit, name in PROFILE_NAMES.items():
+        rtl, model_cycles = report["rtl"][unit]["cycles"], report["busy_cycles"][name]
+        ratio = f"{rtl / model_cycles:.2f}" if model_cycles else "-"
+        print(f"{unit:16}{rtl:10}{model_cycles:10}{ratio:>10}")
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("models", nargs="+", type=Path, help="compiled models")
+    parser.add_argument("--only", choices=("cost", "throughput"))
+    arguments = parser.parse_args()
+    npusim = npusim_of(arguments.build)
+    for model in arguments.models:
+        print(f"\n{model}")
+        if arguments.only != "throughput":
+            print_costs(npusim, model)
+        if arguments.only != "cost":
+            print_throughput(npusim, model)
+
+
+if __name__ == "__main__":
+    main()
