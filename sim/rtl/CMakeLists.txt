@@ -24,6 +24,10 @@ if(NPUSIM_WITH_VERILATOR AND NPUSIM_VERILATOR_FOUND)
   target_link_libraries(npusim_sim PRIVATE Threads::Threads)
   set_source_files_properties(plugins.cpp TARGET_DIRECTORY npusim_sim PROPERTIES
                               COMPILE_DEFINITIONS NPUSIM_HAS_BUILT_IN_RTL)
+  if(NPUSIM_BUILD_TESTS)
+    add_test(NAME rtl_golden COMMAND npusim check --rtl mac,output,dma
+                                     "${PROJECT_SOURCE_DIR}/conformance/golden/cases")
+  endif()
 else()
   message(STATUS "npusim: no built-in RTL units; they need Verilator 5 and NPUSIM_WITH_VERILATOR")
 endif()

@@ -2,8 +2,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <bit>
+
 #include "model/unaligned.h"
 #include "sim/rtl/test_support.h"
+#include "sim/timing/constants.h"
 
 namespace npusim::sim::rtl_test {
 namespace {
@@ -19,10 +22,8 @@ class RtlUnits : public ::testing::TestWithParam<NpuConfig> {
     if (!Rtl::has_built_in_units()) GTEST_SKIP() << "built without Verilator";
     start(30);
   }
-  // NPUSIM_TEST_RTL puts plug-ins under these tests.
   void start(int stall_percent) {
-    const char* units = std::getenv("NPUSIM_TEST_RTL");
-    rtl_.emplace(RtlOptions{.units = units != nullptr ? units : "mac,output,dma",
+    rtl_.emplace(RtlOptions{.units = "mac,output,dma",
                             .stall_percent = stall_percent,
                             .mismatch_waves = ""});
     stages_ = rtl_->stages(GetParam());
@@ -154,6 +155,39 @@ TEST_P(RtlUnits, TransfersOfAnyShapeAndAlignmentAreExact) {
     expect_exact(dma);
   }
   EXPECT_THAT(report("dma").bypassed, IsEmpty());
+}
+
+// The cycles that twice the work adds are free of each pipeline's latency.
+TEST_P(RtlUnits, RatesAreThoseOfTheTimingModel) {
+  const auto cycles = [&](const char* unit, const auto& op) {
+    start(0);
+    bench_.run(*stages_, op);
+    return report(unit).cycles;
+  };
+  const auto added_cycles = [&](const char* unit, OpKind kind, DataType in) {
+    std::uint64_t added = 0;
+    for (const int height : {2, 4}) {
+      KernelOperation op = bench_.operation(kind, in, Int8, {height, 4, 16}, 32, {.width = 4});
+      bench_.add_weights(op, [] { return 1; }, [] { return ScaleRecord{}; });
+      added = cycles(unit, op) - added;
+    }
+    return added;
+  };
+  constexpr int kOutputs = 2 * 4 * 16;
+  const NpuConfig& config = GetParam();
+  const int macs = config.macs / config.cores;
+  EXPECT_EQ(added_cycles("mac", OpKind::Conv, Int8), kOutputs * 4 * 32 / macs);
+  EXPECT_EQ(added_cycles("mac", OpKind::Conv, Int16), 2 * kOutputs * 4 * 32 / macs);
+  EXPECT_EQ(added_cycles("mac", OpKind::Depthwise, Int8),
+            kOutputs * kStepCycles / config.micro_block.elements());
+
+  // The U55-32's half a value a cycle would be half a lane.
+  const int rate = std::min(kRateOther[std::countr_zero(macs / 32U)], kOutputRateElements);
+  EXPECT_EQ(added_cycles("output", OpKind::Conv, Int8), kOutputs * rate / kOutputRateElements);
+
+  EXPECT_EQ(cycles("dma", bench_.copy(0, Workbench::kOfm, 2048)) -
+                cycles("dma", bench_.copy(0, Workbench::kOfm, 1024)),
+            1024 / config.axi_beat_bytes);
 }
 
 TEST_P(RtlUnits, WhatAUnitCannotDoIsReported) {

@@ -9,7 +9,6 @@ from typing import Any
 
 from rtl_units import UNITS, make_parser, npusim_of, run
 
-PROFILE_NAMES = {"mac": "mac-array", "output": "output-stage", "dma": "dma"}
 ALL_UNITS = ",".join(UNITS)
 ROUNDS = 5
 REPEATS = 8
@@ -40,8 +39,12 @@ def print_costs(npusim: Path, model: Path) -> None:
 def print_throughput(npusim: Path, model: Path) -> None:
     report = report_of(npusim, model, f"--rtl={ALL_UNITS}", "--rtl-stall=0")
     print(f"{'busy cycles':16}{'RTL':>10}{'model':>10}{'ratio':>10}")
-    for unit, name in PROFILE_NAMES.items():
-        rtl, model_cycles = report["rtl"][unit]["cycles"], report["busy_cycles"][name]
+    busy = report["cycles"]["busy"]
+    # The DMA's total includes its waits for memory, which the RTL is spared.
+    dma = sum(row["busy_cycles"] for row in report["operations"] if row["kind"] == "dma")
+    modelled = {"mac": busy["mac-array"], "output": busy["output-stage"], "dma": dma}
+    for unit, model_cycles in modelled.items():
+        rtl = report["rtl"][unit]["cycles"]
         ratio = f"{rtl / model_cycles:.2f}" if model_cycles else "-"
         print(f"{unit:16}{rtl:10}{model_cycles:10}{ratio:>10}")
 

@@ -1,14 +1,13 @@
 #!/usr/bin/env python3
 """Plants one bug at a time in a copy of a unit, and checks that npusim blames that unit.
 
-All three units are in the loop. The programs are golden cases, and then the fuzzer's.
+All three units are in the loop. The programs are the golden suite's, and then the fuzzer's.
 """
 
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +55,7 @@ BUGS = (
     Bug("beat_dropped_under_back_pressure", "output",
         "in_ready = advance", "in_ready = 1'b1"),
     Bug("result_withdrawn", "output",
-        "out_valid <= occupied[6];\n    end", "out_valid <= occupied[6];\n end else out_valid <= 0;"),
+        "occupied[6];\n    end", "occupied[6];\n    end else out_valid <= 1'b0;"),
     Bug("read_beat_dropped_under_back_pressure", "dma",
         "r_ready = may_step && ", "r_ready = in_row && "),
     Bug("burst_crosses_a_boundary", "dma",
@@ -70,8 +69,16 @@ BUGS = (
 )
 # fmt: on
 
-GOLDEN_CASES = ("digits", "graphs/cascade_int16", "rules", "operators")
-FUZZ_PROGRAMS = 1000
+WORKLOADS = {
+    "the golden suite": ["check", str(GOLDEN)],
+    "the fuzzer": ["fuzz", "--seed=1", "--count=1000"],
+}
+
+
+@dataclass(frozen=True)
+class Catch:
+    workload: str
+    blamed: set[str]  # by all of its mismatches together
 
 
 def plant(bug: Bug, folder: Path) -> Plugin:
@@ -85,29 +92,21 @@ def plant(bug: Bug, folder: Path) -> Plugin:
     return Plugin(bug.name, unit, folder)
 
 
-def workloads() -> Iterator[tuple[str, list[str | Path]]]:
-    for name in GOLDEN_CASES:
-        for model in sorted((GOLDEN / name).rglob("u55-128.tflite")):
-            inputs = [f"--input={path}" for path in sorted(model.parent.glob("input*.npy"))]
-            yield str(model.parent.relative_to(GOLDEN)), ["run", model, *inputs]
-    yield "the fuzzer", ["fuzz", "--seed=1", f"--count={FUZZ_PROGRAMS}"]
-
-
-def first_failure(npusim: Path, units: str) -> tuple[str, str] | None:
-    """The first workload that fails, and the unit that it blames."""
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, arguments in workloads():
-            command = [npusim, *arguments, f"--rtl={units}"]
-            result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
-            if result.returncode == 0:
-                continue
-            text = result.stdout + result.stderr
-            blamed = re.search(r"the RTL (\w+) unit departs from the model", text)
-            if result.returncode != 1 or not blamed:
-                return name, f"no unit (exit code {result.returncode}: {text.strip()})"
-            if not any(Path(scratch).glob("*.vcd")):
-                return name, f"{blamed[1]}, but without a waveform"
-            return name, blamed[1]
+def first_catch(npusim: Path, units: str) -> Catch | None:
+    for name, arguments in WORKLOADS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            command = [str(npusim), *arguments, f"--rtl={units}"]
+            result = subprocess.run(
+                command, cwd=scratch, capture_output=True, text=True, check=False
+            )
+            has_waveform = any(Path(scratch).glob("*.vcd"))
+        text = result.stdout + result.stderr
+        if result.returncode == 0:
+            continue
+        blamed = set(re.findall(r"the RTL (\w+) unit departs from the model", text))
+        if result.returncode != 1 or not blamed or not has_waveform:
+            sys.exit(f"{text}\n{' '.join(command)} gave no mismatch with a waveform")
+        return Catch(name, blamed)
     return None
 
 
@@ -123,15 +122,15 @@ def main() -> int:
 
     project = arguments.build / "rtl-planted-bugs"
     plugins = build_plugins(project, [plant(bug, project / bug.name) for bug in bugs])
-    if not arguments.bugs and (failure := first_failure(npusim, ",".join(UNITS))):
-        sys.exit(f"without any bug, {failure[0]} fails and blames {failure[1]}")
+    if not arguments.bugs and (catch := first_catch(npusim, ",".join(UNITS))):
+        sys.exit(f"without any bug, {catch.workload} blames {catch.blamed}")
     caught = 0
     for bug in bugs:
         units = (f"{name}={plugins[bug.name]}" if name == bug.unit else name for name in UNITS)
-        failure = first_failure(npusim, ",".join(units))
-        verdict = f"{failure[0]} blames {failure[1]}" if failure else "MISSED"
+        catch = first_catch(npusim, ",".join(units))
+        verdict = f"{catch.workload} blames {', '.join(catch.blamed)}" if catch else "MISSED"
         print(f"{bug.unit:7}{bug.name:39}{verdict}", flush=True)
-        caught += failure is not None and failure[1] == bug.unit
+        caught += catch is not None and catch.blamed == {bug.unit}
     print(f"{caught} of {len(bugs)} bugs were caught and blamed on their unit")
     return 0 if caught == len(bugs) else 1
 

@@ -32,7 +32,12 @@ UNITS = {
     "mac": Unit(
         "mac",
         (),
-        ("PIXELS=2,CHANNELS=8", "PIXELS=1,CHANNELS=4", "PIXELS=1,CHANNELS=8", "PIXELS=4,CHANNELS=8"),
+        (
+            "PIXELS=2,CHANNELS=8",
+            "PIXELS=1,CHANNELS=4",
+            "PIXELS=1,CHANNELS=8",
+            "PIXELS=4,CHANNELS=8",
+        ),
     ),
     "output": Unit("output", ("npusim_rescale",), ("LANES=2", "LANES=1", "LANES=4")),
     "dma": Unit("dma", ("npusim_dma_walker",), ("BEAT_BYTES=8", "BEAT_BYTES=16")),
