@@ -4,9 +4,9 @@
 #include <npusim/model/error.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "driver/codegen/blocks.h"
+#include "driver/kernels/multiplier.h"
 #include "model/arch/geometry.h"
 
 namespace npusim::driver {
@@ -75,16 +75,6 @@ AxisCrop crop_axis(int first, int count, int total, int stride, int before, int 
           static_cast<int>(std::max<std::int64_t>(after - unused, 0))};
 }
 
-// Only a padded average divides by itself. The multiplier is a little large, so that ties round
-// away from zero as they do there.
-void divide_by_window_size(KernelOperation& op) {
-  const std::uint64_t taps = std::uint64_t{1} * op.window.height * op.window.width;
-  const int bits = static_cast<int>(std::bit_width(taps - 1));
-  const std::uint64_t multiplier = (((std::uint64_t{1} << 31) + 1) << bits) / taps;
-  op.ofm_scale = Scale{static_cast<std::uint32_t>(multiplier), 31 + bits};
-  op.rounding = Rounding::Natural;
-}
-
 KernelOperation crop_operation(const KernelOperation& whole, const Box& box) {
   KernelOperation op = whole;
   if (box == Box::whole(whole.ofm.shape)) return op;
@@ -98,7 +88,9 @@ KernelOperation crop_operation(const KernelOperation& whole, const Box& box) {
   window.pad_left = columns.pad_before;
   window.pad_right = columns.pad_after;
   if (op.kind == OpKind::AveragePool && whole.window.padded() && !window.padded()) {
-    divide_by_window_size(op);
+    // Only a padded average divides by itself.
+    op.ofm_scale = reciprocal_scale(std::int64_t{window.height} * window.width);
+    op.rounding = Rounding::Natural;
   }
   crop_map(op.ofm, box);
   const Shape3 ifm = derive_ifm_shape(op.kind, op.ofm.shape, window, op.ifm.shape.depth);

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "tools/cli/check_command.h"
+#include "tools/cli/compile_command.h"
 #include "tools/cli/console.h"
 #include "tools/cli/diff_command.h"
 #include "tools/cli/exit_code.h"
@@ -197,6 +198,24 @@ void declare(Arguments& args, FuzzCommandOptions& options) {
   args.text("--report", options.report, "F.json", "Write the failures and the coverage");
 }
 
+void declare(Arguments& args, CompileCommandOptions& options) {
+  args.text("SOURCE", options.source, "FILE", "An int8 .tflite that Vela has not compiled");
+  args.text("-o,--output", options.output, "F.npz", "The result, in Vela's raw format")->required();
+  args.text("--npu", options.npu, "NAME", fmt::format("{} (default: {})", kNpuHelp, options.npu));
+  args.text("--system", options.system, "NAME|FILE", kSystemHelp);
+  args.text("--memory-mode", options.memory_mode, "NAME", kMemoryModeHelp);
+  args.flag("--no-fuse", options.no_fuse, "Keep each operator, view and concatenation apart");
+  args.flag("--tune", options.tune,
+            "Search for schedules on the timed device, and log the winners");
+  args.number("--trials", options.trials, 1, 100'000,
+              fmt::format("Schedules to try for each operation (default {})", options.trials))
+      ->needs("--tune");
+  args.text("--tuning-log", options.tuning_log, "F.json",
+            "Reuse this log; --tune also adds to it (default then: OUTPUT as .tuning.json)");
+  args.flag("--explain", options.explain, "List the fused graph and each operation's schedule");
+  args.text("--dot", options.dot, "F.dot", "Write the fused graph for Graphviz");
+}
+
 void declare(Arguments& args, DiffOptions& options) {
   args.text("A", options.a, "FILE", "The earlier or expected one");
   args.text("B", options.b, "FILE", "The later or actual one");
@@ -247,6 +266,8 @@ int parse_and_run(int argc, const char* const* argv) {
   add_command(app, code, "convert", convert_command, "Convert a trace to or from its text form");
   add_command(app, code, "fuzz", fuzz_command,
               "Run random programs on both devices against a reference");
+  add_command(app, code, "compile", compile_command,
+              "Lower an int8 source model through npusim's own driver");
   add_command(app, code, "diff", diff_command, "Compare two traces, two reports or two tensors");
   add_command(app, code, "info", info_command,
               "List what a model needs: NPU, memory, tensors, CPU operators");

@@ -95,7 +95,7 @@ class Graph {
 std::string to_string(const Graph& graph);  // a line for each node
 std::string to_dot(const Graph& graph);     // for Graphviz
 
-// Runs `function` on the inputs, which must not share a storage, and records the copies and
+// Runs `function` on the inputs, whose elements must all be distinct, and records the copies and
 // kernels that lead to the tensors that it returns. Every other tensor that they read becomes a
 // constant. Throws Error for a write that is no call, such as a CommandBuilder's.
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs)>;

@@ -38,7 +38,7 @@ class Pattern {
   Pattern shape(Shape sizes) const;  // -1 takes any size
   // Throws Error for a name that is not in attribute_names().
   Pattern attribute(std::string name, std::vector<double> values) const;
-  // Nothing else reads the node, and it is no output.
+  // The node has one use: inside a match, it has no other reader and is no output.
   Pattern single_use() const;
   Pattern where(std::function<bool(const Graph&, NodeId)> check) const;
 

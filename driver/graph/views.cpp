@@ -1,0 +1,98 @@
+#include "driver/graph/views.h"
+
+#include <fmt/format.h>
+#include <npusim/model/error.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace npusim::driver::graph {
+namespace {
+
+struct ViewAxis {
+  std::int64_t size;
+  std::int64_t stride;
+};
+
+// Innermost first, with neighbours that form one run merged.
+std::vector<ViewAxis> merged_view_axes(const Geometry& geometry) {
+  std::vector<ViewAxis> axes;
+  for (std::size_t dim = geometry.shape.size(); dim-- > 0;) {
+    const ViewAxis axis = {geometry.shape[dim], geometry.strides[dim]};
+    if (axis.size == 1) continue;
+    if (!axes.empty() && axis.stride == axes.back().size * axes.back().stride) {
+      axes.back().size *= axis.size;
+    } else {
+      axes.push_back(axis);
+    }
+  }
+  return axes;
+}
+
+}  // namespace
+
+bool is_one_run(const Geometry& geometry) {
+  if (element_count(geometry.shape) == 0) return true;
+  const std::vector<ViewAxis> axes = merged_view_axes(geometry);
+  return !geometry.blocking && (axes.empty() || (axes.size() == 1 && axes[0].stride == 1));
+}
+
+void check_view_bounds(const Geometry& geometry, std::int64_t elements) {
+  const std::optional<Blocking>& blocking = geometry.blocking;
+  if (geometry.strides.size() != geometry.shape.size() ||
+      (blocking &&
+       (blocking->size < 1 || blocking->dim < 0 || blocking->dim >= std::ssize(geometry.shape) ||
+        geometry.strides[blocking->dim] < 0))) {
+    throw Error("a view needs one stride for each dimension, and any blocking on one of them");
+  }
+  if (element_count(geometry.shape) == 0) return;
+  // Doubles cannot overflow, and are exact for every view that could fit.
+  auto lowest = static_cast<double>(geometry.offset);
+  double highest = lowest;
+  for (int dim = 0; dim < std::ssize(geometry.shape); ++dim) {
+    const std::int64_t block = blocking && blocking->dim == dim ? blocking->size : 1;
+    const std::int64_t steps = (geometry.shape[dim] - 1) / block;
+    const double span = static_cast<double>(steps) * geometry.strides[dim];
+    (span < 0 ? lowest : highest) += span;
+    const bool blocks_overlap = steps > 0 && geometry.strides[dim] < block;
+    highest += blocks_overlap ? block - 1 : (geometry.shape[dim] - 1) % block;
+  }
+  if (lowest < 0 || highest >= elements) {
+    throw Error(fmt::format("a view of shape {}, strides {} and offset {} leaves its {} elements",
+                            shape_string(geometry.shape), shape_string(geometry.strides),
+                            geometry.offset, elements));
+  }
+}
+
+// Outer positions are numbers whose digits are the inner indices. One step does it if no digit
+// ever carries.
+std::optional<Geometry> compose_views(const Geometry& inner, const Geometry& outer) {
+  Geometry result = outer;
+  if (is_one_run(inner) || element_count(outer.shape) == 0) {
+    result.offset += inner.offset;
+    return result;
+  }
+  if (outer.shape == inner.shape && is_one_run(outer)) return inner;
+  if (inner.blocking || outer.blocking) return std::nullopt;
+
+  result.offset = inner.offset;
+  std::ranges::fill(result.strides, 0);
+  std::int64_t weight = 1;
+  for (const ViewAxis& axis : merged_view_axes(inner)) {
+    const std::int64_t first = outer.offset / weight % axis.size;
+    std::int64_t lowest = first;
+    std::int64_t highest = first;
+    result.offset += first * axis.stride;
+    for (std::size_t dim = 0; dim < outer.shape.size(); ++dim) {
+      if (outer.shape[dim] == 1) continue;
+      const std::int64_t step = outer.strides[dim] / weight % axis.size;
+      (step < 0 ? lowest : highest) += step * (outer.shape[dim] - 1);
+      result.strides[dim] += step * axis.stride;
+    }
+    if (lowest < 0 || highest >= axis.size) return std::nullopt;
+    weight *= axis.size;
+  }
+  return result;
+}
+
+}  // namespace npusim::driver::graph

@@ -1,0 +1,5 @@
+if(NPUSIM_BUILD_TESTS)
+  add_executable(recode_weights recode_weights.cpp)
+  npusim_configure_target(recode_weights)
+  target_link_libraries(recode_weights PRIVATE npusim::driver)
+endif()
