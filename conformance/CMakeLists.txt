@@ -11,16 +11,8 @@ foreach(part reference sim traces)
 endforeach()
 
 npusim_library(conformance EXCLUDE "^reference/" PUBLIC ${libraries})
-# Until the sanitizer, the traces and the timed device have their sources.
-target_include_directories(npusim_conformance PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sim/include>"
-                           "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/traces/include>")
-file(GLOB sanitizer_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/model/sanitizer/*.cpp")
-set(pending "")
-if(NOT sanitizer_sources)
-  list(APPEND pending NO_SANITIZER)
+if(NOT TARGET npusim::sim)
+  target_include_directories(npusim_conformance PUBLIC
+                             "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sim/include>")
 endif()
-if(NOT TARGET npusim::traces)
-  list(APPEND pending NO_TRACES)
-endif()
-set_source_files_properties(check/pending.cpp PROPERTIES COMPILE_DEFINITIONS "${pending}")
 npusim_tests(conformance LIBRARIES npusim::conformance)

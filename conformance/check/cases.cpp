@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "driver/loader/file_kind.h"
@@ -46,6 +47,15 @@ bool is_compiled_model(const fs::path& path) {
 
 bool is_case_folder(const fs::path& folder) {
   return !numbered_files(folder, "expected").empty() || !numbered_files(folder, "input").empty();
+}
+
+// "views.jsonl:12:flatten", or without the case's own id if it has none.
+std::string view_case_id(const std::string& path, int number, const std::string& line) {
+  const auto json = nlohmann::json::parse(line, nullptr, false);
+  const auto id = json.find("id");
+  const bool named = id != json.end() && id->is_primitive();
+  if (!named) return fmt::format("{}:{}", path, number);
+  return fmt::format("{}:{}:{}", path, number, id->is_string() ? id->get<std::string>() : id->dump());
 }
 
 class CaseFinder {
@@ -97,7 +107,7 @@ class CaseFinder {
       const std::size_t end = std::min(text.find('\n', begin), text.size());
       std::string line = text.substr(begin, end - begin);
       if (line.find_first_not_of(" \t\r") != std::string::npos) {
-        add_item({fmt::format("{}:{}", path, number), path, std::move(line)});
+        add_item({view_case_id(path, number, line), path, std::move(line)});
       }
       begin = end + 1;
     }

@@ -10,6 +10,7 @@
 #include "conformance/check/tensor_fit.h"
 #include "conformance/diff/mismatch.h"
 #include "conformance/host/host_executor.h"
+#include "conformance/views/view_case.h"
 
 namespace npusim::conformance {
 namespace {
@@ -38,43 +39,63 @@ ModelCase load_model_case(const std::string& path) {
   return loaded;
 }
 
-std::vector<std::string> model_case_problems(const ModelCase& test, Device& device,
-                                             const CheckSetup& setup) {
-  std::optional<Sanitizer> sanitizer;
-  if (setup.sanitize) sanitizer.emplace(device);
+using Problems = std::vector<std::string>;
+
+Problems model_case_problems(const ModelCase& test, Device& device, const CheckSetup& setup) {
   driver::Session session(test.model, device,
                           {.host = make_host_executor(),
                            .memory_mode = setup.memory_mode,
                            .cycle_limit = setup.cycle_limit,
                            .poison_scratch = setup.sanitize});
   std::vector<Array> outputs = session.run(test.inputs);
-  std::vector<std::string> problems;
+  Problems problems;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].type = test.expected[i].type;  // the raw format gives none
     if (const std::optional<Mismatch> mismatch = compare(test.expected[i], outputs[i])) {
       problems.push_back(fmt::format("output {}: {}", i, mismatch->message()));
     }
   }
-  if (sanitizer) {
-    for (const Finding& finding : sanitizer->findings()) problems.push_back(finding.message());
-  }
   return problems;
 }
 
-// Empty if the case passes.
-std::string model_case_failure(const CheckItem& item, const CheckSetup& setup) {
-  const ModelCase test = load_model_case(item.path);
+Problems view_case_problems(const std::string& line, Device& device, const CheckSetup& setup) {
+  driver::Context context(device,
+                          {.memory_mode = setup.memory_mode, .cycle_limit = setup.cycle_limit});
+  std::string failure = view_case_failure(line, context);
+  return failure.empty() ? Problems() : Problems{std::move(failure)};
+}
+
+// What went wrong on the first device on which anything did, or nothing.
+std::string first_failure(const NpuConfig& config, const CheckSetup& setup,
+                          const std::function<Problems(Device&)>& run) {
   for (const CheckDevice& choice : setup.devices) {
-    std::vector<std::string> problems;
+    const std::unique_ptr<Device> device = choice.make(config);
+    std::optional<Sanitizer> sanitizer;
+    if (setup.sanitize) sanitizer.emplace(*device);
+    Problems problems;
     try {
-      problems = model_case_problems(test, *choice.make(test.model.config), setup);
+      problems = run(*device);
     } catch (const DeviceFault& fault) {
       problems = {fault.what()};
+    }
+    if (sanitizer) {
+      for (const Finding& finding : sanitizer->findings()) problems.push_back(finding.message());
     }
     if (!problems.empty())
       return fmt::format("{} mode: {}", choice.name, fmt::join(problems, "\n"));
   }
   return {};
+}
+
+std::string case_failure(const CheckItem& item, const CheckSetup& setup) {
+  if (!item.view_case.empty()) {
+    return first_failure(view_case_config(item.view_case), setup, [&](Device& device) {
+      return view_case_problems(item.view_case, device, setup);
+    });
+  }
+  const ModelCase test = load_model_case(item.path);
+  return first_failure(test.model.config, setup,
+                       [&](Device& device) { return model_case_problems(test, device, setup); });
 }
 
 }  // namespace
@@ -83,7 +104,7 @@ CheckResult check_case(const CheckItem& item, const CheckSetup& setup) {
   const auto start = std::chrono::steady_clock::now();
   CheckResult result{item.id};
   try {
-    result.message = model_case_failure(item, setup);
+    result.message = case_failure(item, setup);
     result.passed = result.message.empty();
   } catch (const std::exception& error) {
     result.message = error.what();
