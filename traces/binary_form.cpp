@@ -8,9 +8,9 @@
 #include <array>
 #include <istream>
 
+#include "model/pending_file.h"
 #include "model/unaligned.h"
 #include "traces/event_codec.h"
-#include "traces/pending_file.h"
 
 namespace npusim::traces {
 namespace {
@@ -30,7 +30,8 @@ std::uint64_t chained_checksum(std::span<const std::uint8_t> bytes, std::uint64_
 
 class BinaryWriter final : public EventWriter {
  public:
-  BinaryWriter(const std::filesystem::path& path, const NpuConfig& config) : file_(path) {
+  BinaryWriter(const std::filesystem::path& path, const NpuConfig& config)
+      : file_(path, kMaxTraceBytes) {
     if (!compressor_) throw std::bad_alloc();
     std::array<std::uint8_t, kFileHeaderBytes> header = {};
     std::ranges::copy(kBinaryMagic, header.begin());

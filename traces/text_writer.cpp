@@ -3,8 +3,8 @@
 
 #include <set>
 
+#include "model/pending_file.h"
 #include "traces/memory_image.h"
-#include "traces/pending_file.h"
 #include "traces/register_names.h"
 #include "traces/text_form.h"
 #include "traces/text_line.h"
@@ -76,7 +76,7 @@ struct LineFormatter {
 class TextWriter final : public EventWriter {
  public:
   TextWriter(const std::filesystem::path& path, const NpuConfig& config)
-      : file_(path), folder_(path.string() + ".images") {
+      : file_(path, kMaxTraceBytes), folder_(path.string() + ".images") {
     std::error_code ignored;
     made_folder_ = !std::filesystem::exists(folder_, ignored);
     file_.write(fmt::format("{} {}\nnpu {}\n", kTextMagic, kFormatVersion, config.name()));

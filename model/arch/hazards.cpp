@@ -34,9 +34,30 @@ std::optional<Hazard> newest_hazard(const std::vector<Footprint>& queue, std::si
   return std::nullopt;
 }
 
+// The operation with its window cut down to one sub-kernel, over the same input.
+KernelOperation sub_kernel_operation(KernelOperation op, int row, int column) {
+  const auto cut = [&](int index, int& size, int& pad_before, int& pad_after) {
+    const int first = index * op.sub_kernel_extent;
+    const int kept = std::min(op.sub_kernel_extent, size - first);
+    pad_before -= first;
+    pad_after -= size - first - kept;
+    size = kept;
+  };
+  cut(row, op.window.height, op.window.pad_top, op.window.pad_bottom);
+  cut(column, op.window.width, op.window.pad_left, op.window.pad_right);
+  return op;
+}
+
 // The input of one job: a block, or one input slice of a block if the operation reduces depth.
-Box job_input_box(const KernelOperation& op, Operand::Role role, int job) {
-  const int slice_depth = reduces_depth(op.kind) ? ifm_slice_depth(op) : 1;
+Box job_input_box(const KernelOperation& op, Operand::Role role, int job, JobExtent extent) {
+  const int columns = ceil_div(op.window.width, op.sub_kernel_extent);
+  const int parts = ceil_div(op.window.height, op.sub_kernel_extent) * columns;
+  if (extent == JobExtent::Smallest && parts > 1) {
+    return job_input_box(sub_kernel_operation(op, job % parts / columns, job % columns), role,
+                         job / parts, extent);
+  }
+  const bool thin = extent == JobExtent::Smallest && element_bytes(op.ifm.type) == 4;
+  const int slice_depth = thin ? 8 : ifm_slice_depth(op);
   const int slices = reduces_depth(op.kind) ? ceil_div(op.ifm.shape.depth, slice_depth) : 1;
   const BlockGrid grid(op);
   if (job / slices >= grid.size()) return {};
@@ -133,7 +154,7 @@ void InFlight::drain() {
 }
 
 std::optional<BlockHazard> block_hazard(const NpuConfig& config, const KernelOperation& earlier,
-                                        const KernelOperation& later, int limit) {
+                                        const KernelOperation& later, int limit, JobExtent extent) {
   if (limit == 0) return std::nullopt;
   if (earlier.uses_table()) {
     const ByteRange table = shram_table_range(config, earlier);
@@ -153,7 +174,7 @@ std::optional<BlockHazard> block_hazard(const NpuConfig& config, const KernelOpe
     if (role == Operand::Role::Ifm2 && !later.reads_ifm2()) continue;
     const FeatureMap& map = role == Operand::Role::Ifm ? later.ifm : later.ifm2;
     for (int job = 0; job < limit; ++job) {
-      const ByteSet input(map, job_input_box(later, role, job));
+      const ByteSet input(map, job_input_box(later, role, job, extent));
       for (int age = 0; job + age < limit; ++age) {
         if (const auto bytes = input.overlap(last_blocks.at(age))) {
           limit = job + age;

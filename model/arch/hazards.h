@@ -84,10 +84,16 @@ struct BlockHazard {
   ByteRange bytes;
 };
 
+// How finely the hardware cuts a block into jobs is not fully known. Vela's Python core counts on a
+// job for each 8x8 part of a large kernel, and for each 8 channels of a 32-bit REDUCE_SUM. A checker
+// has to allow that, and a code generator had better not rely on it.
+enum class JobExtent { Largest, Smallest };
+
 // For consecutive kernel operations. Empty if every BLOCKDEP up to `limit` is safe.
 std::optional<BlockHazard> block_hazard(const NpuConfig& config, const KernelOperation& earlier,
                                         const KernelOperation& later,
-                                        int limit = kMaxBlockDependency);
+                                        int limit = kMaxBlockDependency,
+                                        JobExtent extent = JobExtent::Largest);
 
 inline int max_block_dependency(const NpuConfig& config, const KernelOperation& earlier,
                                 const KernelOperation& later) {

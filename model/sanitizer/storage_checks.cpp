@@ -51,7 +51,7 @@ bool StorageChecks::in_arena(ByteRange range) const {
 void StorageChecks::start_stream(const StreamSetup& setup) {
   stream_ = {setup.address, setup.address + setup.bytes};
   outputs_.clear();
-  last_writer_.reset();
+  unread_.clear();
   for (const auto& [id, descriptor] : memory_.descriptors()) {
     if (descriptor.role != StorageRole::Output || memory_.find(descriptor.range) == nullptr)
       continue;
@@ -121,7 +121,7 @@ void StorageChecks::check_write(const Footprint& footprint, const KernelOperatio
   const Writer writer = {footprint.name, footprint.offset,
                          op != nullptr ? std::optional(op->ofm.type) : std::nullopt,
                          op != nullptr && !is_plain_copy(*op), operand.bytes.bounds()};
-  last_writer_ = writer;
+  if (!outputs_.empty()) track_unread(footprint, writer);
 
   const auto refuse = [&](ByteRange bytes, const std::string& tensor, std::string_view what) {
     log_.add(
@@ -156,6 +156,30 @@ void StorageChecks::check_write(const Footprint& footprint, const KernelOperatio
   }
 }
 
+void StorageChecks::track_unread(const Footprint& footprint, const Writer& writer) {
+  constexpr std::size_t kMostUnread = 64;
+  std::erase_if(unread_, [&](const Writer& earlier) {
+    return std::ranges::any_of(footprint.operands, [&](const Operand& operand) {
+      return !operand.written() && !operand.shram &&
+             operand.bytes.bounds().overlaps(earlier.bounds);
+    });
+  });
+  if (unread_.size() == kMostUnread) unread_.erase(unread_.begin());
+  unread_.push_back(writer);
+}
+
+std::optional<StorageChecks::Writer> StorageChecks::lost_write() const {
+  for (auto writer = unread_.rbegin(); writer != unread_.rend(); ++writer) {
+    const auto is_its_result = [&](const auto& entry) {
+      const StorageRole role = entry.second.role;
+      return (role == StorageRole::Output || role == StorageRole::Tensor) &&
+             entry.second.range.overlaps(writer->bounds);
+    };
+    if (std::ranges::none_of(memory_.descriptors(), is_its_result)) return *writer;
+  }
+  return std::nullopt;
+}
+
 void StorageChecks::report_type(const Writer& writer, const StorageDescriptor& descriptor,
                                 ByteRange bytes) {
   log_.add({.kind = FindingKind::TypeMismatch,
@@ -177,7 +201,15 @@ void StorageChecks::report_unwritten(const Output& output, std::uint32_t stop_of
   const std::uint64_t needed = value_bytes(descriptor);
   if (written >= needed) return;
 
-  const std::optional<Writer>& suspect = written > 0 ? output.last_writer : last_writer_;
+  // Vela reshapes an input by giving the output its address. That differs from an in-place
+  // operation that missed only in that no write is lost.
+  const std::optional<Writer> suspect = written > 0 ? output.last_writer : lost_write();
+  const auto is_same_input = [&](const auto& entry) {
+    return entry.second.role == StorageRole::Input && entry.second.range.contains(descriptor.range);
+  };
+  if (!suspect && !output.last_writer && std::ranges::any_of(memory_.descriptors(), is_same_input))
+    return;
+
   Finding finding = {
       .kind = FindingKind::UnwrittenOutput,
       .offset = stop_offset,

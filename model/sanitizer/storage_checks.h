@@ -50,6 +50,9 @@ class StorageChecks {
 
   const StorageDescriptor* holder(ByteRange range) const;
   bool in_arena(ByteRange range) const;
+  void track_unread(const Footprint& footprint, const Writer& writer);
+  // The last write that went neither to a later command nor to a result.
+  std::optional<Writer> lost_write() const;
   void report_stray(const Footprint& footprint, const Operand& operand, ByteRange range);
   void report_type(const Writer& writer, const StorageDescriptor& descriptor, ByteRange bytes);
   void report_unwritten(const Output& output, std::uint32_t stop_offset);
@@ -59,7 +62,7 @@ class StorageChecks {
   RangeMap<std::string> freed_;
   ByteRange stream_;
   std::vector<Output> outputs_;
-  std::optional<Writer> last_writer_;
+  std::vector<Writer> unread_;  // the newest writers whose bytes nothing has read since
 };
 
 }  // namespace npusim

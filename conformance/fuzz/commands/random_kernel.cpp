@@ -43,7 +43,8 @@ RandomAxis random_axis(Choices& choices, int inputs, int most_taps, bool dilated
   axis.before = choices.number(missing, padded ? axis.kernel - 1 : 0);
   axis.after = choices.number(0, padded ? axis.kernel - 1 : 0);
   axis.outputs = (inputs + axis.before + axis.after - axis.kernel) / axis.stride + 1;
-  if ((axis.outputs - 1) * axis.stride + axis.kernel <= axis.before + axis.after) axis.after = 0;
+  // The window must reach at least one input.
+  axis.after = std::min(axis.after, (axis.outputs - 1) * axis.stride + axis.kernel - axis.before - 1);
   return axis;
 }
 

@@ -81,7 +81,7 @@ Wide scaled_sum(const KernelOperation& op, Wide a, Wide b) {
 Wide elementwise_value(const KernelOperation& op, Wide a, Wide b) {
   switch (op.kind) {
     case OpKind::Mul:
-      return a * b;
+      return std::min<Wide>(a * b, INT64_MAX);  // two uint32 values can reach the model's limit
     case OpKind::Min:
       return std::min(a, b);
     case OpKind::Max:
@@ -203,7 +203,7 @@ ScalarNpu::Sums ScalarNpu::window_sums(const KernelOperation& op,
       const std::vector<WindowTap> taps = window_taps_at(op, y, x);
       for (int c = 0; c < op.ofm.shape.depth; ++c) {
         const Wide exact = window_value(op, input, weights, taps, c);
-        Wide sum = low_bits(exact, op.accumulator_bits);
+        Wide sum = op.kind == OpKind::MaxPool ? exact : low_bits(exact, op.accumulator_bits);
         result.undefined = result.undefined || sum != exact;
         if (op.kind == OpKind::AveragePool && op.window.padded()) {
           const Wide count = std::ssize(taps);

@@ -6,12 +6,12 @@
 #include <span>
 #include <string_view>
 
-namespace npusim::traces {
+namespace npusim {
 
 // A file that is written piece by piece and appears whole or not at all. Throws Error.
 class PendingFile {
  public:
-  explicit PendingFile(const std::filesystem::path& path);
+  explicit PendingFile(const std::filesystem::path& path, std::uint64_t limit_bytes = UINT64_MAX);
   ~PendingFile();
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
@@ -20,6 +20,10 @@ class PendingFile {
   void write(std::span<const std::uint8_t> bytes) {
     write({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
+  // Appends what the other file holds so far.
+  void append(PendingFile& other);
+  // For scratch text: the file loses its name, so that nothing can be left of it.
+  void unlink();
   void commit();
 
  private:
@@ -28,8 +32,9 @@ class PendingFile {
   std::filesystem::path path_;
   std::filesystem::path target_;   // behind any symbolic link
   std::filesystem::path partial_;  // empty once committed, and for a pipe or a device
-  std::ofstream file_;
+  std::fstream file_;
+  std::uint64_t limit_bytes_;
   std::uint64_t bytes_ = 0;
 };
 
-}  // namespace npusim::traces
+}  // namespace npusim
