@@ -19,12 +19,17 @@ Array initial_state(const driver::tflite::Tensor& tensor) {
 
 Interpreter::Interpreter(const driver::tflite::Graph& graph)
     : graph_(graph), kernels_(make_host_executor()), values_(graph.tensors.size()) {
+  check(graph);
+}
+
+void Interpreter::check(const driver::tflite::Graph& graph) {
   for (int index = 0; index < std::ssize(graph.operators); ++index) {
     if (graph.operators[index].runs_on_npu()) {
-      throw Error("this model is already compiled; the source is the file that went into Vela");
+      throw Error("this model is already compiled; name the file that went into Vela first");
     }
   }
-  for (int index = 0; index < std::ssize(graph.operators); ++index) kernels_->prepare(graph, index);
+  const std::shared_ptr<driver::HostExecutor> kernels = make_host_executor();
+  for (int index = 0; index < std::ssize(graph.operators); ++index) kernels->prepare(graph, index);
   std::uint64_t bytes = 0;
   for (const driver::tflite::Tensor& tensor : graph.tensors) {
     bytes += tensor.bytes();

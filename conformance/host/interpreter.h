@@ -13,8 +13,9 @@ namespace npusim::conformance {
 
 class Interpreter {
  public:
-  // The graph must outlive it. Throws Error for an operator that is not supported, and for a graph
-  // whose tensors together pass 4 GiB.
+  // Throws Error for an operator that is not supported, or tensors that together pass 4 GiB.
+  static void check(const driver::tflite::Graph& graph);
+  // Checks the graph, which must outlive it.
   explicit Interpreter(const driver::tflite::Graph& graph);
 
   // One inference. Variable tensors persist between runs. Throws Error.

@@ -15,6 +15,7 @@
 #include "tools/cli/inspect_commands.h"
 #include "tools/cli/run_command.h"
 #include "tools/cli/trace_commands.h"
+#include "tools/cli/verify_command.h"
 
 namespace npusim::cli {
 namespace {
@@ -216,6 +217,19 @@ void declare(Arguments& args, CompileCommandOptions& options) {
   args.text("--dot", options.dot, "F.dot", "Write the fused graph for Graphviz");
 }
 
+void declare(Arguments& args, VerifyOptions& options) {
+  args.text("SOURCE", options.source, "FILE", "The .tflite file that went into the compiler");
+  args.text("COMPILED", options.compiled, "FILE", kModelHelp);
+  args.list("-i,--input", options.inputs, "F",
+            "For each input: a .npy or raw file (default: random)");
+  args.number("--seed", options.seed, 0, kAnyCount, "Seed of random inputs (default 1)");
+  args.text("--debug-db", options.debug_db, "F.xml",
+            "Vela's --enable-debug-db file, to help tell alike layers apart");
+  declare_cycle_limit(args, options.cycle_limit);
+  args.text("--dump", options.dump, "DIR", "Write every layer of both sides as .npy");
+  args.text("--report", options.report, "F.json", "Write the mismatches and each layer's outcome");
+}
+
 void declare(Arguments& args, DiffOptions& options) {
   args.text("A", options.a, "FILE", "The earlier or expected one");
   args.text("B", options.b, "FILE", "The later or actual one");
@@ -268,6 +282,8 @@ int parse_and_run(int argc, const char* const* argv) {
               "Run random programs on both devices against a reference");
   add_command(app, code, "compile", compile_command,
               "Lower an int8 source model through npusim's own driver");
+  add_command(app, code, "verify", verify_command,
+              "Name the first layer where a compiled model differs from its source");
   add_command(app, code, "diff", diff_command, "Compare two traces, two reports or two tensors");
   add_command(app, code, "info", info_command,
               "List what a model needs: NPU, memory, tensors, CPU operators");

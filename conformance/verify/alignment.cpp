@@ -1,0 +1,225 @@
+#include "conformance/verify/alignment.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "conformance/host/host_executor.h"
+
+namespace npusim::conformance {
+namespace {
+
+bool is_convolution_result(const Piece& piece) {
+  // 32-bit results are partial sums.
+  return piece.operation && has_weights(piece.operation->kind) &&
+         element_bytes(piece.values.type) < 4;
+}
+
+// What a reader of the piece has between itself and the anchors.
+Prospect seen_from_reader(Prospect prospect, const Piece& piece) {
+  if (prospect.borrowed) return prospect;
+  ++prospect.hops;
+  if (!piece.operation || !is_copy_like(*piece.operation)) ++prospect.computations;
+  return prospect;
+}
+
+}  // namespace
+
+Alignment::Alignment(const Runs& runs)
+    : runs_(&runs),
+      producers_(runs.graph.tensors.size(), -1),
+      changed_(runs.graph.tensors.size()),
+      covers_(runs.graph.tensors.size()),
+      owners_(runs.capture.pieces.size(), -1) {
+  const driver::tflite::Graph& graph = runs.graph;
+  for (int layer = 0; layer < std::ssize(graph.operators); ++layer) {
+    roles_.push_back(role_of(graph, graph.operators[layer]));
+    for (const int tensor : graph.operators[layer].outputs) producers_[tensor] = layer;
+  }
+  for (int input = 0; input < std::ssize(graph.inputs); ++input) {
+    set_cover(graph.inputs[input], {{Fit{input}}, true});
+  }
+  for (int layer = 0; layer < std::ssize(graph.operators); ++layer) find_layer(layer);
+}
+
+const Array& Alignment::expected(int tensor) const {
+  return changed_[tensor] ? *changed_[tensor] : *runs_->reference.value(tensor);
+}
+
+bool Alignment::has_own_result(int tensor) const {
+  return covers_[tensor].complete && std::ranges::any_of(covers_[tensor].fits, [&](const Fit& fit) {
+           return owners_[fit.piece] == tensor;
+         });
+}
+
+Lineage Alignment::lineage(int tensor) const {
+  std::set<int> layers = {producers_[tensor]};
+  std::set<int> missing = layers;
+  std::set<int> anchors;
+  for (std::vector<int> open = {producers_[tensor]}; !open.empty();) {
+    const int layer = open.back();
+    open.pop_back();
+    for (const int input : runs_->graph.operators[layer].inputs) {
+      if (input == driver::tflite::kAbsentTensor) continue;
+      if (!covers_[input].empty()) anchors.insert(input);
+      if (covers_[input].complete || producers_[input] < 0) continue;
+      if (covers_[input].empty()) missing.insert(producers_[input]);
+      if (layers.insert(producers_[input]).second) open.push_back(producers_[input]);
+    }
+  }
+  return {{layers.begin(), layers.end()},
+          {missing.begin(), missing.end()},
+          {anchors.begin(), anchors.end()}};
+}
+
+bool Alignment::is_short(const Lineage& lineage) const {
+  return std::ranges::count_if(lineage.missing,
+                               [&](int layer) { return !can_merge(roles_[layer]); }) <= 1;
+}
+
+std::vector<Prospect> Alignment::prospects(int tensor, const Lineage& lineage) const {
+  const std::vector<Piece>& pieces = runs_->capture.pieces;
+  std::vector<std::optional<Prospect>> reached(pieces.size());
+  for (const int anchor : lineage.anchors) {
+    for (const Fit& fit : covers_[anchor].fits) {
+      reached[fit.piece] = Prospect{.piece = fit.piece, .borrowed = true};
+    }
+  }
+  std::vector<Prospect> found;
+  for (int index = 0; index < std::ssize(pieces); ++index) {
+    if (reached[index]) {
+      found.push_back(*reached[index]);
+      continue;
+    }
+    const Piece& piece = pieces[index];
+    const bool available = owners_[index] < 0 || owners_[index] == tensor;
+    // A copy may have been taken for another tensor with the same values.
+    if (!available && !(piece.operation && is_copy_like(*piece.operation))) continue;
+    Prospect prospect{index};
+    bool descends = piece.sources.empty();
+    for (const int source : piece.sources) {
+      if (!reached[source]) continue;
+      descends = true;
+      const Prospect behind = seen_from_reader(*reached[source], pieces[source]);
+      prospect.hops = std::max(prospect.hops, behind.hops);
+      prospect.computations = std::max(prospect.computations, behind.computations);
+      prospect.convolutions = std::max(prospect.convolutions, behind.convolutions);
+    }
+    if (!descends) continue;
+    if (is_convolution_result(piece)) ++prospect.convolutions;
+    reached[index] = prospect;
+    if (available) found.push_back(prospect);
+  }
+  return found;
+}
+
+void Alignment::set_cover(int tensor, Cover cover) {
+  for (const Fit& fit : covers_[tensor].fits) {
+    if (owners_[fit.piece] == tensor) owners_[fit.piece] = -1;
+  }
+  for (const Fit& fit : cover.fits) {
+    if (owners_[fit.piece] < 0) owners_[fit.piece] = tensor;
+  }
+  covers_[tensor] = std::move(cover);
+}
+
+void Alignment::find_layer(int layer) {
+  const driver::tflite::Operator& op = runs_->graph.operators[layer];
+  for (const int tensor : op.outputs) {
+    const Lineage way = lineage(tensor);
+    Cover cover = find_exactly(tensor, way, false);
+    if (!cover.complete && roles_[layer] == LayerRole::Reshape && covers_[op.inputs[0]].complete) {
+      cover = covers_[op.inputs[0]];
+    }
+    if (!cover.complete && can_merge(roles_[layer])) {
+      Cover merged = find_exactly(tensor, way, true);
+      // The part of a movement that its inputs happen to fill says nothing.
+      if (merged.complete || roles_[layer] != LayerRole::Movement) cover = std::move(merged);
+    }
+    set_cover(tensor, std::move(cover));
+  }
+}
+
+Cover Alignment::find_exactly(int tensor, const Lineage& lineage, bool may_borrow) const {
+  const std::vector<Piece>& pieces = runs_->capture.pieces;
+  const bool moves = roles_[producers_[tensor]] == LayerRole::Movement;
+  const bool may_search = is_short(lineage);
+  // Featureless values prove little, so they count only from an operation that the lineage's layers
+  // can account for.
+  int most_convolutions = 0;
+  int most_computations = 0;
+  for (const int layer : lineage.missing) {
+    const LayerRole role = roles_[layer];
+    const bool convolves = usually_becomes(runs_->graph.operators[layer], OpKind::Conv);
+    most_convolutions += role == LayerRole::Composite ? 2 : static_cast<int>(convolves);
+    most_computations += role == LayerRole::Composite ? 1000 : role == LayerRole::Function ? 4 : 1;
+  }
+
+  CoverBuilder builder(expected(tensor), pieces);
+  std::vector<int> fillers;
+  for (const Prospect& prospect : prospects(tensor, lineage)) {
+    if (builder.cover().complete) break;
+    if (prospect.borrowed && !may_borrow) continue;
+    const bool featureless = is_featureless(pieces[prospect.piece].values);
+    if (featureless &&
+        (prospect.convolutions > most_convolutions || prospect.computations >= most_computations)) {
+      continue;
+    }
+    if (builder.add_next_to_others(prospect.piece)) continue;
+    if (!may_search || prospect.computations > 0) continue;
+    if (!featureless) builder.add_anywhere(prospect.piece);
+    if (featureless && moves) fillers.push_back(prospect.piece);
+  }
+  for (const int piece : fillers) builder.add_anywhere(piece);
+  return builder.cover();
+}
+
+// Returns whether a result changed.
+bool Alignment::reevaluate(int layer) {
+  const driver::tflite::Graph& graph = runs_->graph;
+  const driver::tflite::Operator& op = graph.operators[layer];
+  std::vector<Array> operands(op.inputs.size());
+  std::vector<Array*> inputs(op.inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (op.inputs[i] == driver::tflite::kAbsentTensor) continue;
+    const driver::tflite::Tensor& tensor = graph.tensors[op.inputs[i]];
+    operands[i] = tensor.is_variable ? initial_state(tensor) : expected(op.inputs[i]);
+    inputs[i] = &operands[i];
+  }
+  std::vector<Array> results;
+  try {
+    results = make_host_executor()->run(graph, layer, inputs);
+  } catch (const Error&) {
+    return false;  // wrong values may make a zero divisor, or an index out of range
+  }
+  bool differs = false;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i] == expected(op.outputs[i])) continue;
+    changed_[op.outputs[i]] = std::make_shared<const Array>(std::move(results[i]));
+    differs = true;
+  }
+  return differs;
+}
+
+void Alignment::assume(int tensor, Cover cover) {
+  const std::vector<driver::tflite::Operator>& operators = runs_->graph.operators;
+  const int first = producers_[tensor] + 1;
+  for (int layer = first; layer < std::ssize(operators); ++layer) {
+    for (const int output : operators[layer].outputs) set_cover(output, {});
+  }
+  changed_[tensor] =
+      std::make_shared<const Array>(cover.paint(expected(tensor), runs_->capture.pieces));
+  set_cover(tensor, std::move(cover));
+
+  std::set<int> stale = {tensor};
+  for (int layer = first; layer < std::ssize(operators); ++layer) {
+    const driver::tflite::Operator& op = operators[layer];
+    if (std::ranges::any_of(op.inputs, [&](int input) { return stale.contains(input); }) &&
+        reevaluate(layer)) {
+      stale.insert(op.outputs.begin(), op.outputs.end());
+    }
+    find_layer(layer);
+  }
+}
+
+}  // namespace npusim::conformance

@@ -1,0 +1,200 @@
+#include "conformance/verify/suspects.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+namespace npusim::conformance {
+namespace {
+
+constexpr std::size_t kMostCoversTried = 48;
+
+// What the stripes and slices of one layer have in common.
+using FamilyKey = std::array<std::int64_t, 10>;
+
+FamilyKey family_key(const Piece& piece, int hops) {
+  if (!piece.operation) return {-1, piece.cpu_operator, piece.values.size()};
+  const KernelOperation& op = *piece.operation;
+  const Scale scale = op.ofm_scale.value_or(Scale{});
+  return {static_cast<int>(op.kind),
+          hops,
+          static_cast<int>(op.ofm.type),
+          op.ofm.zero_point,
+          op.ifm.zero_point,
+          op.ifm.shape.depth * static_cast<int>(reduces_depth(op.kind)),
+          static_cast<int>(op.activation.function),
+          op.activation.min,
+          scale.multiplier,
+          scale.shift};
+}
+
+class SuspectFinder {
+ public:
+  SuspectFinder(const Runs& runs, const Alignment& alignment, int tensor,
+                const DebugDatabase* database)
+      : runs_(runs),
+        alignment_(alignment),
+        database_(database),
+        pieces_(runs.capture.pieces),
+        tensor_(tensor),
+        expected_(alignment.expected(tensor)),
+        lineage_(alignment.lineage(tensor)) {}
+
+  std::vector<Suspect> find() {
+    for (const std::vector<Prospect>& family : families()) {
+      // A family may hold several layers: twins that read the same input.
+      for (std::span<const Prospect> rest = family; !rest.empty();) {
+        if (++covers_tried_ > kMostCoversTried) break;
+        rest = try_cover(rest);
+      }
+    }
+    std::ranges::stable_sort(suspects_, std::greater(), &Suspect::score);
+    return std::move(suspects_);
+  }
+
+ private:
+  bool may_use(const Prospect& prospect) const {
+    const Array& values = pieces_[prospect.piece].values;
+    if (element_bytes(values.type) != element_bytes(expected_.type) ||
+        is_float(values.type) != is_float(expected_.type) || values.size() > expected_.size()) {
+      return false;
+    }
+    // Where a fused activation changed nothing, a stripe was taken for the layer before it.
+    return !prospect.borrowed || (can_merge(alignment_.role(alignment_.producer(tensor_))) &&
+                                  std::ranges::any_of(lineage_.anchors, [&](int anchor) {
+                                    const Cover& cover = alignment_.cover(anchor);
+                                    return !cover.complete && cover.holds(prospect.piece);
+                                  }));
+  }
+
+  // Nearest first. The steps of a recurrent layer lie at many distances, so each family is also
+  // offered together with its likes at other distances.
+  std::vector<std::vector<Prospect>> families() const {
+    std::vector<std::vector<Prospect>> found;
+    std::map<FamilyKey, std::size_t> positions;
+    for (const Prospect& prospect : alignment_.prospects(tensor_, lineage_)) {
+      if (!may_use(prospect)) continue;
+      const Piece& piece = pieces_[prospect.piece];
+      for (const int hops : {prospect.hops, -1}) {
+        const auto [entry, is_new] = positions.try_emplace(family_key(piece, hops), found.size());
+        if (is_new) found.emplace_back();
+        found[entry->second].push_back(prospect);
+        if (!piece.operation) break;
+      }
+    }
+    const auto same_pieces = [](const auto& a, const auto& b) {
+      return std::ranges::equal(a, b, {}, &Prospect::piece, &Prospect::piece);
+    };
+    found.erase(std::unique(found.begin(), found.end(), same_pieces), found.end());
+    // A family that can fill the tensor goes before the many small steps of a long computation.
+    std::ranges::stable_partition(found, [&](const std::vector<Prospect>& family) {
+      std::int64_t elements = 0;
+      for (const Prospect& member : family) elements += pieces_[member.piece].values.size();
+      return 2 * elements > expected_.size();
+    });
+    return found;
+  }
+
+  // Returns the members that remain once the tensor is full.
+  std::span<const Prospect> try_cover(std::span<const Prospect> family) {
+    CoverBuilder builder(expected_, pieces_);
+    std::vector<Prospect> used;
+    for (; !family.empty() && !builder.cover().complete; family = family.subspan(1)) {
+      const int piece = family[0].piece;
+      const bool may_search =
+          alignment_.cover(tensor_).holds(piece) && !is_featureless(pieces_[piece].values);
+      if (builder.add_next_to_others(piece) || (may_search && builder.add_anywhere(piece)) ||
+          builder.add_despite_values(piece)) {
+        used.push_back(family[0]);
+      }
+    }
+    const bool repeated = std::ranges::any_of(
+        suspects_, [&](const Suspect& other) { return other.cover.fits == builder.cover().fits; });
+    if (!used.empty() && !repeated) judge(builder.cover(), used);
+    return family;
+  }
+
+  void judge(const Cover& cover, const std::vector<Prospect>& used) {
+    const Array actual = cover.paint(expected_, pieces_);
+    if (actual == expected_) return;
+    const Likeness likeness =
+        Likeness::between(expected_, actual, cover.mask(expected_.size(), pieces_));
+    const Piece& first = pieces_[used[0].piece];
+    Suspect suspect{cover};
+    suspect.indirect = std::ranges::max(used, {}, &Prospect::hops).hops > 0;
+    suspect.by_structure = std::ranges::max(used, {}, &Prospect::computations).computations == 0 &&
+                           (cover.complete || 2 * likeness.elements > expected_.size()) &&
+                           is_usual_operation(first);
+    suspect.by_values = cover.complete && likeness.elements >= 8 &&
+                        (likeness.agreement > 0.6 || likeness.correlation > 0.95);
+
+    const auto zero_point = runs_.graph.tensors[tensor_].quantization.zero_point();
+    const double share =
+        static_cast<double>(likeness.elements) / static_cast<double>(expected_.size());
+    suspect.score = share * (likeness.agreement + likeness.correlation / 2) +
+                    (suspect.by_structure ? 0.3 : 0) + (cover.complete ? 0.1 : 0) +
+                    (first.operation && first.operation->ofm.zero_point == zero_point ? 0.1 : 0) +
+                    (uses_table_as_expected(first) ? 0.1 : 0) + database_vote(first);
+    suspects_.push_back(std::move(suspect));
+  }
+
+  bool is_usual_operation(const Piece& piece) const {
+    const auto& layers = runs_.graph.operators;
+    if (!alignment_.is_short(lineage_)) return false;
+    if (!piece.operation) {
+      return piece.cpu_operator >= 0 && piece.values.size() == expected_.size() &&
+             runs_.compiled.graph.operators[piece.cpu_operator].name ==
+                 layers[alignment_.producer(tensor_)].name;
+    }
+    const KernelOperation& op = *piece.operation;
+    const auto needs_operations = [&](int layer) { return !can_merge(alignment_.role(layer)); };
+    const auto main = std::ranges::find_if(lineage_.missing, needs_operations);
+    if (main != lineage_.missing.end()) {
+      return usually_becomes(layers[*main], op.kind) &&
+             (!is_copy_like(op) || op.kind == OpKind::Add);
+    }
+    const auto begun = std::ranges::find_if(lineage_.layers, needs_operations);
+    if (begun != lineage_.layers.end() && usually_becomes(layers[*begun], op.kind)) return true;
+    const LayerRole role = alignment_.role(alignment_.producer(tensor_));
+    if (role == LayerRole::Clamp) return is_copy_like(op);
+    return role == LayerRole::Function && !has_weights(op.kind) && op.window == Window{} &&
+           !op.reads_ifm2() &&
+           (op.activation.function != Activation::Function::Clamp || op.kind == OpKind::LeakyRelu ||
+            op.kind == OpKind::Abs);
+  }
+
+  bool uses_table_as_expected(const Piece& piece) const {
+    const bool table =
+        piece.operation && piece.operation->activation.function != Activation::Function::Clamp;
+    return table == std::ranges::any_of(lineage_.missing, [&](int layer) {
+             return alignment_.role(layer) == LayerRole::Function;
+           });
+  }
+
+  // Only a vote: the database names one layer for an operation that may stand for several.
+  double database_vote(const Piece& piece) const {
+    if (database_ == nullptr || !piece.operation) return 0;
+    const SourceLayer* layer = database_->layer_at(piece.stream, piece.operation->offset);
+    if (layer == nullptr) return 0;
+    return std::ranges::binary_search(lineage_.layers, layer->operator_index) ? 0.3 : -0.3;
+  }
+
+  const Runs& runs_;
+  const Alignment& alignment_;
+  const DebugDatabase* database_;
+  std::span<const Piece> pieces_;
+  int tensor_;
+  const Array& expected_;
+  Lineage lineage_;
+  std::size_t covers_tried_ = 0;
+  std::vector<Suspect> suspects_;
+};
+
+}  // namespace
+
+std::vector<Suspect> find_suspects(const Runs& runs, const Alignment& alignment, int tensor,
+                                   const DebugDatabase* database) {
+  return SuspectFinder(runs, alignment, tensor, database).find();
+}
+
+}  // namespace npusim::conformance

@@ -1,0 +1,23 @@
+// For a tensor that was not found exactly: the pieces that may be a wrong version of it.
+#pragma once
+
+#include <vector>
+
+#include "conformance/verify/alignment.h"
+#include "conformance/verify/debug_database.h"
+
+namespace npusim::conformance {
+
+struct Suspect {
+  Cover cover;
+  bool by_structure = false;  // the layer's usual operations, reading the layer's inputs
+  bool by_values = false;     // too like the tensor for chance
+  bool indirect = false;      // unexplained pieces lie between it and the layer's inputs
+  double score = 0;
+};
+
+// Best first. The database may be null.
+std::vector<Suspect> find_suspects(const Runs& runs, const Alignment& alignment, int tensor,
+                                   const DebugDatabase* database);
+
+}  // namespace npusim::conformance
