@@ -68,12 +68,19 @@ class TouchedBytes {
     add(kRegionCount, 0, takes_all ? config.shram_bytes() : config.table_address(0), kWritten);
   }
 
-  bool commutes_with(const TouchedBytes& other) const {
+  // Kernel operations write memory in order, and never ahead of an earlier one's reads.
+  bool commutes_with(const TouchedBytes& other, bool both_kernels) const {
     for (std::size_t region = 0; region < marks_.size(); ++region) {
       const std::vector<std::uint8_t>& a = marks_[region];
       const std::vector<std::uint8_t>& b = other.marks_[region];
       for (std::size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
-        if (a[i] != 0 && b[i] != 0 && ((a[i] | b[i]) & kWritten) != 0) return false;
+        const bool read_after_write = (a[i] & kWritten) != 0 && (b[i] & kRead) != 0;
+        const bool write_after_read = (a[i] & kRead) != 0 && (b[i] & kWritten) != 0;
+        const bool both_write = (a[i] & b[i] & kWritten) != 0;
+        if (read_after_write || (write_after_read && (!both_kernels || region == kRegionCount)) ||
+            (both_write && !both_kernels)) {
+          return false;
+        }
       }
     }
     return true;
@@ -114,10 +121,9 @@ bool provably_needless(const NpuConfig& config, const std::vector<Command>& comm
     const Command& earlier = commands[pair.first];
     const Command& later = commands[pair.second];
     const auto* op = std::get_if<KernelOperation>(&later);
-    const bool serial = op != nullptr && op->block_dependency == 0 &&
-                        std::holds_alternative<KernelOperation>(earlier);
-    if (before.contains(pair) || serial) return true;
-    return TouchedBytes(config, earlier).commutes_with(TouchedBytes(config, later));
+    const bool both_kernels = op != nullptr && std::holds_alternative<KernelOperation>(earlier);
+    if (before.contains(pair) || (both_kernels && op->block_dependency == 0)) return true;
+    return TouchedBytes(config, earlier).commutes_with(TouchedBytes(config, later), both_kernels);
   });
 }
 
