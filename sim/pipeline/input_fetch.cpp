@@ -45,16 +45,8 @@ bool InputFetch::held_by_previous(const KernelTask& task) const {
   if (previous->blocks_unwritten > dependency - std::min(dependency, state_.slices_done)) {
     return true;
   }
-  // Input buffers that move in SHRAM must not land on data that is still in use.
-  const ShramLayout& before = previous->op().shram;
-  const int end = task.op().shram.ifm_end;
-  if (machine_.constants.x4 == 1) return false;
-  if (!previous->elementwise() && end > before.accumulator_start) {
-    return !previous->outputs_computed;
-  }
-  if (machine_.constants.x4 == 2) return false;
-  if (machine_.constants.x4 == 3 && task.op().shram != before) return !previous->outputs_computed;
-  return end != before.ifm_end && !previous->inputs_consumed;
+  // SHRAM cannot be laid out anew while the operation before still has data in it.
+  return task.op().shram != previous->op().shram && !previous->left_shram;
 }
 
 void InputFetch::request(KernelTask& task, Cycle now) {
@@ -63,14 +55,14 @@ void InputFetch::request(KernelTask& task, Cycle now) {
   OperationProfile& record = machine_.profiler[task.record];
   const auto read = [&](const FeatureMap& map, const Box& box) {
     const Channel& channel = machine_.channel(map.region);
-    return channel.read(now, read_traffic(channel.shape, map, box), record);
+    const Transfer transfer = channel.read(now, read_traffic(channel.shape, map, box), record);
+    // The port interleaves its readers' bursts, so the first arrives before those queued ahead end.
+    const Cycle first_data = std::max(state_.filled, now + channel.port->read_latency());
+    state_.filled = std::max(transfer.done, first_data + task.plan.fill_cycles(box));
   };
-
-  const Transfer transfer = read(op.ifm, task.plan.input_box(job));
-  state_.unpacked = std::max(state_.unpacked, transfer.first) + task.plan.unpack_cycles(job);
-  Cycle ready = std::max(transfer.done, state_.unpacked);
-  if (op.reads_ifm2()) ready = std::max(ready, read(op.ifm2, ifm2_box(op, job.block)).done);
-  state_.unpacked = ready;
+  read(op.ifm, task.plan.input_box(job));
+  if (op.reads_ifm2()) read(op.ifm2, ifm2_box(op, job.block));
+  const Cycle ready = state_.filled;
 
   InputBuffer& buffer = machine_.inputs.push();
   buffer = {&task, std::exchange(state_.held, false) ? now : 0, ready};
@@ -91,7 +83,7 @@ void InputFetch::move_on(const KernelTask& task) {
     more = plan.next_job(job);
     if ((job.kernel_y | job.kernel_x) == 0) ++state_.slices_done;
   }
-  if (!more) state_ = {.task = state_.task + 1, .unpacked = state_.unpacked};
+  if (!more) state_ = {.task = state_.task + 1, .filled = state_.filled};
 }
 
 }  // namespace npusim::sim

@@ -25,7 +25,7 @@ class InputFetch {
     std::optional<Job> job;         // empty between operations
     std::uint64_t slices_done = 0;  // of this operation: BLOCKDEP's count of jobs
     bool held = false;
-    Cycle unpacked = 0;
+    Cycle filled = 0;  // when the last buffer asked for is full
   };
 
   Machine& machine_;

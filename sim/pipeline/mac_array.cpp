@@ -51,7 +51,7 @@ bool MacArray::start_job(KernelTask& task, Cycle now) {
   }
 
   const MacCost cost = task.plan.mac_cost(job);
-  const Cycle own = cost.array_cycles + cost.hazard_cycles + machine_.constants.job_cycles;
+  const Cycle own = cost.array_cycles + cost.hazard_cycles;
   const Cycle slower = cost.decoder_cycles - std::min(cost.decoder_cycles, cost.array_cycles);
   OperationProfile& record = machine_.profiler[task.record];
   record.busy_cycles += own;
@@ -94,7 +94,6 @@ void MacArray::end_job(KernelTask& task, Cycle now) {
     machine_.wake(Unit::InputFetch, now);
   }
   if (!plan.next_job(job)) {
-    task.inputs_consumed = true;
     state_ = {.task = state_.task + 1};
   }
 }

@@ -42,8 +42,7 @@ struct KernelTask {
   std::uint64_t scale_bytes = 0;
 
   std::uint64_t blocks_unwritten = 0;
-  bool inputs_consumed = false;   // it has left the input buffers
-  bool outputs_computed = false;  // and the accumulators
+  bool left_shram = false;  // the output stage has taken its last block
   std::optional<UndefinedResult> undefined;
 
   const KernelOperation& op() const { return *std::get_if<KernelOperation>(&command); }

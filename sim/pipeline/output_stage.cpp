@@ -8,7 +8,7 @@
 namespace npusim::sim {
 
 void OutputStage::reset() {
-  scales_.reset(machine_.constants.scale_buffer_bytes * machine_.config.cores, 0);
+  scales_.reset(kScaleBufferBytes * machine_.config.cores);
   writes_.clear();
   state_ = {};
 }
@@ -75,7 +75,7 @@ bool OutputStage::start_block(KernelTask& task, Cycle now) {
   const KernelOperation& op = task.op();
   const Box& box = state_.block->box;
   OperationProfile& record = machine_.profiler[task.record];
-  state_.work = {task.plan.output_cycles(box) + machine_.constants.x6, scale_bytes_for(task, box)};
+  state_.work = {task.plan.output_cycles(box), scale_bytes_for(task, box)};
   if (task.elementwise()) record.busy_cycles += state_.work.cycles;
   machine_.output_limit = StallCause::OutputStage;
 
@@ -85,11 +85,9 @@ bool OutputStage::start_block(KernelTask& task, Cycle now) {
   const Transfer transfer = channel.write(now, traffic, record);
   state_.write_latency = channel.port->write_latency();
   state_.written = transfer.done;
-  state_.buffered =
-      transfer.before_last((machine_.constants.x7 ? machine_.constants.x7 : kOutputBufferBytes) *
-                               machine_.config.cores,
-                           box.elements() * element_bytes(op.ofm.type)) -
-      state_.write_latency;
+  state_.buffered = transfer.before_last(kOutputBufferBytes * machine_.config.cores,
+                                         box.elements() * element_bytes(op.ofm.type)) -
+                    state_.write_latency;
   return true;
 }
 
@@ -127,11 +125,10 @@ void OutputStage::end_block(KernelTask& task, Cycle now) {
   data_.finish(task, block);
   machine_.wake(Unit::MacArray, now);
 
-  const Cycle last_word = now + machine_.constants.output_pipeline_cycles + state_.write_latency;
-  writes_.push() = {&block, std::max(state_.written, last_word)};
+  writes_.push() = {&block, std::max(state_.written, now + state_.write_latency + 1)};
   if (writes_.full()) machine_.output_limit = StallCause::OutputWrite;
   if (++state_.blocks_done < task.plan.blocks()) return;
-  task.inputs_consumed = task.outputs_computed = true;
+  task.left_shram = true;
   state_ = {.task = state_.task + 1};
   machine_.wake(Unit::InputFetch, now);
 }

@@ -43,7 +43,7 @@ Channel Pipeline::channel(const StreamSetup& setup, int limit_index) {
 void Pipeline::start(const StreamSetup& setup, bool resume) {
   machine_.constants = next_constants_;
   for (std::size_t i = 0; i < machine_.ports.size(); ++i) {
-    machine_.ports[i] = AxiPort(system_.ports[i], machine_.constants);
+    machine_.ports[i] = AxiPort(system_.ports[i], machine_.config, machine_.constants);
   }
   for (int region = 0; region < kRegionCount; ++region) {
     machine_.channels[region] = channel(setup, setup.region_limits[region]);

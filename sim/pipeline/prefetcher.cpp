@@ -5,9 +5,8 @@
 
 namespace npusim::sim {
 
-void Prefetcher::reset(std::uint64_t capacity_bytes, Cycle delay) {
+void Prefetcher::reset(std::uint64_t capacity_bytes) {
   capacity_ = capacity_bytes;
-  delay_ = delay;
   requested_ = taken_ = released_ = 0;
   sources_.clear();
   requests_.clear();
@@ -60,9 +59,8 @@ void Prefetcher::refill(Cycle now) {
 Cycle Prefetcher::arrival(std::uint64_t position, Cycle now) {
   while (requests_.front().end < position) requests_.pop();
   const Request& request = requests_.front();
-  if (request.transfer.done + delay_ <= now) return now;
-  return std::max(now,
-                  request.transfer.before_last(request.end - position, request.bytes) + delay_);
+  if (request.transfer.done <= now) return now;
+  return std::max(now, request.transfer.before_last(request.end - position, request.bytes));
 }
 
 Pass Prefetcher::take(Cycle now, PacedWork& work) {

@@ -34,8 +34,7 @@ struct Pass {
 // small buffer on a slow memory thus limits its unit to one bufferful per round trip.
 class Prefetcher {
  public:
-  // Data is usable `delay` cycles after it arrives.
-  void reset(std::uint64_t capacity_bytes, Cycle delay);
+  void reset(std::uint64_t capacity_bytes);
   // Queues a sequence behind the others.
   void add(Cycle now, const Sequence& sequence);
 
@@ -61,11 +60,10 @@ class Prefetcher {
   };
 
   void refill(Cycle now);
-  // When the first `position` bytes are usable. Positions must not go back.
+  // When the first `position` bytes have arrived. Positions must not go back.
   Cycle arrival(std::uint64_t position, Cycle now);
 
   std::uint64_t capacity_ = 0;
-  Cycle delay_ = 0;
   std::uint64_t requested_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t released_ = 0;

@@ -10,7 +10,7 @@ namespace npusim::sim {
 void Sequencer::start(const StreamSetup& setup, bool resume) {
   setup_ = setup;
   state_ = {.resume = resume, .read_offset = resume ? frontend_.read_offset() : 0};
-  commands_.reset(wires_.machine.constants.command_queue_bytes, 0);
+  commands_.reset(wires_.machine.constants.command_queue_bytes);
 }
 
 std::span<const std::uint8_t> Sequencer::bind_stream() {
@@ -120,7 +120,7 @@ bool Sequencer::execute(const KernelOperation& op, Cycle now) {
   task.times = state_.times;
   task.weight_bytes = task.scale_bytes = 0;
   task.blocks_unwritten = task.plan.blocks();
-  task.inputs_consumed = task.outputs_computed = false;
+  task.left_shram = false;
   machine.profiler[task.record].macs = useful_macs(op);
   if (has_weights(op.kind)) {
     wires_.output.begin(task, now);

@@ -15,10 +15,7 @@ Sequence sequence_of(Machine& machine, const KernelTask& task,
 }
 
 void WeightDecoder::reset() {
-  const FittedConstants& constants = machine_.constants;
-  stream_.reset(constants.weight_buffer_bytes * machine_.config.cores *
-                    (machine_.config.product == Product::U65 ? 1 + constants.x5 : 1),
-                constants.weight_pipeline_cycles);
+  stream_.reset(machine_.constants.weight_buffer_bytes * machine_.config.cores);
   position_ = {};
 }
 

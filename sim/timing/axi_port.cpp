@@ -11,14 +11,16 @@ int or_unlimited(int limit) { return limit == 0 ? kUnlimited : limit; }
 
 }  // namespace
 
-AxiPort::AxiPort(const PortTiming& timing, const FittedConstants& constants)
+AxiPort::AxiPort(const PortTiming& timing, const NpuConfig& config,
+                 const FittedConstants& constants)
     : pipeline_cycles_(constants.bus_pipeline_cycles),
       pulse_on_(timing.pulse_on),
       cap_(timing.bandwidth_cap == 0 ? kNever : timing.bandwidth_cap) {
+  const int per_slot = config.product == Product::U65 ? constants.u65_transactions_per_slot : 1;
   reads_.latency = std::max(timing.read_latency, constants.memory_latency);
-  reads_.max_outstanding = or_unlimited(timing.max_reads);
+  reads_.max_outstanding = or_unlimited(timing.max_reads * per_slot);
   writes_.latency = std::max(timing.write_latency, constants.memory_latency);
-  writes_.max_outstanding = or_unlimited(timing.max_writes);
+  writes_.max_outstanding = or_unlimited(timing.max_writes * per_slot);
   if (timing.pulse_off != 0 || timing.bandwidth_cap != 0) {
     period_cycles_ = pulse_on_ + timing.pulse_off;
   }

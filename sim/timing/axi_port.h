@@ -28,7 +28,7 @@ struct Transfer {
 class AxiPort {
  public:
   AxiPort() = default;
-  AxiPort(const PortTiming& timing, const FittedConstants& constants);
+  AxiPort(const PortTiming& timing, const NpuConfig& config, const FittedConstants& constants);
 
   // `limit` is AXI_LIMIT's bound on outstanding transactions.
   Transfer read(Cycle now, const Traffic& traffic, int limit) {
@@ -38,6 +38,7 @@ class AxiPort {
     return serve(writes_, now, traffic, limit);
   }
 
+  Cycle read_latency() const { return reads_.latency + pipeline_cycles_; }
   Cycle write_latency() const { return writes_.latency + pipeline_cycles_; }
   const Traffic& read_total() const { return reads_.total; }
   const Traffic& write_total() const { return writes_.total; }

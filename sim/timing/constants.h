@@ -11,51 +11,53 @@ namespace npusim::sim {
 using Cycle = std::uint64_t;
 inline constexpr Cycle kNever = std::numeric_limits<Cycle>::max();
 
-// Sizes and latencies that Arm does not publish.
+// Sizes and latencies that Arm does not publish. Source: `npusim-timing --fit` on cycle counts of
+// Arm's FVP.
 struct FittedConstants {
-  int memory_latency = 4;
-  int bus_pipeline_cycles = 4;
-  int command_queue_bytes = 256;
+  // The least latency of any memory, which is all there is without a timing adapter.
+  int memory_latency = 8;
+  // Between a port and the unit that asked, there and back.
+  int bus_pipeline_cycles = 16;
+  // The U65's transactions that one of a port's max_reads or max_writes admits.
+  int u65_transactions_per_slot = 2;
+  int command_queue_bytes = 192;
   int command_word_cycles = 2;
-  int operation_start_cycles = 10;
-  int weight_buffer_bytes = 1024;
-  int weight_pipeline_cycles = 20;
-  int job_cycles = 2;
-  int output_pipeline_cycles = 20;
-  int scale_buffer_bytes = 256;
-  int x0 = 0, x1 = 0, x2 = 0, x3 = 0, x4 = 0, x5 = 0, x6 = 0, x7 = 0, x8 = 0, x9 = 0;
+  // From a command's issue to its first read.
+  int operation_start_cycles = 32;
+  // The encoded weights that each core reads ahead.
+  int weight_buffer_bytes = 3328;
+  // To decode the weights of one step for eight output channels. Vela gives 32 as the least.
+  int weight_step_cycles = 36;
+  // To drain the output stage's pipeline after a block.
+  int output_block_cycles = 16;
 };
 
 struct FittedConstant {
   std::string_view name;
   int FittedConstants::*value;
-  int min;  // the plausible range, which the fit searches
+  int min;  // the range that a fit searches
   int max;
   int step;
 };
 
-inline constexpr std::array<FittedConstant, 20> kFittedConstants = {{
-    {"memory_latency", &FittedConstants::memory_latency, 0, 32, 1},
-    {"bus_pipeline_cycles", &FittedConstants::bus_pipeline_cycles, 0, 32, 1},
-    {"command_queue_bytes", &FittedConstants::command_queue_bytes, 128, 1024, 64},
-    {"command_word_cycles", &FittedConstants::command_word_cycles, 1, 8, 1},
-    {"operation_start_cycles", &FittedConstants::operation_start_cycles, 0, 64, 2},
-    {"weight_buffer_bytes", &FittedConstants::weight_buffer_bytes, 256, 4096, 128},
-    {"weight_pipeline_cycles", &FittedConstants::weight_pipeline_cycles, 0, 96, 4},
-    {"job_cycles", &FittedConstants::job_cycles, 0, 32, 1},
-    {"output_pipeline_cycles", &FittedConstants::output_pipeline_cycles, 0, 64, 2},
-    {"scale_buffer_bytes", &FittedConstants::scale_buffer_bytes, 128, 1024, 64},
-    {"x0", &FittedConstants::x0, 0, 0, 1},
-    {"x1", &FittedConstants::x1, 0, 0, 1},
-    {"x2", &FittedConstants::x2, 0, 0, 1},
-    {"x3", &FittedConstants::x3, 0, 0, 1},
-    {"x4", &FittedConstants::x4, 0, 0, 1},
-    {"x5", &FittedConstants::x5, 0, 0, 1},
-    {"x6", &FittedConstants::x6, 0, 0, 1},
-    {"x7", &FittedConstants::x7, 0, 0, 1},
-    {"x8", &FittedConstants::x8, 0, 0, 1},
-    {"x9", &FittedConstants::x9, 0, 0, 1},
+inline constexpr std::array<FittedConstant, 9> kFittedConstants = {{
+    {"memory_latency", &FittedConstants::memory_latency, 0, 16, 2},
+    {"bus_pipeline_cycles", &FittedConstants::bus_pipeline_cycles, 0, 32, 4},
+    {"u65_transactions_per_slot", &FittedConstants::u65_transactions_per_slot, 1, 2, 1},
+    {"command_queue_bytes", &FittedConstants::command_queue_bytes, 128, 512, 64},
+    {"command_word_cycles", &FittedConstants::command_word_cycles, 1, 4, 1},
+    {"operation_start_cycles", &FittedConstants::operation_start_cycles, 0, 64, 8},
+    {"weight_buffer_bytes", &FittedConstants::weight_buffer_bytes, 1024, 4096, 256},
+    {"weight_step_cycles", &FittedConstants::weight_step_cycles, 32, 40, 1},
+    {"output_block_cycles", &FittedConstants::output_block_cycles, 0, 32, 4},
 }};
+
+// Read off the FVP's counts: the beat counts fix the first, and the U65's cycles the second.
+
+// Each core writes this many channels of an NHWC pixel at a time.
+inline constexpr int kWriteGroupChannels = 16;
+// What each core stores in its input buffers per cycle, however wide the bus is.
+inline constexpr int kInputBytesPerCycle = 8;
 
 // From Vela's description of the hardware (ethos_u55.cpp, ethos_u55_performance.cpp).
 
@@ -66,10 +68,14 @@ inline constexpr int kAccumulatorBuffers = 2;
 inline constexpr int kOutputBufferBytes = 2048;  // SHRAM banks 0 and 1
 // The MAC array takes this long to apply one step of weights to one micro-block.
 inline constexpr int kStepCycles = 4;
-// The decoder takes this long, per output channel, to load the weights of one step.
-inline constexpr int kWeightLoadCycles = 4;
-// Input channels that a convolution reads in one cycle.
-inline constexpr int kInputChannelGroup = 8;
+// A convolution reads this many input channels per cycle, and accumulators lie in groups as large.
+inline constexpr int kChannelGroup = 8;
+// The scale records that each core reads ahead.
+inline constexpr int kScaleBufferBytes = 256;
+// With a single micro-block across, a step waits this long for the sums of the step before: for 32,
+// 64, 128 and 256 MACs, with 32-bit and with 40-bit accumulators.
+inline constexpr std::array<int, 4> kHazardCycles = {3, 2, 2, 2};
+inline constexpr std::array<int, 4> kWideHazardCycles = {7, 3, 3, 2};
 
 // The output stage's cycles per 16 elements on one core, for 32, 64, 128 and 256 MACs.
 using OutputRate = std::array<int, 4>;

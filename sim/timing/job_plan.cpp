@@ -11,6 +11,9 @@ int groups_of(int count, int size) {
   return (count + size - 1) >> std::countr_zero(static_cast<unsigned>(size));
 }
 
+// Tables have a column each for 32, 64, 128 and 256 MACs per core.
+int size_column(int core_macs) { return std::countr_zero(static_cast<unsigned>(core_macs / 32)); }
+
 const OutputRate& arithmetic_rate(const KernelOperation& op) {
   if (!is_elementwise(op.kind)) {
     if (op.accumulator_bits > 32) return kRateWide;
@@ -23,7 +26,7 @@ const OutputRate& arithmetic_rate(const KernelOperation& op) {
 }
 
 int output_rate(int core_macs, const KernelOperation& op) {
-  const int column = std::countr_zero(static_cast<unsigned>(core_macs / 32));
+  const int column = size_column(core_macs);
   const bool lookup = op.activation.function != Activation::Function::Clamp;
   return std::max(arithmetic_rate(op)[column], lookup ? kRateLookup[column] : 0);
 }
@@ -58,7 +61,6 @@ JobPlan::JobPlan(const NpuConfig& config, const KernelOperation& op,
       micro_block_(micro_block_of(config, op)),
       cores_(has_weights(op.kind) ? op.cores : config.cores),
       core_macs_(config.macs / config.cores),
-      beat_bytes_(config.axi_beat_bytes),
       extent_(op.sub_kernel_extent),
       input_bytes_(element_bytes(op.ifm.type)),
       output_rate_(output_rate(core_macs_, op)) {
@@ -123,10 +125,12 @@ Box JobPlan::input_box(const Job& job) const {
                       Box::whole(op_->ifm.shape));
 }
 
-Cycle JobPlan::unpack_cycles(const Job& job) const {
-  const Box box = input_box(job);
+Cycle JobPlan::fill_cycles(const Box& box) const {
   if (box.empty()) return 0;
-  return box.pixels() * groups_of(box.depth * input_bytes_, beat_bytes_) * constants_->x0 / 4;
+  int depth = op_->ifm.layout == Layout::Nhwc ? box.depth : round_up(box.depth, kBrickDepth);
+  // Both cores of a convolution need every input channel.
+  if (!reduces_depth(op_->kind)) depth = groups_of(depth, cores_);
+  return box.pixels() * groups_of(depth * input_bytes_, kInputBytesPerCycle);
 }
 
 int JobPlan::taps(int kernel_y, int kernel_x) const {
@@ -139,7 +143,7 @@ int JobPlan::taps(int kernel_y, int kernel_x) const {
 int JobPlan::steps(int taps, int channels) const {
   if (op_->kind == OpKind::Depthwise) return groups_of(taps, kStepCycles);
   if (op_->kind != OpKind::Conv || op_->weight_order == WeightOrder::DepthFirst) return taps;
-  return groups_of(taps * input_bytes_, kStepCycles) * groups_of(channels, kInputChannelGroup);
+  return groups_of(taps * input_bytes_, kStepCycles) * groups_of(channels, kChannelGroup);
 }
 
 int JobPlan::depth_groups(int depth) const { return groups_of(depth, micro_block_.depth * cores_); }
@@ -147,8 +151,8 @@ int JobPlan::depth_groups(int depth) const { return groups_of(depth, micro_block
 // With one micro-block across, each step adds to the sums that the step before is still writing.
 Cycle JobPlan::hazard_cycles(const Box& block, int steps) const {
   if (block.height > micro_block_.height || block.width > micro_block_.width) return 0;
-  const bool wide = op_->accumulator_bits > 32;
-  const int delay = core_macs_ == 32 ? (wide ? 7 : 3) : (wide && core_macs_ <= 128 ? 3 : 2);
+  const int delay =
+      (op_->accumulator_bits > 32 ? kWideHazardCycles : kHazardCycles)[size_column(core_macs_)];
   const int groups = depth_groups(block.depth);
   return delay * (groups == 1 ? steps : (steps - 1) * groups);
 }
@@ -174,13 +178,12 @@ MacCost JobPlan::mac_cost(const Job& job) const {
     cost.slots = cost.array_cycles * lanes;
     cost.array_cycles *= input_bytes_;
   } else {
-    cost.slots = cost.array_cycles * lanes * kInputChannelGroup / std::min(input_bytes_, 2);
+    cost.slots = cost.array_cycles * lanes * kChannelGroup / std::min(input_bytes_, 2);
   }
   cost.hazard_cycles = hazard_cycles(job.block, job_steps);
   cost.weight_steps = groups * job_steps;
-  cost.decoder_cycles = cost.weight_steps * micro_block_.depth * kWeightLoadCycles;
-  if (op_->kind == OpKind::Depthwise && constants_->x1) cost.decoder_cycles /= constants_->x1;
-  if (op_->kind == OpKind::ReduceSum && constants_->x8) cost.decoder_cycles = 0;
+  cost.decoder_cycles =
+      cost.weight_steps * micro_block_.depth * constants_->weight_step_cycles / kChannelGroup;
   return cost;
 }
 
@@ -199,14 +202,9 @@ std::uint64_t JobPlan::weight_steps() const {
 }
 
 Cycle JobPlan::output_cycles(const Box& block) const {
-  int depth = groups_of(block.depth, cores_);
-  std::int64_t pixels = block.pixels();
-  if (constants_->x2 == 1) depth = depth_groups(block.depth) * micro_block_.depth;
-  if (constants_->x2 == 2) depth = round_up(depth, 8);
-  if (constants_->x3 == 1 || (constants_->x3 == 2 && !is_elementwise(op_->kind)))
-    pixels =
-        round_up(block.height, micro_block_.height) * round_up(block.width, micro_block_.width);
-  return ceil_div(pixels * depth * output_rate_, kOutputRateElements);
+  const std::int64_t elements =
+      block.pixels() * round_up(groups_of(block.depth, cores_), kChannelGroup);
+  return ceil_div(elements * output_rate_, kOutputRateElements) + constants_->output_block_cycles;
 }
 
 }  // namespace npusim::sim

@@ -39,7 +39,7 @@ class JobPlan {
   // Blocks across times blocks down. The weights and scales are read again for each.
   std::uint64_t positions() const { return positions_; }
   int slices() const { return slices_; }
-  int slice_index(const Job& job) const { return job.slice / slice_depth_; }
+
   // Whether the whole input depth fits the input buffers, and so stays there for all the blocks of
   // one position.
   bool keeps_input() const { return keeps_input_; }
@@ -60,8 +60,8 @@ class JobPlan {
 
   // The IFM elements in memory that the job reads. Empty if all is padding.
   Box input_box(const Job& job) const;
-  // The least time in which the job's input, padding included, is laid out in SHRAM.
-  Cycle unpack_cycles(const Job& job) const;
+  // The least time in which those elements, or some of IFM2's, enter an input buffer.
+  Cycle fill_cycles(const Box& box) const;
   MacCost mac_cost(const Job& job) const;
   // The sum of MacCost::weight_steps over one position.
   std::uint64_t weight_steps() const;
@@ -78,7 +78,6 @@ class JobPlan {
   Shape3 micro_block_;
   int cores_ = 1;
   int core_macs_ = 0;
-  int beat_bytes_ = 8;
   int extent_ = 8;       // of a sub-kernel
   int input_depth_ = 1;  // that is cut into slices
   int slice_depth_ = 1;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "sim/timing/constants.h"
+
 namespace npusim::sim {
 namespace {
 
@@ -64,10 +66,10 @@ Traffic read_traffic(const BusShape& bus, const FeatureMap& map, const Box& box)
 }
 
 Traffic write_traffic(const BusShape& bus, const FeatureMap& map, const Box& box, int cores) {
-  if (map.layout == Layout::Nhcwb16 || box.depth <= kBrickDepth) return read_traffic(bus, map, box);
+  if (map.layout == Layout::Nhcwb16 || box.depth <= kWriteGroupChannels)
+    return read_traffic(bus, map, box);
 
-  // Each core hands over 16 channels of a pixel at a time.
-  const int group = kBrickDepth * cores;
+  const int group = kWriteGroupChannels * cores;
   const std::uint64_t size = element_bytes(map.type);
   const auto groups = [&](int c, int depth, int count) {
     return Runs{map.address(box.y, box.x, c), depth * size}
