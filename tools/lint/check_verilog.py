@@ -1,0 +1,14 @@
+"""Runs Verilator's lint, with every warning on, on each SystemVerilog file."""
+
+import subprocess
+import sys
+
+
+def main() -> int:
+    files = subprocess.check_output(["git", "ls-files", "*.sv"], text=True).splitlines()
+    lint = ["verilator", "--lint-only", "-Wall", "--assert", "--timing", "-y", "sim/rtl/hdl"]
+    return int(any([subprocess.call([*lint, file]) for file in files]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
