@@ -26,16 +26,18 @@ void fill_group_offsets(const KernelPlan& plan, const TileLayout& tile, int size
                         std::int32_t* out) {
   const Window& window = plan.op.window;
   const bool convolution = plan.op.kind == OpKind::Conv;
-  const bool dense_rows = convolution && plan.weights->format().dense_rows;
+  const bool packed_taps = plan.weights && plan.weights->dense_rows();
+  const bool dense_rows = convolution && packed_taps;
   const int taps_y = window.taps_y();
   const int taps_x = dense_rows ? 1 : window.taps_x();
+  const int tap_step = packed_taps ? 4 : 1;
   const int depth = convolution ? plan.op.ifm.shape.depth : 1;
   const int tap_bytes = depth * size * (dense_rows ? window.width : 1);
   const int piece_bytes = dense_rows ? tap_bytes : kBrickDepth * size;
   const int pixel = tile.pixel_pitch * size;
   const int brick = static_cast<int>(tile.brick_pitch()) * size;
   for (int tap_y = 0; tap_y < taps_y; ++tap_y) {
-    for (int tap_x = 0; tap_x < taps_x; ++tap_x) {
+    for (int tap_x = 0; tap_x < taps_x; tap_x += tap_step) {
       int start = (tap_y * window.dilation_y * tile.columns + tap_x * window.dilation_x) * pixel;
       for (int rest = tap_bytes; rest > 0; rest -= piece_bytes, start += brick) {
         for (int byte = 0; byte < std::min(rest, piece_bytes); byte += 4) *out++ = start + byte;
@@ -58,10 +60,16 @@ MacTask make_mac_task(const KernelPlan& plan, Block& block, const BrickLayout& l
       weights != nullptr ? weights->groups() : plan.op.window.taps_y() * plan.op.window.taps_x();
   block.offsets.reserve((layout.pixels + groups) * sizeof(std::int32_t));
   auto* const offsets = block.offsets.data<std::int32_t>();
-  fill_pixel_offsets(plan, block, size, offsets);
-  fill_group_offsets(plan, block.tile, size, offsets + layout.pixels);
+  const std::array key = {plan.serial,
+                          static_cast<std::uint64_t>(block.box.height) << 32 | block.box.width};
+  if (key[0] != block.offsets_key[0] || key[1] != block.offsets_key[1]) {
+    block.offsets_key = key;
+    fill_pixel_offsets(plan, block, size, offsets);
+    fill_group_offsets(plan, block.tile, size, offsets + layout.pixels);
+  }
   return {.tile = tile,
           .tile_brick_bytes = block.tile.brick_pitch() * size,
+          .tile_pixel_bytes = block.tile.pixel_pitch * size,
           .pixel_offsets = offsets,
           .pixels = layout.pixels,
           .group_offsets = offsets + layout.pixels,

@@ -49,11 +49,13 @@ bool fold_scale(const LaneScaling& scaling, ValueRange values, BrickScale& brick
   const int up = 32 - first_bit;
   const int multiplier_up = std::min(up, std::countl_zero(multiplier));
   const Int128 rounding = (Int128{1} << shift) / 2 + (twice ? Int128{1} << (first_bit - 1) : 0);
+  // A ReLU hides how negative values round.
+  const bool sign_matters = twice && scaling.clamp.min < scaling.clamp.zero_point;
   const Lane folded{.multiplier = multiplier << multiplier_up,
                     .addend = (Int128{scaling.bias} * multiplier + rounding) << up,
                     .left = up - multiplier_up,
                     .right = shift - first_bit,
-                    .threshold = twice ? -scaling.bias : INT32_MIN};
+                    .threshold = sign_matters ? -scaling.bias : INT32_MIN};
   if (folded.left > 30 || folded.right > 31) return false;
   for (const std::int64_t value : {values.low << folded.left, values.high << folded.left}) {
     const Int128 high_half = (Int128{value} * folded.multiplier + folded.addend) >> 32;

@@ -84,7 +84,7 @@ void Datapath::transfer(const DmaOperation& dma, AddressSpace& memory) {
 
 void Datapath::transfer(const DmaOperation& dma, AddressSpace& memory, std::uint64_t first,
                         std::uint64_t count) {
-  if (count == 0) return;
+  if (dma.total_bytes() == 0) return;
   const auto resolve = [&](const DmaSide& side, ByteRange range, bool write) {
     if (side.shram) return &state_->shram[range.begin];
     return memory.resolve({write ? "DMA destination" : "DMA source", side.region.index,

@@ -39,7 +39,8 @@ struct Block {
   TileLayout tile;
   AlignedBuffer input;
   AlignedBuffer input2;
-  AlignedBuffer offsets;
+  AlignedBuffer offsets;  // of pixels and taps; the next box of the same plan and size reuses them
+  std::array<std::uint64_t, 2> offsets_key = {};
   AlignedBuffer partial_sums;
   AlignedBuffer accumulators;
   AlignedBuffer output;
@@ -114,7 +115,7 @@ class Datapath {
 
   // Resolves every operand, and reads the weights and scale records as they are now.
   Kernel prepare(const KernelOperation& op, AddressSpace& memory);
-  // Copies a whole transfer, or bytes [first, first + count) of it.
+  // Copies a whole transfer, or bytes [first, first + count) of it. Any part checks the whole.
   void transfer(const DmaOperation& dma, AddressSpace& memory);
   void transfer(const DmaOperation& dma, AddressSpace& memory, std::uint64_t first,
                 std::uint64_t count);

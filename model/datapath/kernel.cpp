@@ -19,7 +19,8 @@ void finish_narrow(const KernelPlan& plan, const std::uint8_t* table, Block& blo
        .zero_point = static_cast<std::int32_t>(plan.clamp.zero_point),
        .min = static_cast<std::int32_t>(plan.clamp.min),
        .max = static_cast<std::int32_t>(plan.clamp.max),
-       .output = block.output.data()});
+       .output = block.output.data(),
+       .plain_scales = plan.plain_scales});
   if (plan.op.uses_table()) {
     plan.simd->look_up(table, is_signed(plan.op.output_range()) ? 0x80 : 0, block.output.data(),
                        layout.lanes());

@@ -49,7 +49,8 @@ PackedWeights::PackedWeights(const WeightFormat& format, const EncodedWeights& e
     encoded_[core].assign(encoded[core].begin(), encoded[core].end());
   }
   if (format.prefer_bytes && std::ranges::all_of(decoded, all_fit_int8)) element_bytes_ = 1;
-  tap_pitch_ = format.dense_rows ? geometry.ifm_depth : round_up(geometry.ifm_depth, group_size());
+  dense_rows_ = format.dense_rows && (!geometry.depthwise || element_bytes_ == 1);
+  tap_pitch_ = dense_rows_ ? geometry.ifm_depth : round_up(geometry.ifm_depth, group_size());
   row_pitch_ = round_up(geometry.taps_x * tap_pitch_, group_size());
   groups_ = geometry.taps_y * row_pitch_ / group_size();
   sums_.resize(round_up(geometry.ofm_depth, kBrickDepth));

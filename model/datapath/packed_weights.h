@@ -14,6 +14,7 @@ namespace npusim {
 struct WeightFormat {
   WeightGeometry geometry;
   // The taps of a kernel row follow each other without padding, as a shallow input's pixels do.
+  // For depthwise this holds only if the weights fit int8.
   bool dense_rows = false;
   bool prefer_bytes = false;  // pack int8 if every weight fits
 
@@ -40,6 +41,7 @@ class PackedWeights {
 
   int element_bytes() const { return element_bytes_; }
   int group_size() const { return 4 / element_bytes_; }
+  bool dense_rows() const { return dense_rows_; }
   int groups() const { return groups_; }
   const std::int32_t* lanes(int brick) const {
     return lanes_.data<std::int32_t>() + std::int64_t{brick} * groups_ * kBrickDepth;
@@ -69,6 +71,7 @@ class PackedWeights {
   WeightFormat format_;
   std::array<std::vector<std::uint8_t>, 2> encoded_;
   int element_bytes_ = 2;
+  bool dense_rows_ = false;
   int tap_pitch_ = 0;  // in weights
   int row_pitch_ = 0;
   int groups_ = 0;

@@ -1,6 +1,7 @@
 #include "model/datapath/plan.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "model/datapath/brick_scale.h"
 
@@ -57,7 +58,7 @@ SimdTarget::MacLoop choose_mac_loop(const KernelPlan& plan) {
     case OpKind::Conv:
       return plan.simd->convolve[plan.weights->element_bytes() - 1];
     case OpKind::Depthwise:
-      return plan.simd->depthwise[size];
+      return plan.weights->dense_rows() ? plan.simd->depthwise_rows : plan.simd->depthwise[size];
     case OpKind::AveragePool:
       return plan.simd->sum_pool[size];
     case OpKind::MaxPool:
@@ -184,10 +185,11 @@ TileCoding TileCoding::of(const FeatureMap& map) {
 
 WeightFormat weight_format(const NpuConfig& config, const KernelOperation& op,
                            const SimdTarget& simd) {
+  const bool byte_dot = element_bytes(op.ifm.type) == 1 && simd.convolve[0] != nullptr;
+  const bool four_taps = op.kind == OpKind::Depthwise && byte_dot && op.window.dilation_x == 1;
   return {.geometry = WeightGeometry::of(config, op),
-          .dense_rows = has_dense_rows(op),
-          .prefer_bytes = op.kind == OpKind::Conv && element_bytes(op.ifm.type) == 1 &&
-                          simd.convolve[0] != nullptr};
+          .dense_rows = has_dense_rows(op) || four_taps,
+          .prefer_bytes = (op.kind == OpKind::Conv && byte_dot) || four_taps};
 }
 
 std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const SimdTarget& simd,
@@ -195,6 +197,8 @@ std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const Sim
                                             const ScaleBytes& records) {
   auto shared = std::make_shared<KernelPlan>();
   KernelPlan& plan = *shared;
+  static std::atomic<std::uint64_t> plans_made = 0;
+  plan.serial = ++plans_made;
   plan.op = op;
   plan.simd = &simd;
   plan.ifm = extent_of(op.ifm);
@@ -221,6 +225,7 @@ std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const Sim
   if (plan.mac_loop != nullptr) plan.initial.resize(round_up(op.ofm.shape.depth, kBrickDepth));
   plan.narrow = try_narrow(plan);
   if (!plan.narrow) std::ranges::fill(plan.initial, 0);
+  plan.plain_scales = std::ranges::all_of(plan.brick_scales, &BrickScale::is_plain);
   return shared;
 }
 

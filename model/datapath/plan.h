@@ -37,6 +37,7 @@ using ScaleBytes = std::array<std::span<const std::uint8_t>, 2>;  // by core
 
 struct KernelPlan {
   KernelOperation op;
+  std::uint64_t serial = 0;  // unlike its address, never reused
   const SimdTarget* simd = nullptr;
   MapExtent ifm;
   MapExtent ifm2;
@@ -60,6 +61,7 @@ struct KernelPlan {
   bool narrow = false;
   std::vector<std::int32_t> initial;  // takes the zero point out of narrow sums
   std::vector<BrickScale> brick_scales;
+  bool plain_scales = false;
   ElementwiseTask elementwise;  // without its pointers
   bool p_is_ifm2 = false;
   std::optional<BrickScale> operand_scale;

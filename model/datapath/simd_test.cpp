@@ -96,6 +96,7 @@ class RandomCase {
       if (between(0, 5) == 0) op.ifm2_scalar = between(0, 100);
     }
     op.activation.min = static_cast<int>(std::max<std::int64_t>(min_value(op.ofm.type), -32768));
+    if (between(0, 2) == 0) op.activation.min = op.ofm.zero_point;
     op.activation.max = static_cast<int>(std::min<std::int64_t>(max_value(op.ofm.type), 32767));
     if (element_bytes(op.ofm.type) == 1 && between(0, 3) == 0) {
       op.activation.function = Activation::Function::Table;

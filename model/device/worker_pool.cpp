@@ -7,59 +7,65 @@
 namespace npusim {
 namespace {
 
-constexpr int kSpinsBeforeSleep = 20'000;
+constexpr int kSpinsPerYield = 256;
+constexpr int kSpinsBeforeSleep = 64 * kSpinsPerYield;
 
+// An operation takes microseconds, less than waking a thread does, so this spins for a while.
 void wait_for_change(const std::atomic<std::uint32_t>& value, std::uint32_t old) {
-  for (int spin = 0; spin < kSpinsBeforeSleep; ++spin) {
+  for (int spin = 1; spin < kSpinsBeforeSleep; ++spin) {
     if (value.load(std::memory_order_acquire) != old) return;
-    hwy::Pause();
+    spin % kSpinsPerYield == 0 ? std::this_thread::yield() : hwy::Pause();
   }
   value.wait(old);
 }
 
 }  // namespace
 
-WorkerPool::WorkerPool(int workers) : errors_(workers) {
-  for (int worker = 1; worker < workers; ++worker) {
-    threads_.emplace_back([this, worker] { serve(worker); });
+WorkerPool::WorkerPool(int shares) : shares_(shares) {
+  for (int share = 1; share < shares; ++share) {
+    threads_.emplace_back([this, share] { serve(share); });
   }
 }
 
 WorkerPool::~WorkerPool() {
-  task_ = nullptr;
+  ending_ = true;
   ++started_;
   started_.notify_all();
 }
 
 void WorkerPool::run(const Task& task) {
   task_ = &task;
-  busy_ = threads_.size();
-  ++started_;
+  const std::uint32_t number = ++started_;
   started_.notify_all();
-  run_share(0);
-  while (const std::uint32_t busy = busy_) wait_for_change(busy_, busy);
+  for (int share = 0; share < size(); ++share) try_share(share, number);
   std::exception_ptr thrown;
-  for (std::exception_ptr& error : errors_) {
-    if (error) thrown = std::exchange(error, nullptr);
+  for (Share& share : shares_) {
+    wait_for_change(share.done, number - 1);
+    if (share.error) thrown = std::exchange(share.error, nullptr);
   }
   if (thrown) std::rethrow_exception(thrown);
 }
 
-void WorkerPool::serve(int worker) {
-  for (std::uint32_t seen = 0;; ++seen) {
+void WorkerPool::serve(int share) {
+  for (std::uint32_t seen = 0;;) {
     wait_for_change(started_, seen);
-    if (task_ == nullptr) return;
-    run_share(worker);
-    if (--busy_ == 0) busy_.notify_one();
+    seen = started_;
+    if (ending_) return;
+    try_share(share, seen);
   }
 }
 
-void WorkerPool::run_share(int worker) {
+void WorkerPool::try_share(int share, std::uint32_t task_number) {
+  Share& state = shares_[share];
+  std::uint32_t previous = task_number - 1;
+  if (!state.claimed.compare_exchange_strong(previous, task_number)) return;
   try {
-    (*task_)(worker);
+    (*task_)(share);
   } catch (...) {
-    errors_[worker] = std::current_exception();
+    state.error = std::current_exception();
   }
+  state.done = task_number;
+  state.done.notify_one();
 }
 
 }  // namespace npusim

@@ -9,27 +9,34 @@
 
 namespace npusim {
 
-// Threads that each run their share of a task. An operation takes microseconds, so they spin for a
-// while between tasks before they sleep.
+// Runs the shares of a task side by side. Each thread prefers its own share, and the caller takes
+// those that nobody has begun, so a busy machine costs little more than one thread would.
 class WorkerPool {
  public:
-  using Task = std::function<void(int worker)>;
+  using Task = std::function<void(int share)>;
 
-  explicit WorkerPool(int workers);
+  explicit WorkerPool(int shares);
   ~WorkerPool();
 
-  int size() const { return static_cast<int>(errors_.size()); }
-  // The caller is worker 0. Returns when all are done, and rethrows what one threw.
+  int size() const { return static_cast<int>(shares_.size()); }
+  // Returns when all shares are done, and rethrows what one threw.
   void run(const Task& task);
 
  private:
-  void serve(int worker);
-  void run_share(int worker);
+  // Both fields count tasks.
+  struct alignas(64) Share {
+    std::atomic<std::uint32_t> claimed = 0;
+    std::atomic<std::uint32_t> done = 0;
+    std::exception_ptr error;
+  };
 
-  const Task* task_ = nullptr;  // null asks the threads to end
-  std::vector<std::exception_ptr> errors_;
+  void serve(int share);
+  void try_share(int share, std::uint32_t task_number);
+
+  std::vector<Share> shares_;
   alignas(64) std::atomic<std::uint32_t> started_ = 0;
-  alignas(64) std::atomic<std::uint32_t> busy_ = 0;
+  std::atomic<bool> ending_ = false;
+  const Task* task_ = nullptr;
   std::vector<std::jthread> threads_;
 };
 

@@ -146,9 +146,39 @@ void convolve(const MacTask& task) {
   }
 }
 
-template <typename Element, OpKind kKind>
+// Gives each lane one element of its channel. The upper half of a lane's weight is zero.
+template <typename Element>
+struct OneTap {
+  using Factor = std::int16_t;
+  static constexpr int kElementBytes = sizeof(Element);
+
+  explicit OneTap(const MacTask& /*task*/) {}
+  HWY_INLINE Vec32 operator()(const std::uint8_t* bytes) const {
+    return load_promoted<Element>(bytes);
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3_DL
+// Gives each lane its channel's byte of four neighbouring pixels.
+struct FourTaps {
+  using Factor = std::uint8_t;
+  static constexpr int kElementBytes = 1;
+
+  explicit FourTaps(const MacTask& task)
+      : order(hn::Add(hn::Mul(hn::Iota(Lanes32(), 0), hn::Set(Lanes32(), 0x01010101)),
+                      hn::Set(Lanes32(), task.tile_pixel_bytes * 0x03020100))) {}
+  HWY_INLINE Vec32 operator()(const std::uint8_t* bytes) const {
+    return Vec32{_mm512_maskz_permutexvar_epi8(UINT64_MAX, order.raw, _mm512_loadu_si512(bytes))};
+  }
+
+  Vec32 order;
+};
+#endif
+
+template <typename Reader, OpKind kKind>
 struct ChannelTile {
   const MacTask& task;
+  Reader read;
   const std::uint8_t* tile;
   const std::int32_t* weights;
   const std::int32_t* initial;
@@ -168,13 +198,12 @@ struct ChannelTile {
     std::int64_t tap = 0;
     do {
       const std::int64_t offset = task.group_offsets[tap];
-      // The upper half of each lane's weight is zero.
       const Vec32 factor =
           kKind == OpKind::Depthwise ? hn::Load(d, weights + tap * kBrickDepth) : start;
       HWY_UNROLL(16)
       for (int p = 0; p < kPixels; ++p) {
-        const Vec32 input = load_promoted<Element>(inputs[p] + offset);
-        sums[p] = kKind == OpKind::Depthwise ? dot<std::int16_t>(sums[p], input, factor)
+        const Vec32 input = read(inputs[p] + offset);
+        sums[p] = kKind == OpKind::Depthwise ? dot<typename Reader::Factor>(sums[p], input, factor)
                   : kKind == OpKind::MaxPool ? hn::Max(sums[p], input)
                                              : hn::Add(sums[p], input);
       }
@@ -188,15 +217,16 @@ struct ChannelTile {
 };
 
 // Depthwise convolution and the pools.
-template <typename Element, OpKind kKind>
+template <typename Reader, OpKind kKind>
 void combine_channels(const MacTask& shared_task) {
   const MacTask task = shared_task;  // stores cannot alias a local copy
   for (int vector = 0; vector < task.bricks * kVectorsPerBrick; ++vector) {
-    const std::int64_t tile_lane = vector_lane(vector, task.tile_brick_bytes / sizeof(Element));
+    const std::int64_t tile_lane =
+        vector_lane(vector, task.tile_brick_bytes / Reader::kElementBytes);
     for_pixel_tiles<8>(
         task.pixels,
-        ChannelTile<Element, kKind>{
-            task, task.tile + tile_lane * sizeof(Element),
+        ChannelTile<Reader, kKind>{
+            task, Reader(task), task.tile + tile_lane * Reader::kElementBytes,
             kKind == OpKind::Depthwise ? task.weights + vector_lane(vector, task.weight_brick_lanes)
                                        : nullptr,
             task.initial + vector * kLanes,

@@ -8,12 +8,15 @@
 
 #include <hwy/highway.h>
 
+#include <cstdlib>
+
 #include "model/datapath/simd/mac-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace npusim::HWY_NAMESPACE {
 
 // One vector of a BrickScale, held in registers.
+template <bool kPlain>
 class VectorScale {
  public:
   HWY_INLINE VectorScale(const BrickScale& scale, int lane)
@@ -27,18 +30,22 @@ class VectorScale {
 
   HWY_INLINE Vec32 operator()(Vec32 value) const {
     const Lanes32 d;
-    const auto raised = hn::BitCast(U32(), hn::Xor(hn::Shl(value, left_), hn::SignBit(d)));
+    const Vec32 shifted = kPlain ? value : hn::Shl(value, left_);
+    const auto raised = hn::BitCast(U32(), hn::Xor(shifted, hn::SignBit(d)));
     const auto even = hn::BitCast(d, hn::Add(hn::MulEven(raised, even_multiplier_), even_addend_));
     const auto odd =
         hn::BitCast(d, hn::Add(hn::MulEven(odd_to_even(raised), odd_multiplier_), odd_addend_));
-    const auto negative = hn::Lt(value, threshold_);
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL
-    const __m512i high = _mm512_mask_shuffle_epi32(odd.raw, 0x5555, even.raw, _MM_PERM_DDBB);
-    const Vec32 rounded{_mm512_mask_sub_epi32(high, negative.raw, high, hn::Set(d, 1).raw)};
+    Vec32 high{_mm512_mask_shuffle_epi32(odd.raw, 0x5555, even.raw, _MM_PERM_DDBB)};
+    if constexpr (!kPlain) {
+      high.raw = _mm512_mask_sub_epi32(high.raw, hn::Lt(value, threshold_).raw, high.raw,
+                                       hn::Set(d, 1).raw);
+    }
 #else
-    const Vec32 rounded = hn::Add(hn::OddEven(odd, hn::DupOdd(even)), hn::VecFromMask(d, negative));
+    Vec32 high = hn::OddEven(odd, hn::DupOdd(even));
+    if constexpr (!kPlain) high = hn::Add(high, hn::VecFromMask(d, hn::Lt(value, threshold_)));
 #endif
-    return hn::Shr(rounded, right_);
+    return hn::Shr(high, right_);
   }
 
  private:
@@ -72,24 +79,65 @@ HWY_INLINE void store_low_bytes(Vec32 values, Output* out) {
   }
 }
 
-template <typename Output>
-void finish(const FinishTask& task) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL
+// Finishes four pixels at a time, with the zero point and the clamp on 16-bit lanes. The results
+// saturate to 16 bits first, which a clamp to bytes hides. Returns the lanes done.
+template <typename Scale>
+HWY_INLINE std::int64_t finish_byte_quads(const FinishTask& task, const Scale& scale,
+                                          const std::int32_t* sums, std::uint8_t* out) {
+  if (task.min < -128 || task.max > 255 || task.min > task.max || std::abs(task.zero_point) > 255) {
+    return 0;
+  }
+  const __m512i zero_point = _mm512_set1_epi16(static_cast<std::int16_t>(task.zero_point));
+  const __m512i min = _mm512_set1_epi16(static_cast<std::int16_t>(task.min));
+  const __m512i max = _mm512_set1_epi16(static_cast<std::int16_t>(task.max));
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  const std::int64_t end = std::int64_t{task.pixels} / 4 * 64;
+  for (std::int64_t i = 0; i < end; i += 64) {
+    __m512i pairs[2];
+    HWY_UNROLL(2)
+    for (int pair = 0; pair < 2; ++pair) {
+      const std::int32_t* first = sums + i + 32 * pair;
+      const __m512i packed = _mm512_packs_epi32(scale(hn::Load(Lanes32(), first)).raw,
+                                                scale(hn::Load(Lanes32(), first + 16)).raw);
+      pairs[pair] =
+          _mm512_min_epi16(_mm512_max_epi16(_mm512_adds_epi16(packed, zero_point), min), max);
+      pairs[pair] = _mm512_and_si512(pairs[pair], _mm512_set1_epi16(0xFF));
+    }
+    _mm512_storeu_si512(out + i, _mm512_maskz_permutexvar_epi32(
+                                     0xFFFF, order, _mm512_packus_epi16(pairs[0], pairs[1])));
+  }
+  return end;
+}
+#endif
+
+template <typename Output, bool kPlain>
+HWY_NOINLINE void finish_bricks(const FinishTask& shared_task) {
+  const FinishTask task = shared_task;  // stores cannot alias a local copy
   const Lanes32 d;
   const Vec32 zero_point = hn::Set(d, task.zero_point);
   const Vec32 min = hn::Set(d, task.min);
   const Vec32 max = hn::Set(d, task.max);
   const std::int64_t brick_lanes = std::int64_t{task.pixels} * kBrickDepth;
   for (int vector = 0; vector < task.bricks * kVectorsPerBrick; ++vector) {
-    const VectorScale scale(task.scales[vector / kVectorsPerBrick * task.scale_step],
-                            vector % kVectorsPerBrick * kLanes);
+    const VectorScale<kPlain> scale(task.scales[vector / kVectorsPerBrick * task.scale_step],
+                                    vector % kVectorsPerBrick * kLanes);
     const std::int32_t* sums = task.sums + vector_lane(vector, brick_lanes);
     Output* out = reinterpret_cast<Output*>(task.output) + vector_lane(vector, brick_lanes);
-    HWY_UNROLL(2)
-    for (std::int64_t i = 0; i < brick_lanes; i += kBrickDepth) {
+    std::int64_t i = 0;
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL
+    if constexpr (sizeof(Output) == 1) i = finish_byte_quads(task, scale, sums, out);
+#endif
+    for (; i < brick_lanes; i += kBrickDepth) {
       const Vec32 value = hn::Add(scale(hn::Load(d, sums + i)), zero_point);
       store_low_bytes(hn::Min(hn::Max(value, min), max), out + i);
     }
   }
+}
+
+template <typename Output>
+void finish(const FinishTask& task) {
+  task.plain_scales ? finish_bricks<Output, true>(task) : finish_bricks<Output, false>(task);
 }
 
 template <typename Element, OpKind kKind, bool kRescale = false>
@@ -97,7 +145,7 @@ void apply_operator(const ElementwiseTask& shared_task) {
   const ElementwiseTask task = shared_task;  // stores cannot alias a local copy
   const Lanes32 d;
   static constexpr BrickScale kUnused;
-  const VectorScale scale(kRescale ? *task.p_scale : kUnused, 0);
+  const VectorScale<false> scale(kRescale ? *task.p_scale : kUnused, 0);
   for (std::int64_t i = 0; i < task.count; i += kLanes) {
     const Vec32 p =
         hn::Sub(load_promoted<Element>(task.p + i * sizeof(Element)), hn::Set(d, task.p_zero));

@@ -37,14 +37,15 @@ SimdTarget describe_target(std::string_view name) {
   using std::uint8_t;
 #if HWY_TARGET == HWY_AVX3_DL
   target.convolve[0] = convolve<uint8_t>;
+  target.depthwise_rows = combine_channels<FourTaps, OpKind::Depthwise>;
 #endif
   target.convolve[1] = convolve<int16_t>;
-  target.depthwise = {combine_channels<uint8_t, OpKind::Depthwise>,
-                      combine_channels<int16_t, OpKind::Depthwise>};
-  target.sum_pool = {combine_channels<uint8_t, OpKind::AveragePool>,
-                     combine_channels<int16_t, OpKind::AveragePool>};
-  target.max_pool = {combine_channels<uint8_t, OpKind::MaxPool>,
-                     combine_channels<int16_t, OpKind::MaxPool>};
+  target.depthwise = {combine_channels<OneTap<uint8_t>, OpKind::Depthwise>,
+                      combine_channels<OneTap<int16_t>, OpKind::Depthwise>};
+  target.sum_pool = {combine_channels<OneTap<uint8_t>, OpKind::AveragePool>,
+                     combine_channels<OneTap<int16_t>, OpKind::AveragePool>};
+  target.max_pool = {combine_channels<OneTap<uint8_t>, OpKind::MaxPool>,
+                     combine_channels<OneTap<int16_t>, OpKind::MaxPool>};
   target.elementwise = {elementwise<uint8_t>, elementwise<int16_t>};
   target.finish = {finish<uint8_t>, finish<std::uint16_t>, finish<std::uint32_t>};
   target.widen = widen;

@@ -27,6 +27,7 @@ struct StridedCopy {
 struct MacTask {
   const std::uint8_t* tile = nullptr;
   std::int64_t tile_brick_bytes = 0;
+  int tile_pixel_bytes = 0;
   const std::int32_t* pixel_offsets = nullptr;  // bytes into the tile, like group_offsets
   int pixels = 0;
   const std::int32_t* group_offsets = nullptr;
@@ -45,7 +46,17 @@ struct alignas(64) BrickScale {
   std::array<std::array<std::uint64_t, kBrickDepth / 2>, 2> addend = {};  // even lanes, odd lanes
   std::array<std::int32_t, kBrickDepth> left = {};
   std::array<std::int32_t, kBrickDepth> right = {};
-  std::array<std::int32_t, kBrickDepth> threshold = {};
+  std::array<std::int32_t, kBrickDepth> threshold = filled(INT32_MIN);
+
+  // Whether the left shift and the threshold do nothing, as after most convolutions with a ReLU.
+  bool is_plain() const { return left == filled(0) && threshold == filled(INT32_MIN); }
+
+ private:
+  static constexpr std::array<std::int32_t, kBrickDepth> filled(std::int32_t value) {
+    std::array<std::int32_t, kBrickDepth> lanes = {};
+    lanes.fill(value);
+    return lanes;
+  }
 };
 
 struct FinishTask {
@@ -58,6 +69,7 @@ struct FinishTask {
   std::int32_t min = 0;
   std::int32_t max = 0;
   std::uint8_t* output = nullptr;
+  bool plain_scales = false;
 };
 
 // An elementwise operator on P and Q, each less its zero. ADD and SUB are both
@@ -85,6 +97,7 @@ struct SimdTarget {
   // the size of the tile's element (uint8, int16) or of the output's (8, 16, 32 bits).
   std::array<MacLoop, 2> convolve = {};  // the uint8 form needs a dot-product instruction
   std::array<MacLoop, 2> depthwise = {};
+  MacLoop depthwise_rows = nullptr;  // four taps of a row at once; it needs the same instruction
   std::array<MacLoop, 2> sum_pool = {};
   std::array<MacLoop, 2> max_pool = {};
   std::array<void (*)(const ElementwiseTask&), 2> elementwise = {};
