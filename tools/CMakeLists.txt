@@ -9,12 +9,7 @@ endforeach()
 npusim_library(cli EXCLUDE "${exclude}" PUBLIC npusim::conformance
                PRIVATE CLI11::CLI11 PkgConfig::INIH spdlog::spdlog)
 # Optimizing CLI11 takes long and gains nothing.
-set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
-                            COMPILE_DEFINITIONS NPUSIM_VERSION="${PROJECT_VERSION}")
-if(TARGET npusim::sim)
-  set_property(SOURCE run/device_choice.cpp run/runner.cpp report/run_report.cpp report/text.cpp
-               APPEND PROPERTY COMPILE_DEFINITIONS NPUSIM_HAVE_SIM)
-endif()
+set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The profile page is compiled in as a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/profile.html)

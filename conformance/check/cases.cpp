@@ -11,7 +11,7 @@
 
 #include "driver/loader/file_kind.h"
 #include "driver/loader/formats.h"
-#include "driver/loader/whole_file.h"
+#include "driver/loader/open_file.h"
 
 namespace npusim::conformance {
 namespace {

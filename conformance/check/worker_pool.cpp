@@ -38,11 +38,12 @@ bool receive_bytes(int socket, void* data, std::size_t size) {
   return true;
 }
 
-// The parent sends an item's index; the worker answers with this, and then the message.
+// The parent sends an item's index; the worker answers with this, and then the two texts.
 struct WorkerReply {
   std::uint64_t passed;
   double seconds;
   std::uint64_t message_bytes;
+  std::uint64_t attachment_bytes;
 };
 
 class WorkerPool {
@@ -99,9 +100,11 @@ class WorkerPool {
       alarm(options_.timeout_seconds);
       const CheckResult result = check_(items_[index]);
       alarm(0);
-      const WorkerReply reply{result.passed ? 1U : 0U, result.seconds, result.message.size()};
+      const WorkerReply reply{result.passed ? 1U : 0U, result.seconds, result.message.size(), result.attachment.size()};
       send_bytes(socket, &reply, sizeof reply);
-      send_bytes(socket, result.message.data(), result.message.size());
+      for (const std::string* text : {&result.message, &result.attachment}) {
+        send_bytes(socket, text->data(), text->size());
+      }
     }
     _exit(0);
   }
@@ -160,10 +163,12 @@ class WorkerPool {
     result.id = items_[worker.item].id;
     WorkerReply reply{};
     bool answered = receive_bytes(worker.socket, &reply, sizeof reply);
-    if (answered) {
-      result.message.resize(reply.message_bytes);
-      answered = receive_bytes(worker.socket, result.message.data(), result.message.size());
+    result.message.resize(reply.message_bytes);
+    result.attachment.resize(reply.attachment_bytes);
+    for (std::string* text : {&result.message, &result.attachment}) {
+      answered = answered && receive_bytes(worker.socket, text->data(), text->size());
     }
+    if (!answered) result.attachment.clear();
     result.passed = answered && reply.passed != 0;
     result.seconds = reply.seconds;
     if (!answered) result.message = cause_of_death(retire(worker));

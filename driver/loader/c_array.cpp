@@ -94,13 +94,13 @@ struct BracedList {
 BracedList read_braced_list(CTokens& tokens) {
   BracedList list;
   const auto stop = [&](std::string problem) {
-    list.problem = std::move(problem);
     list.problem_position = tokens.position();
+    list.problem = tokens.next().empty() ? "the array is cut off before its closing brace" : std::move(problem);
     return std::move(list);
   };
   bool wants_value = true;
   for (std::string_view token = tokens.next(); token != "}"; token = tokens.next()) {
-    if (token.empty()) return stop("the array is cut off before its closing brace");
+    
     if (token == "{") {
       list.bytes.clear();
       wants_value = true;

@@ -1,26 +1,22 @@
 #include <fmt/format.h>
 #include <npusim/driver/files.h>
-#include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <system_error>
 
 #include "driver/loader/bytes.h"
-#include "driver/loader/whole_file.h"
+#include "driver/loader/open_file.h"
+#include "model/pending_file.h"
 
 namespace npusim::driver {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::error_code last_system_error() { return {errno, std::generic_category()}; }
-
-Error file_error(const std::string& path, std::string_view action, std::error_code code) {
-  return Error(fmt::format("{}: cannot {} it: {}", path, action, code.message()));
+Error read_failure(const std::string& path) {
+  return Error(fmt::format("{}: cannot read it: {}", path, std::generic_category().message(errno)));
 }
 
 void check_file_limit(const std::string& path, std::uint64_t bytes, std::uint64_t limit) {
@@ -34,7 +30,7 @@ std::vector<std::uint8_t> read_file(const std::string& path, std::uint64_t limit
   std::error_code code;
   if (fs::is_directory(path, code)) throw Error(fmt::format("{}: is a folder, not a file", path));
   const OpenFile file(std::fopen(path.c_str(), "rb"));
-  if (!file) throw file_error(path, "read", last_system_error());
+  if (!file) throw read_failure(path);
   // A pipe has no size, and is read until it ends.
   const std::uint64_t known_size = fs::is_regular_file(path, code) ? fs::file_size(path, code) : 0;
   check_file_limit(path, known_size, limit);
@@ -44,7 +40,7 @@ std::vector<std::uint8_t> read_file(const std::string& path, std::uint64_t limit
     check_file_limit(path, used, limit);
     bytes.resize(std::min<std::uint64_t>(2 * used + 4096, limit + 1));
   }
-  if (std::ferror(file.get()) != 0) throw file_error(path, "read", last_system_error());
+  if (std::ferror(file.get()) != 0) throw read_failure(path);
   bytes.resize(used);
   if (has_magic(bytes, 0, "version https://git-lfs.")) {
     throw Error(
@@ -60,41 +56,10 @@ std::string read_text_file(const std::string& path, std::uint64_t limit) {
   return std::string(as_text(bytes).substr(skipped));
 }
 
-WholeFileWriter::WholeFileWriter(const std::string& path) : path_(path), target_(path) {
-  std::error_code ignored;
-  // Renaming would replace a pipe or a device such as /dev/stdout, so those are written in place.
-  if (!fs::is_other(path, ignored)) {
-    if (fs::is_symlink(path, ignored)) target_ = fs::weakly_canonical(path, ignored);
-    const fs::path folder = fs::path(target_).parent_path();
-    if (!folder.empty()) fs::create_directories(folder, ignored);
-    static std::atomic<unsigned> serial = 0;
-    partial_ = folder / fmt::format(".npusim-{}-{}", getpid(), serial++);
-  }
-  file_.reset(std::fopen((partial_.empty() ? target_ : partial_).c_str(), "wb"));
-  if (!file_) throw file_error(path_, "write", last_system_error());
-}
-
-WholeFileWriter::~WholeFileWriter() {
-  if (!partial_.empty()) std::remove(partial_.c_str());
-}
-
-void WholeFileWriter::append(ByteSpan bytes) {
-  if (bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) == 1) return;
-  throw file_error(path_, "write", last_system_error());
-}
-
-void WholeFileWriter::commit() {
-  if (std::fclose(file_.release()) != 0 ||
-      (!partial_.empty() && std::rename(partial_.c_str(), target_.c_str()) != 0)) {
-    throw file_error(path_, "write", last_system_error());
-  }
-  partial_.clear();
-}
-
 void write_file(const std::string& path, std::span<const std::uint8_t> bytes) {
-  WholeFileWriter writer(path);
-  writer.append(bytes);
-  writer.commit();
+  PendingFile file(path);
+  file.write(bytes);
+  file.commit();
 }
 
 void write_file(const std::string& path, std::string_view text) {

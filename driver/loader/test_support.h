@@ -1,6 +1,7 @@
 // For tests that work with files.
 #pragma once
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <npusim/driver/files.h>
 #include <npusim/model/error.h>

@@ -12,7 +12,7 @@ struct CheckOptions {
   DeviceOptions device;  // its mode may be "both"
   std::string memory_mode;
   std::uint64_t cycle_limit = kDefaultCycleLimit;
-  bool sanitize = false;
+  bool sanitize = true;
   int jobs = 0;  // 0: one for each core
   unsigned timeout_seconds = 0;
   std::string shard = "1/1";

@@ -16,6 +16,7 @@
 #include "tools/cli/run_command.h"
 #include "tools/cli/trace_commands.h"
 #include "tools/cli/verify_command.h"
+#include "tools/version/version.h"
 
 namespace npusim::cli {
 namespace {
@@ -158,7 +159,7 @@ void declare(Arguments& args, CheckOptions& options) {
   declare_device(args, options.device, "timed|fast|both");
   args.text("--memory-mode", options.memory_mode, "NAME", kMemoryModeHelp);
   declare_cycle_limit(args, options.cycle_limit);
-  args.flag("--sanitize", options.sanitize, kSanitizeHelp);
+  args.flag("--sanitize", options.sanitize, "Always on in this command");
   args.number("-j,--jobs", options.jobs, 1, 4096, "Worker processes (default: one for each core)");
   args.text("--shard", options.shard, "I/N", "Check only the I-th of N parts; I counts from 1");
   args.number("--timeout", options.timeout_seconds, 1, 1'000'000,
@@ -266,7 +267,7 @@ void add_command(CLI::App& app, int& exit_code, const std::string& name,
 
 int parse_and_run(int argc, const char* const* argv) {
   CLI::App app("A bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65", "npusim");
-  app.set_version_flag("--version", "npusim " NPUSIM_VERSION);
+  app.set_version_flag("--version", fmt::format("npusim {} ({})", version(), git_revision()));
   app.require_subcommand(0, 1);
   app.footer(
       "Exit codes: 0 matched; 1 mismatch, finding or broken budget; 2 could not start; 3 device "

@@ -4,6 +4,7 @@ if(NOT NPUSIM_BUILD_FUZZERS)
   return()
 endif()
 
+target_compile_definitions(npusim_driver PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 foreach(part model driver traces conformance)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${part}/*_fuzz.cpp")
   foreach(source IN LISTS sources)

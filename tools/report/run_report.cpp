@@ -124,9 +124,7 @@ RunReport make_run_report(const Runner& runner, DataResult data, const std::stri
     report.system = runner.choice().system_name(report.config);
     if (!report.data.fault) report.total.emplace();
   }
-#ifdef NPUSIM_HAVE_SIM
   if (runner.choice().rtl()) report.rtl = runner.choice().rtl()->report();
-#endif
   for (int stream = 0; stream < report.streams; ++stream) {
     std::map<std::uint32_t, int> rows;
     for (const Command& command : stream_operations(model, stream)) {

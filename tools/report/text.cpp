@@ -61,9 +61,7 @@ std::string rtl_summary(const sim::RtlReport& rtl) {
                         bypassed.empty() ? "nothing bypassed"
                                          : fmt::format("bypassed: {}", fmt::join(bypassed, ", ")));
   }
-#ifdef NPUSIM_HAVE_SIM
   if (rtl.mismatch) text += rtl.mismatch->message() + "\n";
-#endif
   return text;
 }
 

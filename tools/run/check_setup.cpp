@@ -11,9 +11,8 @@ std::vector<conformance::CheckDevice> check_devices(const DeviceOptions& options
   std::vector<conformance::CheckDevice> devices;
   devices.reserve(modes.size());
   for (const DeviceOptions& mode : modes) {
-    devices.push_back({mode.mode, [choice = DeviceChoice(mode)](const NpuConfig& config) {
-                         return choice.make(config);
-                       }});
+    const DeviceChoice choice(mode);
+    devices.push_back({mode.mode, [choice](const NpuConfig& config) { return choice.make(config); }, choice.rtl()});
   }
   return devices;
 }

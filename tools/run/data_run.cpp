@@ -8,7 +8,7 @@
 
 #include "conformance/check/tensor_fit.h"
 #include "driver/loader/npy.h"
-#include "driver/loader/whole_file.h"
+#include "model/pending_file.h"
 #include "tools/run/tensor_source.h"
 
 namespace npusim::cli {
@@ -44,7 +44,7 @@ class DataRun {
             progress(repeat * result_.samples + sample + 1, options_.repeat * result_.samples);
         }
       }
-      for (driver::WholeFileWriter& file : output_files_) file.commit();
+      for (PendingFile& file : output_files_) file.commit();
     } catch (const DeviceFault& fault) {
       result_.fault = fault.fault();
       if (result_.is_data_set) result_.faulted_sample = input_sources_[0]->name(loaded_sample_);
@@ -149,7 +149,7 @@ class DataRun {
       }
       const std::filesystem::path folder = options_.output_directory;
       output_files_.emplace_back(folder / fmt::format("output{}.npy", i))
-          .append(driver::as_byte_span(driver::npy_header_bytes(outputs_[i].type, shape)));
+          .write(driver::npy_header_bytes(outputs_[i].type, shape));
     }
   }
 
@@ -177,7 +177,7 @@ class DataRun {
 
   void append_outputs() {
     for (std::size_t i = 0; i < output_files_.size(); ++i) {
-      output_files_[i].append(result_.outputs[i].bytes);
+      output_files_[i].write(result_.outputs[i].bytes);
     }
   }
 
@@ -187,7 +187,7 @@ class DataRun {
   TensorSources input_sources_;
   TensorSources expected_sources_;
   std::vector<driver::ModelTensor> outputs_;  // with their final types
-  std::deque<driver::WholeFileWriter> output_files_;
+  std::deque<PendingFile> output_files_;
   std::int64_t loaded_sample_ = -1;
   std::vector<Array> inputs_;
   std::vector<Array> expected_;

@@ -15,30 +15,20 @@ DeviceChoice::DeviceChoice(DeviceOptions options) : options_(std::move(options))
     throw Error("--waves and --rtl-export need RTL units; add --rtl mac,output,dma or one of them");
   }
   if (!rtl.units.empty() && !options_.timed()) throw Error("--rtl needs --mode timed");
-#ifdef NPUSIM_HAVE_SIM
   if (!options_.system.empty()) sim::System::load(options_.system, NpuConfig());
   if (!rtl.units.empty()) rtl_ = std::make_shared<sim::Rtl>(rtl);
-#endif
 }
 
 std::unique_ptr<Device> DeviceChoice::make(const NpuConfig& config) const {
   if (!options_.timed()) return make_fast_device(config, options_.threads);
-#ifdef NPUSIM_HAVE_SIM
   return sim::make_timed_device(
       config, sim::System::load(options_.system, config),
       {.timeline_intervals = options_.timeline ? sim::kDefaultTimelineIntervals : 0,
        .stages = rtl_ ? rtl_->stages(config) : nullptr});
-#else
-  throw Error("this build has no timed device; use --mode fast");
-#endif
 }
 
-std::string DeviceChoice::system_name([[maybe_unused]] const NpuConfig& config) const {
-#ifdef NPUSIM_HAVE_SIM
+std::string DeviceChoice::system_name(const NpuConfig& config) const {
   return sim::System::load(options_.system, config).name;
-#else
-  return {};
-#endif
 }
 
 }  // namespace npusim::cli

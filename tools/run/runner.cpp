@@ -40,9 +40,7 @@ std::vector<Array> Runner::run(std::span<const Array> inputs) {
 void Runner::finish() {
   if (recorder_) recorder_->finish();
   recorder_.reset();
-#ifdef NPUSIM_HAVE_SIM
   if (choice_.rtl()) choice_.rtl()->close();
-#endif
 }
 
 std::vector<Finding> Runner::findings() const {

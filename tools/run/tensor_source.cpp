@@ -9,7 +9,7 @@
 #include "conformance/check/tensor_fit.h"
 #include "driver/loader/file_kind.h"
 #include "driver/loader/npy.h"
-#include "driver/loader/whole_file.h"
+#include "driver/loader/open_file.h"
 
 namespace npusim::cli {
 namespace {
