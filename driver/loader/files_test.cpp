@@ -37,7 +37,7 @@ TEST(Files, DropsAByteOrderMark) {
 TEST(Files, AnUnfinishedWriteLeavesTheOldFileAndNothingElse) {
   const test::TemporaryFolder folder;
   const std::string path = folder.write("kept", "old");
-  PendingFile(path).write(as_byte_span(std::string("new")));
+  PendingFile(path).write("new");
   EXPECT_THAT(refusal_of([&] { write_file(path + "/below", "x"); }), mentions("kept/below", "cannot write"));
   EXPECT_EQ(read_text_file(path), "old");
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
