@@ -57,6 +57,14 @@ std::string data_set_outputs(const DataResult& data) {
   return text;
 }
 
+std::string stall_text(const OperationProfile& profile) {
+  if (profile.main_stall == StallCause::None || profile.cycles == 0) return "none";
+  const auto stalled =
+      static_cast<double>(profile.stall_cycles[static_cast<std::size_t>(profile.main_stall)]);
+  return fmt::format("{} {}", to_string(profile.main_stall),
+                     percent(stalled / static_cast<double>(profile.cycles)));
+}
+
 std::string costliest_operations(const RunReport& report) {
   std::vector<const OperationRow*> ranked;
   for (const OperationRow& row : report.operations) {
@@ -75,13 +83,13 @@ std::string costliest_operations(const RunReport& report) {
   for (const OperationRow* row : ranked) {
     const OperationProfile& profile = *row->profile;
     const bool macs = profile.mac_slots > 0;
-    rows.push_back(
-        {report.streams > 1 ? std::to_string(row->stream) : "", std::to_string(profile.offset),
-         std::string(profile.kind), row->geometry(), grouped(profile.cycles),
-         percent(static_cast<double>(profile.cycles) /
-                 static_cast<double>(report.total->active_cycles)),
-         macs ? percent(profile.mac_use) : "-", macs ? percent(profile.padding_waste) : "-",
-         std::string(to_string(profile.main_stall)), row->name});
+    rows.push_back({report.streams > 1 ? std::to_string(row->stream) : "",
+                    std::to_string(profile.offset), std::string(profile.kind), row->geometry(),
+                    grouped(profile.cycles),
+                    percent(static_cast<double>(profile.cycles) /
+                            static_cast<double>(report.total->active_cycles)),
+                    macs ? percent(profile.mac_use) : "-",
+                    macs ? percent(profile.padding_waste) : "-", stall_text(profile), row->name});
   }
   return fmt::format("costliest of {}:\n{}", counted(count, "operation"),
                      text_table(">><<>>>><<", rows));
