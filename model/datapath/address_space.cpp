@@ -16,21 +16,26 @@ DeviceFault bus_fault(const Access& access, const StreamSetup& setup, std::strin
 
 std::uint8_t* MemoryAddressSpace::resolve(const Access& access) {
   const ByteRange& range = access.range;
-  const std::uint64_t anchor = access.region < 0 ? range.begin : access.region_base;
-  if (range.begin <= range.end) {
-    const std::uint64_t first = std::min(anchor, range.begin);
-    std::uint8_t* bytes = memory_.find({first, std::max(anchor, range.end)});
-    if (bytes != nullptr) return bytes + (range.begin - first);
+  const bool in_region = access.region >= 0;
+  if (in_region && access.region_base <= range.begin && range.begin <= range.end) {
+    std::uint8_t* base = memory_.find({access.region_base, range.end});
+    if (base != nullptr) return base + (range.begin - access.region_base);
   }
 
-  const Buffer* buffer = memory_.buffer_at(anchor);
-  if (buffer == nullptr) {
-    if (access.region < 0) throw bus_fault(access, setup_, "no memory is mapped at QBASE");
+  if (in_region && access.region_base == 0) {
     throw bus_fault(access, setup_,
-                    fmt::format("region {0} is not bound (BASEP{0} is {1:#x}, where no memory is "
-                                "mapped)",
-                                access.region, anchor));
+                    fmt::format("region {0} is not bound (BASEP{0} is 0)", access.region));
   }
+  const Buffer* buffer = in_region ? memory_.buffer_at(access.region_base) : nullptr;
+  if (buffer == nullptr) buffer = memory_.buffer_at(range.begin);
+  if (buffer == nullptr) {
+    throw bus_fault(access, setup_,
+                    in_region
+                        ? fmt::format("no memory is mapped there; region {} is based at {:#x}",
+                                      access.region, access.region_base)
+                        : "no memory is mapped at QBASE");
+  }
+  if (range.begin <= range.end && buffer->range.contains(range)) return memory_.find(range);
   const std::string owner = access.region < 0
                                 ? fmt::format("'{}'", buffer->name)
                                 : fmt::format("region {} ('{}')", access.region, buffer->name);

@@ -30,7 +30,8 @@ class AddressSpace {
   virtual std::uint8_t* resolve(const Access& access) = 0;
 };
 
-// An access must stay inside the buffer that its region's base points into.
+// An access must stay inside the buffer that its region's base points into. A base that points into
+// none makes a window on all of them, and an access must stay inside one. Base 0 is unbound.
 class MemoryAddressSpace final : public AddressSpace {
  public:
   // The setup names the AXI port in faults, and is read at each access.

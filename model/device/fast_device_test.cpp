@@ -93,6 +93,20 @@ TEST(FastDevice, FaultsNameTheRegion) {
   EXPECT_THAT(bench.start(), AllOf(HasSubstr("region 1"), HasSubstr("not aligned to 16")));
 }
 
+TEST(FastDevice, ARegionBasedOutsideAnyBufferReachesEachOfThem) {
+  TestBench bench;
+  bench.load({});
+  KernelOperation op = copy_of(1);
+  op.ifm.region.index = op.ofm.region.index = 5;
+  op.ifm.tile_offsets[0] = bench.device().read32(reg::BASEP(0)) - 16;
+  op.ofm.tile_offsets[0] = bench.device().read32(reg::BASEP(1)) - 16;
+  *bench.bytes(0) = 42;
+  bench.load(bench.encode({op}));
+  bench.device().write32(reg::BASEP(5), 16);
+  EXPECT_EQ(bench.start(), "");
+  EXPECT_EQ(*bench.bytes(1), 42);
+}
+
 TEST(FastDevice, U55CannotWriteThroughAxi1) {
   TestBench bench;
   bench.load(bench.encode({copy_of(4)}));
