@@ -41,5 +41,6 @@ std::span<const ProgramFamily> program_families();
 
 ProgramFamily command_family();
 ProgramFamily tensor_family();
+ProgramFamily graph_family();
 
 }  // namespace npusim::conformance

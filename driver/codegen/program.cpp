@@ -10,6 +10,7 @@
 #include "driver/codegen/ordered_stream.h"
 #include "driver/codegen/pieces.h"
 #include "model/arch/shram.h"
+#include "model/arch/validate.h"
 
 namespace npusim::driver {
 
@@ -34,7 +35,7 @@ class ProgramBuilder::State {
 
   void add(const Task& task) {
     std::vector<Piece> pieces = cut_into_pieces(config, task);
-    for (const Piece& piece : pieces) check_encodable(piece.operation);
+    for (const Piece& piece : pieces) check_runnable(piece.operation);
     for (Piece& piece : pieces) {
       KernelOperation& op = piece.operation;
       if (task.filter) place_filter(task, piece);
@@ -46,7 +47,7 @@ class ProgramBuilder::State {
 
   void add(const DmaOperation& dma) {
     if (dma.total_bytes() == 0) return;
-    check_encodable(dma);
+    check_runnable(dma);
     if (dma.destination.shram) table_slots_ = {};
     stream.add(dma);
   }
@@ -60,7 +61,15 @@ class ProgramBuilder::State {
   static constexpr int kTableSlots = 8;
   static constexpr int kTableSlotBytes = 256;
 
-  void check_encodable(const Command& command) const { StreamWriter(config).add(command); }
+  template <typename Operation>
+  void check_runnable(const Operation& operation) const {
+    StreamWriter(config).add(operation);
+    try {
+      validate(config, StreamSetup(), operation);
+    } catch (const DeviceFault& fault) {
+      throw Error(fault.fault().cause);
+    }
+  }
 
   void copy_constant(std::uint64_t offset, std::uint64_t bytes, const DmaSide& destination) {
     stream.add(DmaOperation{.source = {.region = {options.constant_region}, .offset = offset},

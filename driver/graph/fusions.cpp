@@ -1,10 +1,11 @@
-// The built-in rewrites. None changes a rounding step, so each keeps every bit.
+// The built-in rewrites. None changes or drops a rounding step, so each keeps every bit.
 #include <npusim/driver/pattern.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "driver/graph/views.h"
+#include "driver/kernels/multiplier.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -31,6 +32,13 @@ bool rescales_nothing(const Graph& graph, NodeId id) {
 // The index, counted from the lowest code, of a byte of an 8-bit table.
 int table_index_of(std::uint8_t byte, DataType type) {
   return is_signed(type) ? byte ^ 0x80 : byte;
+}
+
+// What an 8-bit call's clamp and table make of a value.
+std::uint8_t output_stage(const Call& call, DataType type, std::int64_t value) {
+  const std::int64_t limited = std::clamp<std::int64_t>(value, call.clamp_min, call.clamp_max);
+  const std::int64_t code = std::clamp(limited, min_value(type), max_value(type));
+  return call.table.empty() ? code : call.table[code - min_value(type)];
 }
 
 bool maps_each_code_to_itself(const Graph& graph, NodeId id) {
@@ -101,14 +109,36 @@ Rewrite fuse_tables() {
           [](Graph& graph, const Match& match) -> Replacement {
             const Call& second = graph.node(match.root).call;
             Node merged = merged_producer(graph, match);
-            const int lowest = static_cast<int>(min_value(merged.type));
             for (std::uint8_t& entry : merged.call.table) {
-              const int limited = std::clamp(table_index_of(entry, merged.type) + lowest,
-                                             second.clamp_min, second.clamp_max);
-              const int code = std::clamp(limited, lowest, lowest + 255);
-              entry = second.table.empty() ? code : second.table[code - lowest];
+              entry = output_stage(second, merged.type,
+                                   table_index_of(entry, merged.type) + min_value(merged.type));
             }
             return graph.add(std::move(merged));
+          }};
+}
+
+// An 8-bit requantize has only 256 results, so as a table it can join the operation before it.
+Rewrite tabulate_requantize() {
+  const auto rescales_bytes = [](const Graph& graph, NodeId id) {
+    return element_bytes(graph.node(id).type) == 1 && keeps_type_and_shape(graph, id) &&
+           !rescales_nothing(graph, id);
+  };
+  return {"requantize-as-table",
+          Pattern::op(CallKind::Requantize)
+              .attribute("rounding", {static_cast<int>(Rounding::Double)})
+              .where(rescales_bytes)
+              .operands({producer_with_table(false) | producer_with_table(true)}),
+          [](Graph& graph, const Match& match) -> Replacement {
+            Node node = graph.node(match.root);
+            const Call call = node.call;
+            const Affine in = call.inputs[0];
+            const Scale scale = requantization_scale(double{in.scale} / call.output.scale);
+            node.call = {CallKind::Requantize, {in}, in};
+            for (auto code = static_cast<int>(min_value(node.type)); code <= max_value(node.type); ++code) {
+              const std::int64_t value = apply_scale(code - in.zero_point, scale);
+              node.call.table.push_back(output_stage(call, node.type, value + call.output.zero_point));
+            }
+            return graph.add(std::move(node));
           }};
 }
 
@@ -191,7 +221,7 @@ Rewrite fold_into_addressing() {
 }  // namespace
 
 std::vector<Rewrite> fusions() {
-  return {drop_identity(), fuse_activation(), fuse_tables(),         fuse_padding(),
+  return {drop_identity(), fuse_activation(), fuse_tables(), tabulate_requantize(),        fuse_padding(),
           merge_views(),   concat_in_place(), fold_into_addressing()};
 }
 

@@ -52,6 +52,9 @@ Plan make_plan(const Graph& graph, const CompileOptions& options) {
   plan.weight_buffer_bytes = options.weight_buffer_bytes;
   if (plan.memory_mode == MemoryMode::SramOnly) plan.weight_buffer_bytes = 0;
   if (plan.memory_mode == MemoryMode::DedicatedSram) {
+    if (plan.npu.product == Product::U55) {
+      throw Error("dedicated-sram puts the arena on AXI1, where a U55 only reads");
+    }
     plan.fast_scratch_bytes = options.fast_scratch_bytes / 16 * 16;
     plan.weight_buffer_bytes = std::min(plan.weight_buffer_bytes, plan.fast_scratch_bytes);
   }
