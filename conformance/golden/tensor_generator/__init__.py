@@ -1,0 +1,1 @@
+"""Makes the driver's golden files with NumPy, PyTorch and TFLite."""
