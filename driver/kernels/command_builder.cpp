@@ -122,8 +122,16 @@ void CommandBuilder::dma(const Tensor& destination, const Tensor& source) {
                    .offset = operand_of(tensor).base.offset +
                              tensor.storage_offset() * element_bytes(tensor.dtype())};
   };
-  state_->batch.sink().add(DmaOperation{
-      .source = side(source), .destination = side(destination), .bytes = bytes_of(source)});
+  const DmaOperation dma = {
+      .source = side(source), .destination = side(destination), .bytes = bytes_of(source)};
+  const auto alignment = lowering::dma_alignment(state_->batch.sink().config());
+  if ((dma.source.offset | dma.destination.offset | dma.bytes) % alignment != 0) {
+    refuse_call(
+        "dma: this NPU needs both starts and the length, {}, in multiples of {} bytes; "
+        "copy() takes any",
+        dma.bytes, alignment);
+  }
+  state_->batch.sink().add(dma);
   state_->written.push_back(destination);
 }
 

@@ -117,6 +117,15 @@ Tensor KernelFrame::unblocked(const Tensor& tensor) {
   return copy;
 }
 
+void KernelFrame::write_in_slices(const Tensor& destination,
+                                  const std::function<void(const Tensor&)>& write) {
+  if (!destination.geometry().blocking) return write(destination);
+  const Tensor staged =
+      temporary(destination.shape(), destination.dtype(), destination.quantizer());
+  write(staged);
+  batch_.copy(destination, staged);
+}
+
 std::vector<std::uint8_t> KernelFrame::table_bytes() const {
   if (!output_.table) return {};
   const Array& table = *output_.table;

@@ -3,6 +3,7 @@
 
 #include <npusim/driver/kernels.h>
 
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,8 @@ class KernelFrame {
   Tensor temporary(const Shape& shape, DataType type, std::optional<Quantizer> quantizer) const;
   // The tensor itself, or a row-major copy of a blocked one.
   Tensor unblocked(const Tensor& tensor);
+  // Lets `write` slice a destination anywhere: a blocked one is written through a row-major copy.
+  void write_in_slices(const Tensor& destination, const std::function<void(const Tensor&)>& write);
 
   // The call with its inputs' quantization, and the output's quantization, clamp and table.
   Call final_call(Call call, const std::vector<Tensor>& inputs) const;

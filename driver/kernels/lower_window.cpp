@@ -73,9 +73,7 @@ Operand with_repeated_channels(const Target& target, const Operand& input, std::
   return Operand::dense(repeated.base, input.type, std::move(shape));
 }
 
-void check_pool_window(const Window& window, OpKind kind, DataType type) {
-  const bool wide_average = kind == OpKind::AveragePool && type == DataType::Int16;
-  const int max_cells = wide_average ? kMaxInt16AverageCells : kMaxPoolCells;
+void check_pool_window(Size2 window, int max_cells) {
   if (window.height > kMaxPoolHeight || std::int64_t{window.height} * window.width > max_cells) {
     refuse_call("a kernel of {}x{} exceeds the limits of {} rows and {} cells", window.height,
                 window.width, kMaxPoolHeight, max_cells);
@@ -96,8 +94,9 @@ void add_image(const Target& target, Task& task, const WindowPlan& plan, const O
       place_map(op.ofm, part_of_image(output, y.outputs, x.outputs));
       op.window = {y.extent,   x.extent,     y.stride,     x.stride,    y.dilation,
                    x.dilation, y.pad_before, x.pad_before, y.pad_after, x.pad_after};
-      if (is_pool(op.kind)) check_pool_window(op.window, op.kind, input.type);
       if (op.kind == OpKind::AveragePool) {
+        check_pool_window({y.extent, x.extent},
+                          input.type == DataType::Int16 ? kMaxInt16AverageCells : kMaxPoolCells);
         op.ofm_scale = reciprocal_scale(op.window.padded() ? 1 : y.extent * x.extent);
       }
       target.sink.add(task);
@@ -134,6 +133,7 @@ Operand first_channel(const Operand& operand) {
 
 void lower_windowed(const Target& target, const Call& call, const Operand& input,
                     const Operand& output) {
+  if (call.kind == CallKind::MaxPool) check_pool_window(call.kernel, kMaxPoolCells);
   const auto [y, x] = axes_of(call, input, output);
   const std::optional<WindowPlan> plan = plan_windows(call.kind, y, x);
   if (!plan) return lower_with_stored_padding(target, call, input, output);

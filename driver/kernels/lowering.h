@@ -26,6 +26,11 @@ inline Operand viewed(const Operand& operand, Geometry geometry) {
 // Whether the last dimension's elements follow each other.
 bool has_adjacent_channels(const Operand& operand);
 
+// Of both addresses and the length of a DMA between regions, in bytes.
+inline int dma_alignment(const NpuConfig& config) {
+  return config.product == Product::U55 ? 16 : 1;
+}
+
 // A task without addresses, which scales by 1.
 Task plain_task(OpKind kind);
 // The same with the call's zero points, clamp and table.

@@ -92,6 +92,20 @@ std::vector<AdaptiveRun> adaptive_runs(std::int64_t inputs, std::int64_t outputs
   return runs;
 }
 
+void add_adaptive_windows(KernelFrame& frame, const Tensor& images, const Tensor& pooled) {
+  const std::vector<AdaptiveRun> columns = adaptive_runs(images.size(2), pooled.size(2));
+  for (const AdaptiveRun& row : adaptive_runs(images.size(1), pooled.size(1))) {
+    const Tensor from = images.narrow(1, row.first_input, row.outputs * row.window);
+    const Tensor to = pooled.narrow(1, row.first_output, row.outputs);
+    for (const AdaptiveRun& column : columns) {
+      const Size2 window = {row.window, column.window};
+      frame.add_unscaled({.kind = CallKind::AveragePool, .kernel = window, .stride = window},
+                         {from.narrow(2, column.first_input, column.outputs * column.window)},
+                         images, to.narrow(2, column.first_output, column.outputs));
+    }
+  }
+}
+
 }  // namespace
 
 Tensor max_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options, const Output& output) {
@@ -114,18 +128,9 @@ Tensor adaptive_avg_pool2d(const Tensor& x, Size2 size, const Output& output) {
   frame.codes_of(x, "x");
   Tensor result = pooled_result(frame, x, size.height, size.width);
   if (result.numel() == 0) return result;
-  const Tensor pooled = as_images(frame.name(), result);
-  const std::vector<AdaptiveRun> columns = adaptive_runs(images.size(2), size.width);
-  for (const AdaptiveRun& row : adaptive_runs(images.size(1), size.height)) {
-    const Tensor from = images.narrow(1, row.first_input, row.outputs * row.window);
-    const Tensor to = pooled.narrow(1, row.first_output, row.outputs);
-    for (const AdaptiveRun& column : columns) {
-      const Size2 window = {row.window, column.window};
-      frame.add_unscaled({.kind = CallKind::AveragePool, .kernel = window, .stride = window},
-                         {from.narrow(2, column.first_input, column.outputs * column.window)}, x,
-                         to.narrow(2, column.first_output, column.outputs));
-    }
-  }
+  frame.write_in_slices(as_images(frame.name(), result), [&](const Tensor& pooled) {
+    add_adaptive_windows(frame, frame.unblocked(images), pooled);
+  });
   return frame.run(result);
 }
 

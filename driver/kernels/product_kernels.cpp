@@ -97,13 +97,13 @@ Tensor conv2d_nchwc(const Tensor& x, const Tensor& weights, const std::optional<
         to_string(x));
   }
   check_weights_rank(frame.name(), weights.shape(), 4);
-  const std::vector<int> channels_last = {0, 2, 3, 1};
-  const Tensor images = x.permute(channels_last);
-  const Weights ohwi(weights.permute(channels_last), bias);
+  const std::vector<int> to_nhwc = {0, 2, 3, 1};
+  const Tensor images = x.permute(to_nhwc);
+  const Weights ohwi(weights.permute(to_nhwc), bias);
   const Shape nhwc = convolved_shape(frame.name(), images.shape(), ohwi.values().shape, options);
   Tensor result = frame.result({nhwc[0], nhwc[3], nhwc[1], nhwc[2]}, StorageFormat::Nchwc,
                                static_cast<int>(blocking->size));
-  frame.add_final(convolution_call(ohwi, options), {images}, result.permute(channels_last));
+  frame.add_final(convolution_call(ohwi, options), {images}, result.permute(to_nhwc));
   return frame.run(result);
 }
 

@@ -101,11 +101,13 @@ Tensor embedding_bag(const Tensor& table, const std::vector<std::int64_t>& indic
       bag_bounds(offsets, std::ssize(indices), options.include_last_offset);
   Tensor result = frame.result({std::ssize(bounds) - 1, table.size(1)});
   const Tensor rows = gathered_rows(frame, table, indices);
+  std::optional<Tensor> factors = options.per_sample_weights;
+  if (factors) factors = frame.unblocked(*factors);
   for (std::int64_t i = 0; i < result.size(0); ++i) {
     const Tensor bag = rows.slice(0, bounds[i], bounds[i + 1]);
     const Tensor destination = result.select(0, i).unsqueeze(0);
-    if (options.per_sample_weights) {
-      const Tensor weights = options.per_sample_weights->slice(0, bounds[i], bounds[i + 1]);
+    if (factors) {
+      const Tensor weights = factors->slice(0, bounds[i], bounds[i + 1]);
       frame.add_final({.kind = CallKind::Matmul}, {weights.unsqueeze(0), bag}, destination);
     } else {
       reduce_bag(frame, options.mode, bag, destination);
@@ -121,19 +123,16 @@ Tensor interaction(const std::vector<Tensor>& features, const Output& output) {
   const std::int64_t count = std::ssize(features);
   const std::int64_t width = dense.size(1);
   Tensor result = frame.result({dense.size(0), width + count * (count - 1) / 2});
-  const Tensor rows = result.geometry().blocking
-                          ? frame.temporary(result.shape(), result.dtype(), result.quantizer())
-                          : result;
-  frame.move(dense, rows.narrow(1, 0, width));
-
   const Tensor stack =
       frame.temporary({dense.size(0), count - 1, width}, dense.dtype(), dense.quantizer());
-  for (std::int64_t i = 1; i < count; ++i) {
-    frame.batch().copy(stack.select(1, i - 1), features[i - 1]);
-    frame.add_final({.kind = CallKind::Matmul}, {stack.narrow(1, 0, i), features[i].unsqueeze(2)},
-                    rows.narrow(1, width + i * (i - 1) / 2, i).unsqueeze(2));
-  }
-  if (!rows.aliases(result)) frame.batch().copy(result, rows);
+  frame.write_in_slices(result, [&](const Tensor& rows) {
+    frame.move(dense, rows.narrow(1, 0, width));
+    for (std::int64_t i = 1; i < count; ++i) {
+      frame.batch().copy(stack.select(1, i - 1), features[i - 1]);
+      frame.add_final({.kind = CallKind::Matmul}, {stack.narrow(1, 0, i), features[i].unsqueeze(2)},
+                      rows.narrow(1, width + i * (i - 1) / 2, i).unsqueeze(2));
+    }
+  });
   return frame.run(result);
 }
 

@@ -10,7 +10,6 @@
 namespace npusim::driver::lowering {
 namespace {
 
-constexpr std::int64_t kU55DmaAlignment = 16;
 constexpr std::int64_t kConstantRun = 64;
 
 // NHWC has no channel stride, so channels must be adjacent, or broadcast in the IFM2.
@@ -66,8 +65,7 @@ bool copy_run_by_dma(const Target& target, const std::vector<Operand>& operands,
   LoopNest run = nest;
   run.simplify();
   if (run.loops.size() != 1 || !can_be_depth(run.loops[0], operands)) return true;
-  const std::int64_t alignment =
-      target.sink.config().product == Product::U55 ? kU55DmaAlignment : 1;
+  const std::int64_t alignment = dma_alignment(target.sink.config());
   const std::int64_t size = element_bytes(operands[kOfm].type);
   const std::int64_t bytes = run.loops[0].count * size / alignment * alignment;
   if (bytes == 0 || run.offsets[kOfm] % alignment != 0 || run.offsets[kIfm] % alignment != 0) {

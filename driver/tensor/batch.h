@@ -13,7 +13,7 @@
 
 namespace npusim::driver {
 
-// One region spans all of the heap's chunks. Its base is not 0, which would mean unbound.
+// A base that lies in no buffer lets one region span all of the heap's chunks. 0 would be unbound.
 inline constexpr int kTensorRegion = 1;
 inline constexpr std::uint64_t kTensorRegionBase = TensorHeap::kAlignment;
 

@@ -17,7 +17,7 @@ Geometry dense_like(std::string_view call, const Tensor& tensor, MemoryFormat fo
     refuse_call("{}: channels-last needs rank 4, but the shape is {}", call,
                 shape_string(tensor.shape()));
   }
-  return dense_in_order(tensor.shape(), {0, 2, 3, 1});
+  return channels_last(tensor.shape());
 }
 
 // A tensor of the same shape, type and quantizer. Preserve keeps a blocked format too.

@@ -127,6 +127,10 @@ Geometry row_major(Shape shape) {
   return dense_in_order(std::move(shape), order);
 }
 
+Geometry channels_last(const Shape& shape) {
+  return {shape, {shape[1] * shape[3] * shape[2], 1, shape[1] * shape[3], shape[1]}};
+}
+
 Geometry dense_in_order(Shape shape, const std::vector<int>& order) {
   Shape strides(shape.size());
   std::int64_t stride = 1;
@@ -149,13 +153,17 @@ std::vector<int> stride_order(const Geometry& geometry) {
   return order;
 }
 
-bool same_layout(const Geometry& a, const Geometry& b) {
+bool same_steps(const Geometry& a, const Geometry& b) {
   if (a.shape != b.shape || a.blocking != b.blocking) return false;
-  if (element_count(a.shape) == 0) return true;
   for (std::size_t dim = 0; dim < a.shape.size(); ++dim) {
-    if (a.shape[dim] > 1 && a.strides[dim] != b.strides[dim]) return false;
+    if (a.shape[dim] != 1 && a.strides[dim] != b.strides[dim]) return false;
   }
   return true;
+}
+
+bool same_layout(const Geometry& a, const Geometry& b) {
+  return same_steps(a, b) ||
+         (a.shape == b.shape && a.blocking == b.blocking && element_count(a.shape) == 0);
 }
 
 bool is_dense(const Geometry& geometry) {

@@ -26,11 +26,15 @@ int wrap_dim(std::string_view call, int dim, int rank);
 std::vector<int> wrap_dims(std::string_view call, std::vector<int> dims, int rank);
 
 Geometry row_major(Shape shape);
+// For NCHW. As in PyTorch, a size of 0 makes the outer strides 0.
+Geometry channels_last(const Shape& shape);
 // Dense, with the dimensions in this order, outermost first.
 Geometry dense_in_order(Shape shape, const std::vector<int>& order);
 // The dimensions by falling stride. Those that address nothing keep their place.
 std::vector<int> stride_order(const Geometry& geometry);
-// Ignores the offset, and strides that address nothing.
+// Whether the strides agree wherever the size is not 1.
+bool same_steps(const Geometry& a, const Geometry& b);
+// The same, but all layouts of an empty shape are equal.
 bool same_layout(const Geometry& a, const Geometry& b);
 // Whether the elements fill one range, in any order.
 bool is_dense(const Geometry& geometry);

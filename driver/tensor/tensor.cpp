@@ -32,7 +32,7 @@ std::int64_t Tensor::size(int dim) const {
 
 bool Tensor::is_contiguous(MemoryFormat format) const {
   if (format != MemoryFormat::ChannelsLast) return same_layout(geometry(), row_major(shape()));
-  return dim() == 4 && same_layout(geometry(), dense_in_order(shape(), {0, 2, 3, 1}));
+  return dim() == 4 && same_steps(geometry(), channels_last(shape()));
 }
 
 bool Tensor::matches_descriptor() const {
