@@ -23,3 +23,14 @@ def staged(destination: StrPath) -> Iterator[Path]:
 def write_text(destination: StrPath, text: str) -> None:
     with staged(destination) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def path_text(path: StrPath) -> bytes:
+    """A path as the extension takes it. Bytes keep a name that is not valid UTF-8."""
+    return os.fsencode(path)
+
+
+def existing(path: StrPath) -> bytes:
+    """`path_text`, after raising Python's usual FileNotFoundError where it applies."""
+    os.stat(path)
+    return path_text(path)

@@ -90,6 +90,7 @@ class Target:
         return self.stem + _SUFFIXES[self.form]
 
     def vela_arguments(self) -> list[str]:
+        """What Vela is given besides the model and the output folder."""
         return [
             f"--accelerator-config=ethos-{self.npu}",
             *["--debug-force-legacy-core"] * self.legacy,

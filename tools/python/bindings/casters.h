@@ -1,0 +1,138 @@
+// How npusim's small value types look from Python: arrays are NumPy's, enumerations are strings,
+// and sizes are tuples.
+#pragma once
+
+#include <npusim/driver/kernels.h>
+#include <npusim/model/array.h>
+#include <npusim/model/config.h>
+#include <npusim/model/error.h>
+#include <npusim/model/operation.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <array>
+#include <concepts>
+#include <span>
+#include <string_view>
+#include <tuple>
+
+namespace npusim::python {
+
+namespace py = pybind11;
+
+// These use the buffer protocol, as Debian 12's pybind11/numpy.h predates NumPy 2.
+Array array_from_python(py::handle object);
+py::object array_to_python(const Array& array);
+
+// Names and paths come from users' files, so they need not be valid UTF-8.
+py::str text_to_python(std::string_view text);
+
+// Throws Error with the choices.
+std::size_t index_of_name(std::span<const std::string_view> names, std::string_view name);
+
+template <typename... Names>
+constexpr auto name_list(Names... names) {
+  return std::array<std::string_view, sizeof...(Names)>{names...};
+}
+
+// Each list is in the order of its enumeration.
+constexpr auto names_of(DataType) {
+  return name_list("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "float32",
+                   "float64", "bool");
+}
+constexpr auto names_of(StorageFormat) {
+  return name_list("linear", "nhcwb16", "nchwc", "fractal_z", "fractal_nz");
+}
+constexpr auto names_of(driver::MemoryFormat) {
+  return name_list("contiguous", "channels_last", "preserve");
+}
+constexpr auto names_of(driver::BagMode) { return name_list("sum", "mean", "max"); }
+constexpr auto names_of(OpKind) {
+  return name_list("conv", "depthwise", "max-pool", "average-pool", "reduce-sum", "mul", "add",
+                   "sub", "min", "max", "leaky-relu", "abs", "clz", "shr", "shl");
+}
+constexpr auto names_of(FaultKind) {
+  return name_list("bad-command", "bus-error", "bad-weights", "missing-stop", "cycle-limit",
+                   "interrupted", "rtl-mismatch");
+}
+constexpr auto names_of(Layout) { return name_list("nhwc", "nhcwb16"); }
+constexpr auto names_of(Upscale) { return name_list("none", "nearest", "zeros"); }
+constexpr auto names_of(Rounding) { return name_list("double", "truncate", "natural"); }
+constexpr auto names_of(WeightOrder) { return name_list("depth-first", "part-kernel"); }
+constexpr auto names_of(OperandScaling::Mode) {
+  return name_list("multiply", "rescale-a", "rescale-b");
+}
+constexpr auto names_of(Activation::Function) {
+  return name_list("clamp", "tanh", "sigmoid", "table");
+}
+
+inline auto fields_of(Shape3& v) { return std::tie(v.height, v.width, v.depth); }
+inline auto fields_of(Scale& v) { return std::tie(v.multiplier, v.shift); }
+inline auto fields_of(driver::Affine& v) { return std::tie(v.scale, v.zero_point); }
+inline auto fields_of(driver::Size2& v) { return std::tie(v.height, v.width); }
+inline auto fields_of(driver::Padding& v) { return std::tie(v.top, v.left, v.bottom, v.right); }
+inline auto fields_of(driver::Clamp& v) { return std::tie(v.min, v.max); }
+inline auto fields_of(driver::Range& v) { return std::tie(v.start, v.stop, v.step); }
+
+template <typename T>
+concept NamedEnum = std::is_enum_v<T> && requires(T value) {
+  python::names_of(value);
+};
+template <typename T>
+concept TupleLike = std::is_class_v<T> && requires(T& value) {
+  python::fields_of(value);
+};
+
+template <typename... Fields>
+bool load_fields(py::handle source, std::tuple<Fields&...> fields) {
+  py::detail::make_caster<std::tuple<Fields...>> caster;
+  if (!caster.load(source, true)) return false;
+  fields = py::detail::cast_op<std::tuple<Fields...>>(std::move(caster));
+  return true;
+}
+
+}  // namespace npusim::python
+
+namespace pybind11::detail {
+
+template <>
+struct type_caster<npusim::Array> {
+  PYBIND11_TYPE_CASTER(npusim::Array, const_name("numpy.ndarray"));
+
+  bool load(handle source, bool /*convert*/) {
+    value = npusim::python::array_from_python(source);
+    return true;
+  }
+  static handle cast(const npusim::Array& array, return_value_policy, handle) {
+    return npusim::python::array_to_python(array).release();
+  }
+};
+
+template <typename T>
+struct type_caster<T, enable_if_t<npusim::python::NamedEnum<T>>> {
+  PYBIND11_TYPE_CASTER(T, const_name("str"));
+  static constexpr auto kNames = npusim::python::names_of(T{});
+
+  bool load(handle source, bool /*convert*/) {
+    if (!isinstance<str>(source)) return false;
+    value = static_cast<T>(npusim::python::index_of_name(kNames, source.cast<std::string>()));
+    return true;
+  }
+  static handle cast(T source, return_value_policy, handle) {
+    return pybind11::cast(kNames.at(static_cast<std::size_t>(source))).release();
+  }
+};
+
+template <typename T>
+struct type_caster<T, enable_if_t<npusim::python::TupleLike<T>>> {
+  PYBIND11_TYPE_CASTER(T, const_name("tuple"));
+
+  bool load(handle source, bool /*convert*/) {
+    return npusim::python::load_fields(source, npusim::python::fields_of(value));
+  }
+  static handle cast(T source, return_value_policy, handle) {
+    return pybind11::cast(npusim::python::fields_of(source)).release();
+  }
+};
+
+}  // namespace pybind11::detail

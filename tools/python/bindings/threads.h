@@ -1,0 +1,73 @@
+// Running C++ beside Python's threads and signals.
+#pragma once
+
+#include <npusim/model/device.h>
+#include <pybind11/pybind11.h>
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace npusim::python {
+
+// Releases the GIL while it lives. If a signal handler raised in that time, and the call went on
+// to succeed, the destructor throws the handler's exception.
+class WithoutGil {
+ public:
+  WithoutGil();
+  ~WithoutGil() noexcept(false);  // NOLINT(bugprone-exception-escape)
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+ private:
+  int exceptions_;
+  PyThreadState* thread_;
+};
+
+// A context is for one thread at a time, yet any Python thread may use a tensor or drop the last
+// reference to one. All of that happens under this one lock, which nobody waits for with the GIL.
+class TensorLock {
+ public:
+  TensorLock();
+
+ private:
+  std::unique_lock<std::recursive_mutex> lock_;
+};
+
+struct LockedDelete {
+  template <typename T>
+  void operator()(T* object) const {
+    const TensorLock lock;
+    delete object;
+  }
+};
+
+// A class whose objects keep tensors or a context alive.
+template <typename T>
+using LockedClass = pybind11::class_<T, std::unique_ptr<T, LockedDelete>>;
+// For calls that only touch tensors, and for those that may also run the device.
+using Locked = pybind11::call_guard<TensorLock>;
+using OnDevice = pybind11::call_guard<TensorLock, WithoutGil>;
+// For long calls that involve no tensor.
+using Unlocked = pybind11::call_guard<WithoutGil>;
+
+// Runs Python's signal handlers now and then while devices work, and interrupts the device if one
+// raises. It must outlive the devices.
+class SignalWatch {
+ public:
+  SignalWatch();
+  ~SignalWatch();
+  SignalWatch(const SignalWatch&) = delete;
+  SignalWatch& operator=(const SignalWatch&) = delete;
+
+  void watch(Device& device);
+
+ private:
+  class Observer;
+  std::vector<std::unique_ptr<Observer>> observers_;
+};
+
+// Makes the exception that a signal handler raised, if any, Python's current one.
+bool restore_signal_exception();
+
+}  // namespace npusim::python

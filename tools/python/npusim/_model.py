@@ -1,0 +1,250 @@
+"""Loading and running compiled models."""
+
+import contextlib
+import dataclasses
+import functools
+import html
+import json
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core
+from ._arrays import Array, dtype_name
+from ._errors import Error
+from ._files import StrPath, existing, write_text
+from ._quantizer import Quantizer, carried_by
+from ._settings import Finding, MemoryMode, Mode, Rtl, device_options
+from ._traces import recording
+
+
+@dataclasses.dataclass(frozen=True)
+class TensorInfo:
+    """An input or output of a model. Only a .tflite file states quantizers."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    quantizer: Quantizer | None
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Result:
+    """One inference. `print` gives the command's summary, and a notebook shows the profile.
+
+    Attributes:
+        outputs: In the model's order.
+        cycles: NPU active cycles, or None in fast mode.
+        findings: The sanitizer's, of this and earlier runs.
+        notes: What was assumed, such as that a float input was to be quantized.
+    """
+
+    outputs: list[Array]
+    cycles: int | None
+    findings: list[Finding]
+    notes: list[str]
+    _render: Callable[[str], str]
+
+    @functools.cached_property
+    def report(self) -> dict[str, Any]:
+        """What `npusim run --report` writes."""
+        return dict(json.loads(self._render("json")))
+
+    def diff(self, before: "Result | StrPath") -> str:
+        """Where the cycles differ from those of an earlier result or report file, by operation."""
+        earlier = (
+            before._render("json") if isinstance(before, Result) else Path(before).read_bytes()
+        )
+        return _core.diff_reports(earlier, self._render("json"))
+
+    def save_report(self, path: StrPath) -> None:
+        """Writes the report as JSON, which `npusim diff` compares."""
+        write_text(path, self._render("json"))
+
+    def save_html(self, path: StrPath) -> None:
+        """Writes the profile as one self-contained page."""
+        write_text(path, self._render("html"))
+
+    def save_timeline(self, path: StrPath) -> None:
+        """Writes each unit's busy intervals in Chrome's trace format, which Perfetto opens."""
+        if self.cycles is None:
+            raise Error("fast mode has no timeline; load the model with mode='timed'")
+        write_text(path, self._render("timeline"))
+
+    def __str__(self) -> str:
+        return self._render("summary").rstrip()
+
+    def __repr__(self) -> str:
+        outputs = ", ".join(f"{output.dtype}{list(output.shape)}" for output in self.outputs)
+        return f"<npusim.Result outputs=[{outputs}] cycles={self.cycles}>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and script apart from the notebook's.
+        page = html.escape(self._render("html"))
+        style = "width: 100%; height: 720px; border: 0"
+        return f'<iframe title="Profile" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'  # noqa: E501
+
+    def __getstate__(self) -> dict[str, Any]:
+        forms = {form: self._render(form) for form in ("json", "html", "summary", "timeline")}
+        return self.__dict__ | {"_render": forms.__getitem__}
+
+
+class Model:
+    """A compiled model on a device of its own. `npusim.load` is this class.
+
+    Args:
+        source: A path to, or the bytes of, Vela's .tflite or raw .npz, either as a C array, or an
+            ExecuTorch .pte.
+        mode: "timed" counts cycles; "fast" gives the same bytes sooner.
+        npu: Refuse a model that was compiled for another configuration.
+        system: The memory timing: a preset, a JSON file or a Vela .ini file.
+        memory_mode: Which regions lie behind which port. The default is the NPU's.
+        arena: The bytes that the target can spare. Too few are refused.
+        sanitize: Look for races, unwritten bytes and stray accesses; see `Result.findings`.
+        rtl: Units to run as Verilated SystemVerilog, in timed mode.
+        threads: Shares large operations among threads, in fast mode.
+        output_dtypes: One per output, for a raw .npz, whose outputs are otherwise taken as signed.
+        debug_db: Vela's debug database, which gives operations their layers' names in reports.
+        cycle_limit: A stream that needs more cycles faults.
+        memory_limit: In bytes.
+
+    Attributes:
+        inputs: A `TensorInfo` for each.
+        outputs: Likewise.
+    """
+
+    def __init__(
+        self,
+        source: StrPath | bytes | _core.Model,
+        *,
+        mode: Mode = "timed",
+        npu: str | None = None,
+        system: StrPath = "",
+        memory_mode: MemoryMode | None = None,
+        arena: int | None = None,
+        sanitize: bool = False,
+        rtl: Rtl | str | None = None,
+        threads: int = 1,
+        output_dtypes: Sequence[DTypeLike] | None = None,
+        debug_db: StrPath | None = None,
+        cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
+        memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        if isinstance(source, bytes):
+            self._core = _core.parse_model(source)
+        elif isinstance(source, _core.Model):
+            self._core = source
+        else:
+            self._core = _core.load_model(existing(source))
+        self.inputs = _tensor_infos(self._core.inputs(), None)
+        self.outputs = _tensor_infos(self._core.outputs(), output_dtypes)
+        device = device_options(mode, system, rtl, threads, timeline=True)
+        options = _core.RunnerOptions(
+            device, npu or "", memory_mode or "", arena, cycle_limit, memory_limit, sanitize
+        )
+        self._runner = _core.Runner(self._core, options, existing(debug_db) if debug_db else b"")
+        self._mode = mode
+        self._lock = threading.Lock()
+
+    @property
+    def npu(self) -> str:
+        """The configuration that it was compiled for, such as "ethos-u55-128"."""
+        return self._core.npu()
+
+    @property
+    def mode(self) -> Mode:
+        """Whether it is "timed" or "fast"."""
+        return self._mode
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """What `npusim info` reports, as JSON data. `print(model)` gives its text."""
+        return dict(json.loads(self._core.info()))
+
+    @property
+    def arena_bytes(self) -> int:
+        """The working memory that it needs."""
+        return self._core.arena_bytes()
+
+    @property
+    def constant_bytes(self) -> int:
+        """The size of its weights, scales and tables."""
+        return self._core.constant_bytes()
+
+    @property
+    def streams(self) -> list[Array]:
+        """The words of each command stream, for `npusim.commands.disassemble`."""
+        count = self._core.stream_count()
+        return [np.array(self._core.stream(index), np.uint32) for index in range(count)]
+
+    def random_inputs(self, seed: int = 1) -> list[Array]:
+        """The inputs that `npusim run --seed` uses."""
+        return self._core.random_inputs(seed)
+
+    def run(self, *inputs: ArrayLike) -> Result:
+        """One inference. Variable tensors (LSTM state) persist until `reset`.
+
+        Inputs go in the model's order, as arrays of any layout or as PyTorch tensors, and may lack
+        dimensions of size 1. Floats are quantized if the file states how.
+        """
+        arrays = unpacked(inputs)
+        for index, (data, info) in enumerate(zip(arrays, self.inputs, strict=False)):
+            given = carried_by(data)
+            if given is not None and info.quantizer not in (None, given):
+                raise Error(f"input {index} has {given}, but the model takes {info.quantizer}")
+        with self._lock:
+            report = self._runner.run(arrays)
+        arrays, cycles, findings, notes = report.fields()
+        outputs = [array.view(info.dtype) for array, info in zip(arrays, self.outputs, strict=True)]
+        return Result(outputs, cycles, [Finding(*each) for each in findings], notes, report.render)
+
+    def reset(self) -> None:
+        """Gives the variable tensors their initial values."""
+        with self._lock:
+            self._runner.reset()
+
+    def record(self, path: StrPath) -> contextlib.AbstractContextManager[None]:
+        """Records the runs of a `with` block, for `npusim.replay`."""
+        return recording(self._runner.device(), path, self._lock)
+
+    def close(self) -> None:
+        """Writes the RTL units' waves and exports. Nothing else needs closing."""
+        with self._lock:
+            self._runner.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __str__(self) -> str:
+        return self._core.text().rstrip()
+
+    def __repr__(self) -> str:
+        return f"<npusim.Model {self._core.source()!r} on {self.npu}, {self.mode} mode>"
+
+
+def unpacked(inputs: Sequence[Any]) -> list[Any]:
+    """Lets f(a, b) and f([a, b]) mean the same."""
+    only = inputs[0] if len(inputs) == 1 else None
+    if isinstance(only, list | tuple) and all(getattr(each, "ndim", 0) for each in only):
+        return list(only)
+    return list(inputs)
+
+
+def _tensor_infos(tensors: list[Any], dtypes: Sequence[DTypeLike] | None) -> list[TensorInfo]:
+    if dtypes is not None and len(dtypes) != len(tensors):
+        raise Error(f"output_dtypes must list one type for each of {len(tensors)} output(s)")
+    infos = []
+    for index, (name, stated, is_known, shape, scale, zero_point) in enumerate(tensors):
+        dtype = np.dtype(stated if dtypes is None else dtype_name(dtypes[index]))
+        if dtype != stated and (is_known or dtype.itemsize != np.dtype(stated).itemsize):
+            raise Error(f"{dtype} does not fit output {index}, which is {stated}")
+        quantizer = Quantizer(scale, zero_point) if 0 < scale < np.inf else None
+        infos.append(TensorInfo(name, tuple(shape), dtype, quantizer))
+    return infos

@@ -1,0 +1,95 @@
+"""Running NPU operations of your own: how a new kernel is written and validated."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arrays import Array, narrowed
+from ._core import Activation, FeatureMap, OperandScaling, Operation, Schedule, Task, Window
+from ._device import Device
+from ._tensor import Tensor, core_of
+
+__all__ = [
+    "Activation", "CommandBuilder", "FeatureMap", "Filter", "OperandScaling", "Operation",
+    "Schedule", "Task", "Window", "assemble", "disassemble", "scale_of",
+]  # fmt: skip
+
+
+class Filter(_core.Filter):
+    """The weights of a "conv" or "depthwise" task.
+
+    Args:
+        weights: [outputs, height, width, inputs] with the zero point removed; inputs is 1 for
+            "depthwise".
+        bias: One integer of up to 40 bits for each output.
+        scales: One (multiplier, shift) for each output, as from `scale_of`.
+    """
+
+    def __init__(
+        self, weights: ArrayLike, bias: ArrayLike, scales: Sequence[tuple[int, int]]
+    ) -> None:
+        super().__init__(narrowed(weights, "int16"), narrowed(bias, "int64").tolist(), scales)
+
+
+class CommandBuilder:
+    """Collects operations into one stream, and adds blocks, weight streams, table loads and waits.
+
+    As a context manager it submits the stream when the block ends without an exception.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self._core = _core.CommandBuilder(device._context)
+
+    def feature_map(self, tensor: Tensor) -> FeatureMap:
+        """A [height, width, depth] view as the NPU addresses it, with its zero point."""
+        return self._core.feature_map(core_of(tensor))
+
+    def task(self, kind: str, ofm: Tensor, ifm: Tensor, ifm2: Tensor | None = None) -> Task:
+        """A task with its feature maps filled in and nothing scaled. Set the rest, then `add` it.
+
+        The kinds are "conv", "depthwise", "max-pool", "average-pool", "reduce-sum", "mul", "add",
+        "sub", "min", "max", "leaky-relu", "abs", "clz", "shr" and "shl".
+        """
+        second = None if ifm2 is None else core_of(ifm2)
+        return self._core.task(kind, core_of(ofm), core_of(ifm), second)
+
+    def add(self, task: Task) -> None:
+        """Appends a task. Refuses one that the hardware cannot run, or that leaves a storage."""
+        self._core.add(task)
+
+    def dma(self, destination: Tensor, source: Tensor) -> None:
+        """Appends one DMA between contiguous tensors of as many bytes."""
+        self._core.dma(core_of(destination), core_of(source))
+
+    def copy(self, destination: Tensor, source: Tensor) -> None:
+        """Appends a stride-copy between any two views that do not overlap."""
+        self._core.copy(core_of(destination), core_of(source))
+
+    def submit(self) -> None:
+        """Runs the stream, and leaves the builder as new."""
+        self._core.submit()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if error_type is None:
+            self.submit()
+
+
+def scale_of(factor: float) -> tuple[int, int]:
+    """The (multiplier, shift) that TFLite derives for a factor: multiplier / 2**shift."""
+    return _core.scale_of(factor)
+
+
+def assemble(listing: str) -> Array:
+    """The uint32 words of a listing in the form that `disassemble` writes."""
+    return np.array(_core.assemble(listing), np.uint32)
+
+
+def disassemble(words: ArrayLike) -> str:
+    """One line per command of a stream."""
+    return _core.disassemble(narrowed(words, "uint32").tolist())

@@ -1,0 +1,78 @@
+"""Fixtures that run a test on chosen NPU configurations. Installing npusim registers them.
+
+    @pytest.mark.npu("u55-32", "u65-512", mode="fast")
+    def test_kernel(npu_device): ...
+
+Without the marker a test runs on all six configurations in timed mode. `pytest --npu NAME` narrows
+the configurations, and `--npu-mode` overrides the mode.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import pytest
+
+import npusim
+
+_MODES = {"timed": ["timed"], "fast": ["fast"], "both": ["fast", "timed"]}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("npusim")
+    group.addoption(
+        "--npu",
+        action="append",
+        default=[],
+        help="run the npu fixtures on these configurations only, such as u55-128,u65-512",
+    )
+    group.addoption("--npu-mode", choices=list(_MODES), help="the mode of the npu_device fixture")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "npu(*names, mode='timed'): the configurations and mode of the npu fixtures"
+    )
+    _configurations(config.getoption("--npu"))
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    marker = metafunc.definition.get_closest_marker("npu") or pytest.mark.npu.mark
+    if "npu" in metafunc.fixturenames:
+        allowed = _configurations(metafunc.config.getoption("--npu"))
+        chosen = [name for name in _configurations(marker.args) if name in allowed]
+        metafunc.parametrize("npu", chosen, indirect=True)
+    if "npu_mode" in metafunc.fixturenames:
+        mode = metafunc.config.getoption("--npu-mode") or marker.kwargs.get("mode", "timed")
+        if mode not in _MODES:
+            raise pytest.UsageError(f"the npu marker's mode must be timed, fast or both: {mode!r}")
+        metafunc.parametrize("npu_mode", _MODES[mode], indirect=True)
+
+
+def _configurations(names: Iterable[str]) -> list[str]:
+    """Short names, such as "u55-128"; all of them if none is given."""
+    chosen = [part.lower().removeprefix("ethos-") for name in names for part in name.split(",")]
+    for name in chosen:
+        if name not in npusim.CONFIGURATIONS:
+            choices = ", ".join(npusim.CONFIGURATIONS)
+            raise pytest.UsageError(f"unknown NPU {name!r}; choose from {choices}")
+    return chosen or list(npusim.CONFIGURATIONS)
+
+
+@pytest.fixture
+def npu(request: pytest.FixtureRequest) -> str:
+    """The name of each chosen configuration, such as "u55-128"."""
+    return str(request.param)
+
+
+@pytest.fixture
+def npu_mode(request: pytest.FixtureRequest) -> str:
+    """The name of each chosen mode: "timed" or "fast"."""
+    return str(request.param)
+
+
+@pytest.fixture
+def npu_device(npu: str, npu_mode: "npusim.Mode") -> Iterator["npusim.Device"]:
+    """A new device of each chosen configuration and mode. A sanitizer finding fails the test."""
+    device = npusim.Device(npu, mode=npu_mode, sanitize=True)
+    yield device
+    if findings := device.take_findings():
+        pytest.fail("\n".join(finding.message for finding in findings), pytrace=False)
