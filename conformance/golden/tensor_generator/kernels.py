@@ -247,7 +247,7 @@ def _numpy_movement(rng: np.random.Generator) -> Iterator[Json]:
         return _case(kernel, "numpy", inputs, Operand(codes, x.quant), **rest)
 
     yield moved("reshape", x.codes.reshape(6, 10), shape=(6, 10))
-    bounds = {"start": (1, -2, 0), "stop": (9, -9, 0), "step": (2, -2, -1), "open": (4, 4)}
+    bounds: Json = {"start": (1, -2, 0), "stop": (9, -9, 0), "step": (2, -2, -1), "open": (4, 4)}
     yield moved("strided_slice", x.codes[1:9:2, -2:-9:-2, ::-1], **bounds)
     yield moved("concat", np.concatenate([x.codes, y.codes], 1), (x, y), dim=1)
     padded = np.pad(x.codes, ((0, 1), (2, 0), (1, 1)), constant_values=5 + 8)
