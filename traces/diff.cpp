@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 #include <npusim/traces/replay.h>
 
-#include <algorithm>
-#include <map>
-
 #include "traces/results.h"
 #include "traces/trace_file.h"
 
@@ -43,21 +40,12 @@ class DiffCursor {
     while ((event_ = file_.next())) {
       ++count_;
       if (at_input() || at_outcome() || get<CompareEvent>() != nullptr) return;
-      if (const auto* e = get<DescribeEvent>()) descriptors_[e->id] = e->descriptor;
-      if (const auto* e = get<ReleaseEvent>()) descriptors_.erase(e->id);
+      if (const auto* e = get<DescribeEvent>()) names_.add(e->descriptor);
+      if (const auto* e = get<MapEvent>()) names_.forget({e->address, e->address + e->bytes});
     }
   }
 
-  const StorageDescriptor* descriptor_at(std::uint64_t address) const {
-    const StorageDescriptor* smallest = nullptr;
-    for (const auto& [id, descriptor] : descriptors_) {
-      if (!descriptor.range.contains({address, address + 1})) continue;
-      if (smallest == nullptr || descriptor.range.size() <= smallest->range.size()) {
-        smallest = &descriptor;
-      }
-    }
-    return smallest;
-  }
+  const TensorNames& names() const { return names_; }
 
  private:
   TraceFile file_;
@@ -65,7 +53,7 @@ class DiffCursor {
   std::uint64_t count_ = 0;
   std::uint64_t streams_ = 0;
   std::optional<std::uint64_t> cycles_;
-  std::map<std::uint64_t, StorageDescriptor> descriptors_;
+  TensorNames names_;
 };
 
 Difference unlike_events(const DiffCursor& a, const DiffCursor& b) {
@@ -81,9 +69,8 @@ std::optional<Difference> compare_images(const DiffCursor& a, const DiffCursor& 
     return unlike_events(a, b);
   }
   if (x->bytes == y->bytes) return std::nullopt;
-  const std::uint64_t first = std::ranges::mismatch(x->bytes, y->bytes).in1 - x->bytes.begin();
-  return a.difference(describe_difference(x->address, x->bytes, y->bytes,
-                                          a.descriptor_at(x->address + first), "in A", "in B"));
+  return a.difference(
+      describe_difference(x->address, x->bytes, y->bytes, a.names(), "in A", "in B"));
 }
 
 std::optional<Difference> compare_inputs(const DiffCursor& a, const DiffCursor& b) {
@@ -110,6 +97,19 @@ std::optional<Difference> compare_outcomes(const DiffCursor& a, const DiffCursor
                                   describe_ending(*p), describe_ending(*q)));
 }
 
+// A load is named by the descriptors that follow it, so its bytes are described after the step.
+void note_input_difference(DiffCursor& a, DiffCursor& b, TraceDiff& result) {
+  result.input_difference = compare_inputs(a, b);
+  if (a.get<LoadEvent>() == nullptr || b.get<LoadEvent>() == nullptr) return;
+  const LoadEvent x = *a.get<LoadEvent>();
+  const LoadEvent y = *b.get<LoadEvent>();
+  a.advance();
+  b.advance();
+  if (x.address != y.address || x.bytes.size() != y.bytes.size()) return;
+  result.input_difference->message =
+      describe_difference(x.address, x.bytes, y.bytes, a.names(), "in A", "in B");
+}
+
 // Compares the two present events, and moves past what it has dealt with.
 void diff_step(DiffCursor& a, DiffCursor& b, TraceDiff& result) {
   bool advance_a = true;
@@ -120,7 +120,8 @@ void diff_step(DiffCursor& a, DiffCursor& b, TraceDiff& result) {
     advance_a = a.at_outcome();
     advance_b = b.at_outcome();
   } else if (a.at_input() || b.at_input()) {
-    if (!result.input_difference) result.input_difference = compare_inputs(a, b);
+    if (!result.input_difference && compare_inputs(a, b))
+      return note_input_difference(a, b, result);
     advance_a = a.at_input();
     advance_b = b.at_input();
   } else if (a.at_outcome() || b.at_outcome()) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "model/arch/geometry.h"
 #include "traces/register_names.h"
 #include "traces/results.h"
 #include "traces/trace_file.h"
@@ -53,7 +54,9 @@ class Replayer final : public DeviceObserver {
     expectation.actual = result_of(command, memory_);
     if (expectation.met()) return;
     if (const auto* op = std::get_if<KernelOperation>(&command)) {
-      expectation.tensor = memory_.descriptor_at(op->ofm.address(0, 0, 0));
+      const ByteRange written = bounds(op->ofm, Box::whole(op->ofm.shape));
+      const StorageDescriptor* tensor = memory_.descriptor_at(written.begin);
+      if (tensor != nullptr && tensor->range.contains(written)) expectation.tensor = tensor;
     }
     device_.interrupt();
   }
@@ -98,7 +101,10 @@ class Replayer final : public DeviceObserver {
     throw Error(fmt::format("no earlier 'map' covers the {} bytes at {:#x}", bytes, address));
   }
 
-  void apply(const MapEvent& e) { memory_.map_at(e.name, e.address, e.bytes); }
+  void apply(const MapEvent& e) {
+    memory_.map_at(e.name, e.address, e.bytes);
+    names_.forget({e.address, e.address + e.bytes});
+  }
   void apply(const UnmapEvent& e) { memory_.unmap(e.address); }
   void apply(const PoisonEvent& e) { memory_.poison({e.address, e.address + e.bytes}); }
   void apply(const WriteEvent& e) { device_.write32(e.offset, e.value); }
@@ -113,6 +119,7 @@ class Replayer final : public DeviceObserver {
   void apply(const DescribeEvent& e) {
     if (descriptors_.contains(e.id)) throw Error(fmt::format("descriptor {} is in use", e.id));
     descriptors_.emplace(e.id, memory_.describe(e.descriptor));
+    names_.add(e.descriptor);
   }
 
   void apply(const ReleaseEvent& e) {
@@ -127,9 +134,7 @@ class Replayer final : public DeviceObserver {
     memory_.read(e.address, actual);
     result_.bytes_compared += actual.size();
     if (actual == e.bytes) return;
-    const std::uint64_t first = std::ranges::mismatch(actual, e.bytes).in1 - actual.begin();
-    differ(describe_difference(e.address, e.bytes, actual, memory_.descriptor_at(e.address + first),
-                               "in the trace", "here"));
+    differ(describe_difference(e.address, e.bytes, actual, names_, "in the trace", "here"));
   }
 
   void apply(const PollEvent& e) {
@@ -183,7 +188,8 @@ class Replayer final : public DeviceObserver {
       throw DeviceFault(*fault);
     }
     if (fault) result_.fault = fault;
-    if (expected_end_ && !result_.cut_short && (!stream_ended_ || (expected && !fault))) {
+    if (result_.cut_short) return;
+    if (expected_end_ && (!stream_ended_ || (expected && !fault))) {
       return differ(fmt::format("stream {} {} in the trace, but {} here", result_.streams,
                                 describe_ending(*expected_end_),
                                 stream_ended_ ? "ends at STOP" : "does not end"));
@@ -201,6 +207,7 @@ class Replayer final : public DeviceObserver {
   Memory& memory_;
   ReplayOptions options_;
   ReplayResult result_;
+  TensorNames names_;
   std::map<std::uint64_t, DescriptorId> descriptors_;  // the trace's ids to the device's
   std::map<std::uint32_t, Expectation> expected_;      // by offset
   std::optional<StreamEndEvent> expected_end_;

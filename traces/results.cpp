@@ -99,16 +99,17 @@ ResultEvent result_of(const Command& command, const Memory& memory) {
 }
 
 std::string describe_difference(std::uint64_t address, std::span<const std::uint8_t> first,
-                                std::span<const std::uint8_t> second,
-                                const StorageDescriptor* tensor, std::string_view first_name,
-                                std::string_view second_name) {
+                                std::span<const std::uint8_t> second, const TensorNames& names,
+                                std::string_view first_name, std::string_view second_name) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < first.size(); ++i) count += first[i] != second[i];
   const std::size_t at = std::ranges::mismatch(first, second).in1 - first.begin();
   const std::string summary =
       fmt::format("{} of the {} bytes at {:#x} differ", count, first.size(), address);
 
-  if (tensor != nullptr && tensor->format == StorageFormat::Linear && !is_float(tensor->type) &&
+  const StorageDescriptor* tensor = names.find(address + at);
+  if (tensor != nullptr && tensor->role != StorageDescriptor::Role::Scratch &&
+      tensor->format == StorageFormat::Linear && !is_float(tensor->type) &&
       !tensor->shape.empty()) {
     const std::size_t size = element_bytes(tensor->type);
     const std::uint64_t byte = address + at - tensor->range.begin;

@@ -8,7 +8,7 @@
 namespace npusim::conformance {
 
 std::span<const ProgramFamily> program_families() {
-  static const std::array families = {command_family(), graph_family()};
+  static const std::array families = {command_family(), tensor_family(), graph_family()};
   return families;
 }
 

@@ -52,8 +52,9 @@ ByteSet::ByteSet(ByteRange range) {
 
 ByteSet::ByteSet(const FeatureMap& map, const Box& box) {
   const std::uint64_t size = element_bytes(map.type);
-  for (int tile = 0; tile < 4; ++tile) {
-    const Box part = intersection(box, tile_box(map, tile));
+  const bool in_first_tile = box.x + box.width <= map.width0 && box.y + box.height <= map.height0;
+  for (int tile = 0; tile < (in_first_tile ? 1 : 4); ++tile) {
+    const Box part = in_first_tile ? box : intersection(box, tile_box(map, tile));
     if (part.empty()) continue;
     const Axis across = {static_cast<std::uint64_t>(part.width), map.stride_x};
     const Axis down = {static_cast<std::uint64_t>(part.height), map.stride_y};

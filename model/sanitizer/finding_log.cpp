@@ -34,7 +34,15 @@ std::string command_at(std::string_view name, std::uint32_t offset) {
 Finding FindingLog::complete(Finding finding) const {
   finding.stream = stream_;
   if (!finding.tensor.empty() || finding.shram || finding.bytes.empty()) return finding;
-  if (const StorageDescriptor* descriptor = memory_.descriptor_at(finding.bytes.begin)) {
+  // Bytes that only reach into a tensor in an arena belong to another tenant of its addresses.
+  const StorageDescriptor* descriptor = nullptr;
+  for (const auto& [id, candidate] : memory_.descriptors()) {
+    const bool smaller =
+        descriptor == nullptr || candidate.range.size() <= descriptor->range.size();
+    if (smaller && candidate.range.contains(finding.bytes)) descriptor = &candidate;
+  }
+  if (descriptor == nullptr) descriptor = memory_.descriptor_at(finding.bytes.begin);
+  if (descriptor != nullptr) {
     finding.tensor = descriptor->name;
   } else if (const Buffer* buffer = memory_.buffer_at(finding.bytes.begin)) {
     finding.tensor = buffer->name;
