@@ -2,6 +2,14 @@ npusim_library(sim EXCLUDE "^rtl/" PUBLIC npusim::model PkgConfig::SYSTEMC
                PRIVATE nlohmann_json::nlohmann_json PkgConfig::INIH Threads::Threads)
 # Debian's SystemC is built as C++17, and links only with files that say the same.
 target_compile_definitions(npusim_sim PUBLIC SC_CPLUSPLUS=201703L)
+# A step of the pipeline is many small calls, which one translation unit lets the compiler inline.
+set_target_properties(npusim_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(group "pipeline|timing" "systemc/" "system[._]")
+  get_target_property(sources npusim_sim SOURCES)
+  list(FILTER sources INCLUDE REGEX "^(${group})")
+  string(MAKE_C_IDENTIFIER "${group}" name)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+endforeach()
 npusim_tests(sim EXCLUDE "^rtl/" LIBRARIES npusim::sim)
 
 add_subdirectory(rtl)

@@ -15,6 +15,7 @@ void Operands::reset(Bus& bus) {
   bus_ = &bus;
   generation_ = bus.generation();
   staged_.clear();
+  last_direct_ = {};
 }
 
 std::uint8_t* Operands::resolve(const Access& access) {
@@ -24,8 +25,16 @@ std::uint8_t* Operands::resolve(const Access& access) {
       return staged.bytes.get() + (access.range.begin - staged.access.range.begin);
     }
   }
-  if (std::uint8_t* bytes = bus_->direct(access)) return bytes;
+  auto& [range, bytes] = last_direct_[access.write ? 1 : 0];
+  const bool dma = access.channel == AxiChannel::DmaRead || access.channel == AxiChannel::DmaWrite;
+  if (!dma || bytes == nullptr || range != access.range) {
+    range = access.range;
+    bytes = bus_->direct(access);
+  }
+  return bytes != nullptr ? bytes : stage(access);
+}
 
+std::uint8_t* Operands::stage(const Access& access) {
   // calloc, because the gaps between strided rows then take no memory.
   void* bytes = access.range.size() > Memory::kDefaultLimitBytes
                     ? nullptr

@@ -3,9 +3,11 @@
 
 #include <npusim/model/device.h>
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "model/arch/geometry.h"
@@ -53,12 +55,15 @@ class Operands final : public AddressSpace {
     std::unique_ptr<std::uint8_t, Free> bytes;
   };
 
+  std::uint8_t* stage(const Access& access);
   void copy(ByteRange range, bool write);
   void copy(const Staged& staged, ByteRange range);
 
   Bus* bus_ = nullptr;
   std::uint64_t generation_ = 0;
   std::vector<Staged> staged_;
+  // The last direct read and write, which a DMA asks for again with each piece.
+  std::array<std::pair<ByteRange, std::uint8_t*>, 2> last_direct_ = {};
 };
 
 }  // namespace npusim::sim

@@ -15,7 +15,7 @@ void InputFetch::step(Cycle now) {
       break;
     }
     if (held_by_previous(*task)) {
-      state_.held = true;
+      machine_.input_held = true;
       break;
     }
     if (!state_.job) {
@@ -65,10 +65,10 @@ void InputFetch::request(KernelTask& task, Cycle now) {
   const Cycle ready = state_.filled;
 
   InputBuffer& buffer = machine_.inputs.push();
-  buffer = {&task, std::exchange(state_.held, false) ? now : 0, ready};
+  buffer = {&task, std::exchange(machine_.input_held, false) ? now : 0, ready};
   if (task.plan.last_of_block(job)) buffer.to_gather = job.block;
   machine_.profiler.busy(Unit::InputFetch, op.offset, now, ready);
-  machine_.wake(task.elementwise() ? Unit::OutputStage : Unit::MacArray, ready);
+  machine_.offer(task.elementwise() ? Unit::OutputStage : Unit::MacArray, ready);
 }
 
 void InputFetch::move_on(const KernelTask& task) {

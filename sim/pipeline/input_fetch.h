@@ -24,8 +24,7 @@ class InputFetch {
     std::uint64_t task = 0;
     std::optional<Job> job;         // empty between operations
     std::uint64_t slices_done = 0;  // of this operation: BLOCKDEP's count of jobs
-    bool held = false;
-    Cycle filled = 0;  // when the last buffer asked for is full
+    Cycle filled = 0;               // when the last buffer asked for is full
   };
 
   Machine& machine_;

@@ -72,7 +72,7 @@ void MacArray::run_pass(const KernelTask& task, Cycle now) {
   state_.waiting -= waiting;
   machine_.profiler.busy(Unit::MacArray, task.op().offset, pass.start + waiting, pass.end);
   state_.pass_end = pass.end;
-  machine_.wake(Unit::MacArray, pass.end);
+  machine_.work(Unit::MacArray, pass.end);
 }
 
 void MacArray::end_job(KernelTask& task, Cycle now) {
@@ -87,7 +87,7 @@ void MacArray::end_job(KernelTask& task, Cycle now) {
     if (block == nullptr) block = &data_.gather(task, job.block);  // a kept input, used again
     data_.accumulate(task, *block);
     machine_.accumulators.back().block = block;
-    machine_.wake(Unit::OutputStage, now);
+    machine_.offer(Unit::OutputStage, now);
   }
   if (!plan.keeps_input() || plan.last_of_position(job.block)) {
     machine_.inputs.pop();

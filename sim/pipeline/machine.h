@@ -80,11 +80,13 @@ struct Machine {
   void reset() {
     profiler.start();
     due.fill(kNever);
+    working_until = {};
     kernels.clear();
     kernels_retired = 0;
     dmas.clear();
     inputs.clear();
     accumulators.clear();
+    input_held = false;
     work_end = 0;
     output_limit = StallCause::OutputStage;
   }
@@ -93,6 +95,14 @@ struct Machine {
   void wake(Unit unit, Cycle time) {
     Cycle& next = due[static_cast<std::size_t>(unit)];
     next = std::min(next, time);
+  }
+  // The same for new work, which a unit looks for anyway when it ends what it is doing.
+  void offer(Unit unit, Cycle time) {
+    if (time >= working_until[static_cast<std::size_t>(unit)]) wake(unit, time);
+  }
+  void work(Unit unit, Cycle until) {
+    working_until[static_cast<std::size_t>(unit)] = until;
+    wake(unit, until);
   }
   // Kernel operations are numbered from the start of the stream. Null if not issued yet or retired.
   KernelTask* kernel(std::uint64_t number) {
@@ -112,6 +122,7 @@ struct Machine {
   FittedConstants constants;
   Profiler profiler;
   std::array<Cycle, kUnitCount> due = {};
+  std::array<Cycle, kUnitCount> working_until = {};
 
   std::array<AxiPort, 2> ports;
   std::array<Channel, kRegionCount> channels;
@@ -123,6 +134,7 @@ struct Machine {
   BoundedQueue<InputBuffer, kInputBuffers> inputs;
   BoundedQueue<AccumulatorBuffer, kAccumulatorBuffers> accumulators;
 
+  bool input_held = false;  // the next job waits for the operation before
   // When a unit last finished a job or an elementwise block. Stalls are counted from here.
   Cycle work_end = 0;
   // What held the output stage back on its last block.

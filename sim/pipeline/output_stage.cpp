@@ -35,7 +35,7 @@ void OutputStage::step(Cycle now) {
     if (task == nullptr || !start_block(*task, now)) return;
     run_pass(*task, now);
   }
-  machine_.wake(Unit::OutputStage, state_.pass_end);
+  machine_.work(Unit::OutputStage, state_.pass_end);
 }
 
 void OutputStage::land_writes(Cycle now) {
@@ -44,7 +44,7 @@ void OutputStage::land_writes(Cycle now) {
     KernelTask& task = machine_.kernels.front();
     data_.scatter(task, *writes_.front().block);
     --task.blocks_unwritten;
-    if (task.blocks_unwritten <= kMaxBlockDependency) machine_.wake(Unit::InputFetch, now);
+    if (machine_.input_held) machine_.wake(Unit::InputFetch, now);
     if (task.blocks_unwritten != 0) continue;
 
     machine_.profiler.complete_kernel(task.record, now);
@@ -123,14 +123,14 @@ void OutputStage::end_block(KernelTask& task, Cycle now) {
     machine_.accumulators.pop();
   }
   data_.finish(task, block);
-  machine_.wake(Unit::MacArray, now);
+  if (!machine_.inputs.empty()) machine_.offer(Unit::MacArray, now);
 
   writes_.push() = {&block, std::max(state_.written, now + state_.write_latency + 1)};
   if (writes_.full()) machine_.output_limit = StallCause::OutputWrite;
   if (++state_.blocks_done < task.plan.blocks()) return;
   task.left_shram = true;
   state_ = {.task = state_.task + 1};
-  machine_.wake(Unit::InputFetch, now);
+  if (machine_.input_held) machine_.wake(Unit::InputFetch, now);
 }
 
 }  // namespace npusim::sim

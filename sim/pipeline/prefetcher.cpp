@@ -4,9 +4,15 @@
 #include <bit>
 
 namespace npusim::sim {
+namespace {
+
+constexpr std::uint64_t kLeastGrainBytes = 64;  // one burst
+
+}  // namespace
 
 void Prefetcher::reset(std::uint64_t capacity_bytes) {
   capacity_ = capacity_bytes;
+  grain_ = std::max(kLeastGrainBytes, std::bit_floor(capacity_bytes / 4));
   requested_ = taken_ = released_ = 0;
   sources_.clear();
   requests_.clear();
@@ -15,6 +21,13 @@ void Prefetcher::reset(std::uint64_t capacity_bytes) {
 void Prefetcher::add(Cycle now, const Sequence& sequence) {
   const Traffic& traffic = sequence.traffic;
   if (traffic.beats == 0) return;
+  const Channel& channel = *sequence.channel;
+  const Cycle refill_cycles =
+      channel.port->read_latency() + capacity_ / 2 / channel.shape.beat_bytes;
+  // Bytes of the sequence before may still be waiting to be taken.
+  refill_cycles_ = sources_.empty() && taken_ == requested_
+                       ? refill_cycles
+                       : std::max(refill_cycles_, refill_cycles);
   sources_.push() = {sequence.channel, traffic,
                      static_cast<double>(traffic.bursts) / static_cast<double>(traffic.beats)};
   refill(now);
@@ -29,10 +42,7 @@ void Prefetcher::refill(Cycle now) {
 
     Traffic part = source.left;
     if (part.beats << beat_shift > room) {
-      // It waits for room for a whole burst.
-      const std::uint64_t grain =
-          std::min<std::uint64_t>(shape.burst_bytes, std::bit_floor(capacity_ / 2));
-      part.beats = (room & -grain) >> beat_shift;
+      part.beats = (room & -grain_) >> beat_shift;
       if (part.beats == 0) return;
       source.burst_credit += static_cast<double>(part.beats) * source.bursts_per_beat;
       part.bursts = std::max<std::int64_t>(1, static_cast<std::int64_t>(source.burst_credit));
@@ -66,7 +76,13 @@ Cycle Prefetcher::arrival(std::uint64_t position, Cycle now) {
 Pass Prefetcher::take(Cycle now, PacedWork& work) {
   PacedWork part = work;
   if (const std::uint64_t most = capacity_ / 2; work.bytes > most) {
-    part = {work.cycles * most / work.bytes, most};
+    if (work.cycles * most < work.bytes * refill_cycles_) {
+      part = {work.cycles * most / work.bytes, most};
+    } else {
+      // The buffer refills faster than this work drains it, so its size makes no difference.
+      released_ = taken_ + work.bytes;
+      refill(now);
+    }
   }
   work = {work.cycles - part.cycles, work.bytes - part.bytes};
   if (part.bytes == 0) return {now, now + part.cycles};

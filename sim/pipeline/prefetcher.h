@@ -38,7 +38,7 @@ class Prefetcher {
   // Queues a sequence behind the others.
   void add(Cycle now, const Sequence& sequence);
 
-  // Does as much of the work as half a buffer feeds. Call release() at the pass's end.
+  // Does the work, or as much of it as half a buffer feeds. Call release() at the pass's end.
   Pass take(Cycle now, PacedWork& work);
   void release(Cycle now) {
     if (released_ == taken_) return;
@@ -64,6 +64,8 @@ class Prefetcher {
   Cycle arrival(std::uint64_t position, Cycle now);
 
   std::uint64_t capacity_ = 0;
+  std::uint64_t grain_ = 0;  // it asks for multiples of this, until a sequence ends
+  Cycle refill_cycles_ = 0;  // for half the buffer, on an idle port
   std::uint64_t requested_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t released_ = 0;

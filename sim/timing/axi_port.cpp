@@ -61,6 +61,10 @@ std::uint64_t AxiPort::bursts_in_period(const Period& period, const Channel& cha
   const std::uint64_t free_slots = slots - channel.round_bursts;
   if (bursts <= free_slots) return bursts;
   const Cycle closes = period.start + pulse_on_;
+  // The usual case, found without a division: the last round starts before the pulse ends.
+  if (channel.round_end < closes && bursts * round_trip <= (closes - channel.round_end) * slots) {
+    return bursts;
+  }
   const std::uint64_t rounds =
       closes > channel.round_end ? ceil_div(closes - channel.round_end, round_trip) : 0;
   return std::min(bursts, free_slots + rounds * slots);

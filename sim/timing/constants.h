@@ -62,7 +62,6 @@ inline constexpr int kInputBytesPerCycle = 8;
 // From Vela's description of the hardware (ethos_u55.cpp, ethos_u55_performance.cpp).
 
 inline constexpr int kKernelsInFlight = 2;
-inline constexpr int kMaxBlockDependency = 3;
 inline constexpr int kInputBuffers = 2;
 inline constexpr int kAccumulatorBuffers = 2;
 inline constexpr int kOutputBufferBytes = 2048;  // SHRAM banks 0 and 1
