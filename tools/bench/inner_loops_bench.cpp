@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <ctime>
 #include <random>
 
 #include "model/datapath/plan.h"
@@ -146,9 +147,9 @@ struct Layer : AddressSpace {
 template <typename Stage>
 void add_case(const char* name, const char* unit, double amount, double ceiling, Stage stage) {
   benchmark::RegisterBenchmark(name, [=](benchmark::State& state) {
-    const auto start = Clock::now();
+    const std::clock_t start = std::clock();
     while (state.KeepRunning()) stage();
-    const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
     const double rate = amount * static_cast<double>(state.iterations()) / seconds;
     state.counters[unit] = rate;
     if (ceiling > 0) state.counters["percent_of_ceiling"] = 100 * rate / ceiling;

@@ -23,16 +23,22 @@ inline constexpr int kLanes = hn::MaxLanes(Lanes32());
 inline constexpr int kVectorsPerBrick = kBrickDepth / kLanes;
 
 // sum + the dot product of each lane's group: 4 x (uint8 * int8), or 2 x (int16 * int16).
-// vpmaddubsw saturates, so bytes are multiplied only where vpdpbusd exists.
+// vpmaddubsw saturates, so bytes are multiplied only where vpdpbusd exists. The assembly is
+// there because with intrinsics g++ 12 copies every accumulator, and so runs out of registers.
 template <typename Element>
 HWY_INLINE Vec32 dot(Vec32 sum, Vec32 inputs, Vec32 weights) {
 #if HWY_TARGET == HWY_AVX3_DL
-  // With the intrinsics, g++ 12 copies every accumulator to another register and back.
   if constexpr (sizeof(Element) == 1) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(inputs.raw), "v"(weights.raw));
   } else {
     asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(inputs.raw), "v"(weights.raw));
   }
+  return sum;
+#elif HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  Vec32 products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(sum.raw), "=&v"(products.raw)
+      : "v"(inputs.raw), "v"(weights.raw));
   return sum;
 #else
   const hn::Repartition<std::int16_t, Lanes32> d16;
