@@ -66,7 +66,8 @@ class CompiledGraphReader {
     }
     const ByteSpan bytes = graph_.tensors[op.inputs[kPayloadOperand]].data;
     // Operators may share a payload, but a file in which many do is not Vela's.
-    if ((payload_bytes_ += bytes.size()) > 16 * graph_.file->size()) {
+    payload_bytes_ += bytes.size();
+    if (payload_bytes_ > 16 * graph_.file->size()) {
       throw Error("the file repeats its command streams too often");
     }
     Payload payload = parse_payload(bytes);
@@ -133,6 +134,9 @@ class CompiledGraphReader {
   // Each stream has an input and an output region of its own. The plan keeps only a tensor's offset
   // for the last stream that uses it; for the others it follows the operands before it.
   void place_separate_operands() {
+    if (!model_.variables.empty()) {
+      throw Error("its variable tensors cannot keep their state in separate I/O regions; compile it without --separate-io-regions");
+    }
     for (int index = 0; index < std::ssize(model_.streams); ++index) {
       NpuStream& stream = model_.streams[index];
       for (const int region : {kInputRegion, kOutputRegion}) {

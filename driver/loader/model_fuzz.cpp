@@ -14,7 +14,8 @@ constexpr std::uint64_t kFuzzMemoryBytes = 4 << 20;
 void run_if_small(const npusim::driver::Model& model) {
   std::uint64_t bytes = 0;
   for (const npusim::driver::ModelTensor& tensor : model.tensors) {
-    if ((bytes += tensor.bytes()) > kFuzzMemoryBytes) return;
+    bytes += tensor.bytes();
+    if (bytes > kFuzzMemoryBytes) return;
   }
   std::vector<npusim::Array> inputs;
   inputs.reserve(model.inputs.size());

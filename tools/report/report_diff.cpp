@@ -130,7 +130,7 @@ std::vector<OperationPair> pair_operations(const ReportedRun& a, const ReportedR
 
 std::string change_text(std::uint64_t a, std::uint64_t b) {
   if (a == b) return "same";
-  const std::string amount = (b > a ? "+" : "-") + grouped(std::max(a, b) - std::min(a, b));
+  std::string amount = (b > a ? "+" : "-") + grouped(std::max(a, b) - std::min(a, b));
   if (a == 0 || b == 0) return amount;
   const double ratio = static_cast<double>(b) / static_cast<double>(a);
   return ratio >= 2 ? fmt::format("{} ({:.1f}x)", amount, ratio)
