@@ -232,11 +232,12 @@ TEST_F(RtlScoreboard, TheNextStreamStartsFromReset) {
 }
 
 TEST_F(RtlScoreboard, AWaveformThatCannotBeWrittenDoesNotHideTheMismatch) {
-  options_.mismatch_waves = folder_ / "absent/mismatch.vcd";
+  options_.mismatch_waves = folder_.path();
   Tampered unit("output", 0);
   unit.after = [&] { unit["out_value"] ^= 1; };
-  EXPECT_THAT(mismatch_of(unit, copy()).message(),
-              AllOf(HasSubstr("y=0 x=0 c=0"), HasSubstr("no waveform: cannot write")));
+  EXPECT_THAT(
+      mismatch_of(unit, copy()).message(),
+      AllOf(HasSubstr("y=0 x=0 c=0"), HasSubstr("no waveform: "), HasSubstr("cannot write")));
 }
 
 TEST_F(RtlScoreboard, AModuleWithOtherPortsIsRefused) {
@@ -345,9 +346,9 @@ TEST(RtlChoice, BadOptionsAreRefusedWithTheirCause) {
   EXPECT_THAT(refusal({.units = "dma,dma"}), HasSubstr("chosen twice"));
   EXPECT_THAT(refusal({.units = "dma", .stall_percent = 100}), HasSubstr("0 to 90%"));
   EXPECT_THAT(refusal({.units = "dma", .waves = folder / "a.fst"}), HasSubstr("vcd2fst"));
-  EXPECT_THAT(refusal({.units = "dma", .waves = folder.path()}), HasSubstr("not a regular file"));
-  EXPECT_THAT(refusal({.units = "dma", .waves = folder / "absent/a.vcd"}),
-              HasSubstr("No such file"));
+  EXPECT_THAT(refusal({.units = "dma", .waves = folder.path()}), HasSubstr("Is a directory"));
+  EXPECT_THAT(refusal({.units = "dma", .waves = folder / "unit.sv/a.vcd"}),
+              HasSubstr("cannot write"));
   EXPECT_THAT(refusal({.units = "dma", .export_directory = folder / "unit.sv/vectors"}),
               HasSubstr("cannot create"));
 }

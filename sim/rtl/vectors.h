@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
+#include "model/pending_file.h"
 #include "sim/rtl/channel.h"
-#include "sim/rtl/pending_file.h"
 
 namespace npusim::sim::cosim {
 

@@ -1,12 +1,23 @@
 #include "sim/rtl/waveform.h"
 
 #include <fmt/format.h>
+#include <npusim/model/error.h>
 
 #include <algorithm>
 
 namespace npusim::sim::cosim {
+namespace {
 
-Waveform::Waveform(const std::string& path) : file_(path), changes_(path) {
+// Beside the file, where there must be room for it anyway. A pipe has no such place.
+std::filesystem::path scratch_path_for(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_other(path, ignored)) return path;
+  return std::filesystem::temp_directory_path(ignored) / "npusim-waves";
+}
+
+}  // namespace
+
+Waveform::Waveform(const std::string& path) : file_(path), changes_(scratch_path_for(path)) {
   changes_.unlink();
   file_.write("$version npusim $end\n$timescale 1ns $end\n");
 }
@@ -19,6 +30,7 @@ rtl_abi::Sink Waveform::add_unit(const std::string& name) {
 void Waveform::commit() {
   if (committed_) return;
   committed_ = true;
+  if (!failure_.empty()) throw Error(failure_);
   file_.write("$enddefinitions $end\n");
   file_.append(changes_);
   file_.commit();
@@ -26,14 +38,23 @@ void Waveform::commit() {
 
 void Waveform::receive(void* context, const char* bytes, std::size_t count) {
   Source& source = *static_cast<Source*>(context);
-  if (source.waveform->committed_) return;
-  std::string& text = source.partial_line.append(bytes, count);
+  Waveform& self = *source.waveform;
+  if (self.committed_ || !self.failure_.empty()) return;
+  try {
+    self.add_text(source, {bytes, count});
+  } catch (const Error& error) {
+    self.failure_ = error.what();
+  }
+}
+
+void Waveform::add_text(Source& source, std::string_view more) {
+  std::string& text = source.partial_line.append(more);
   std::string changes;
   std::size_t begin = 0;
   for (std::size_t end = 0; (end = text.find('\n', begin)) != std::string::npos; begin = end + 1) {
     const std::string_view line(text.data() + begin, end - begin);
     if (source.in_header) {
-      source.waveform->add_declaration(source, line);
+      add_declaration(source, line);
     } else if (!line.empty()) {
       // A change ends with its identifier code.
       changes += line;
@@ -42,7 +63,7 @@ void Waveform::receive(void* context, const char* bytes, std::size_t count) {
     }
   }
   text.erase(0, begin);
-  source.waveform->changes_.write(changes);
+  changes_.write(changes);
 }
 
 void Waveform::add_declaration(Source& source, std::string_view line) {

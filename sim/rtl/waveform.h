@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sim/rtl/pending_file.h"
+#include "model/pending_file.h"
 #include "sim/rtl/plugin/abi.h"
 
 namespace npusim::sim::cosim {
@@ -31,12 +31,14 @@ class Waveform {
   };
 
   static void receive(void* context, const char* bytes, std::size_t count);
+  void add_text(Source& source, std::string_view more);
   void add_declaration(Source& source, std::string_view line);
 
   PendingFile file_;
   PendingFile changes_;  // kept apart, since a unit may join late
   std::deque<Source> sources_;
   bool committed_ = false;
+  std::string failure_;  // kept for commit(), as no exception may pass through a unit
 };
 
 }  // namespace npusim::sim::cosim
