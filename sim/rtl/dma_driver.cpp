@@ -211,7 +211,8 @@ void DmaDriver::score_write() {
 
 RtlMismatch DmaDriver::awaited() const {
   if (transfers(dma_port::kAr) < bursts_answered_) return describe(requested_, "a read request");
-  return describe(written_, written_.at_end() ? "no more transfers" : "a write");
+  if (written_.at_end()) return describe(written_, "no more transfers");
+  return describe(written_, "a write, once its bytes are read");
 }
 
 RtlMismatch DmaDriver::describe(const Cursor& cursor, const std::string& model) const {

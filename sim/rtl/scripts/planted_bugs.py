@@ -64,7 +64,7 @@ BUGS = (
         "head_strobe & tail_strobe", "head_strobe"),
     Bug("plane_skip_counts_row_skips", "dma",
         "packed_address + row_bytes + plane_gap", "address + row_bytes + plane_gap"),
-    Bug("never_ready_again", "dma",
+    Bug("row_runs_past_its_end", "dma",
         "in_row <= !row_ends", "in_row <= !row_ends || !(&write_address[5:Low])"),
 )
 # fmt: on
