@@ -51,11 +51,13 @@ void UnitDriver::start_module() {
   if (session_.waves != nullptr) clocked_->trace(session_.waves->add_unit(label_));
 }
 
-// Assertions do not count here, since registers start with random bits.
+// A failure is only shown here: registers start with random bits, which may trip assertions.
 void UnitDriver::reset() {
   std::ranges::fill(inputs_, 0);
   for (int i = 0; i < kResetCycles; ++i) {
-    clocked_->tick(inputs_.data(), outputs_.data(), session_.time++);
+    if (const char* failure = clocked_->tick(inputs_.data(), outputs_.data(), session_.time++)) {
+      fmt::print(stderr, "{} during reset: {}\n", label_, failure);
+    }
   }
   inputs_[reset_word_] = 1;
   for (Channel& channel : responses_) channel.stalled = false;

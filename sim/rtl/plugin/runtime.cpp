@@ -20,6 +20,8 @@ namespace {
 
 // The failure text of the instance that is in a clock cycle.
 thread_local std::string* current_failure = nullptr;
+// A restored instance repeats cycles, whose messages have been printed once already.
+thread_local bool repeating = false;
 
 void note_failure(const std::string& text) {
   if (current_failure != nullptr && current_failure->empty()) *current_failure = text;
@@ -40,7 +42,7 @@ static void npusim_rtl_print(const char* format, ...) {
   const std::string mark = "%Error: ";
   const std::size_t error = text.find(mark);
   if (error == std::string::npos) {
-    std::fputs(text.c_str(), stderr);
+    if (!repeating) std::fputs(text.c_str(), stderr);
     return;
   }
   const std::size_t begin = error + mark.size();
@@ -129,6 +131,7 @@ void Instance::destroy(void* instance) {
   self.waves_.reset();
   self.end();
   delete &self;
+  repeating = false;
 }
 
 const char* Instance::tick(void* instance, const std::uint32_t* inputs, std::uint32_t* outputs,
@@ -170,6 +173,7 @@ void Instance::save(void* instance, Sink sink) {
 }
 
 void Instance::restore(void* instance, const char* bytes, std::size_t count) {
+  repeating = true;
   Restorer restorer(bytes, count);
   enter(instance, &Instance::context_).read_state(restorer);
 }
