@@ -49,6 +49,9 @@ function(npusim_rtl_add_runtime)
     npusim_rtl_kit_directory(kit)
     add_library(npusim_rtl_runtime OBJECT "${kit}/runtime.cpp")
     npusim_rtl_configure_target(npusim_rtl_runtime -O1 0)
+    # This file is written by hand, so linters should find it.
+    set_target_properties(npusim_rtl_runtime PROPERTIES
+                          EXPORT_COMPILE_COMMANDS "${CMAKE_EXPORT_COMPILE_COMMANDS}")
   endif()
 endfunction()
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "model/datapath/arithmetic.h"
 #include "sim/rtl/bits.h"
@@ -14,6 +15,7 @@ constexpr int kDotLength = 8;
 constexpr int kValueBits = 17;
 constexpr int kWeightBits = 9;
 constexpr int kSumBits = 40;
+constexpr int kPixelBytes = kDotLength * kValueBits / 8;
 
 namespace mac_port {
 enum { kIn = 0, kOut = 0 };
@@ -67,10 +69,7 @@ void MacDriver::accumulate(const NpuConfig& config, const Kernel& kernel, Block&
   *input(mac_port::kIn, mac_port::kAcc40) = op.accumulator_bits == kSumBits ? 1 : 0;
   const std::uint64_t results_before = transfers(mac_port::kOut);
   for (std::int64_t index = 0; index < counts_.elements(); ++index) {
-    const std::int64_t group = index % counts_.depth;
-    if (index == group) pack_weights(micro_block(index), weights_[group]);
-    if (group == 0 || !reduces_depth(op.kind)) pack_values(micro_block(index));
-    send_micro_block(weights_[group]);
+    send_micro_block(micro_block(index), groups_[index % counts_.depth]);
   }
   await(mac_port::kOut, results_before + counts_.elements());
   end();
@@ -83,7 +82,18 @@ void MacDriver::plan(const NpuConfig& config) {
   if (box.height == 1) micro_shape_ = {1, pixels_, channels_};
   counts_ = {ceil_div(box.height, micro_shape_.height), ceil_div(box.width, micro_shape_.width),
              ceil_div(box.depth, channels_)};
-  weights_.resize(counts_.depth);
+
+  const KernelOperation& op = kernel_->operation();
+  cell_counts_ = {(box.height - 1) * op.window.stride_y + op.window.height,
+                  (box.width - 1) * op.window.stride_x + op.window.width,
+                  reduces_depth(op.kind) ? ceil_div(op.ifm.shape.depth, kDotLength)
+                                         : counts_.depth * ceil_div(channels_, kDotLength)};
+  cells_.assign(cell_counts_.elements(), {});
+  groups_.resize(counts_.depth);
+  for (int group = 0; group < counts_.depth; ++group) {
+    list_beats(micro_block(group), groups_[group].beats);
+    pack_weights(micro_block(group), groups_[group]);
+  }
   started_ = scored_ = 0;
 }
 
@@ -101,22 +111,30 @@ Box MacDriver::micro_block(std::int64_t index) const {
           std::min(channels_, box.depth - c)};
 }
 
-std::vector<MacDriver::Beat> MacDriver::beats_of(const Box& micro) const {
+std::int64_t MacDriver::cell_of(int y, int x) const {
+  const Window& window = kernel_->operation().window;
+  const std::int64_t row = (y - block_->box.y) * window.stride_y;
+  return (row * cell_counts_.width + (x - block_->box.x) * window.stride_x) * cell_counts_.depth;
+}
+
+void MacDriver::list_beats(const Box& micro, std::vector<Beat>& beats) const {
   const KernelOperation& op = kernel_->operation();
-  const int first = reduces_depth(op.kind) ? 0 : micro.c;
-  const int end = reduces_depth(op.kind) ? op.ifm.shape.depth : micro.c + micro.depth;
-  const int taps_y = op.window.taps_y();
-  const int taps_x = op.window.taps_x();
-  std::vector<Beat> beats;
-  beats.reserve(std::size_t{1} * taps_y * taps_x * ceil_div(end - first, kDotLength));
-  for (int tap_y = 0; tap_y < taps_y; ++tap_y) {
-    for (int tap_x = 0; tap_x < taps_x; ++tap_x) {
+  const bool reduces = reduces_depth(op.kind);
+  const int first = reduces ? 0 : micro.c;
+  const int end = reduces ? op.ifm.shape.depth : micro.c + micro.depth;
+  const int first_cell =
+      reduces ? 0 : (micro.c - block_->box.c) / channels_ * ceil_div(channels_, kDotLength);
+  beats.clear();
+  for (int tap_y = 0; tap_y < op.window.taps_y(); ++tap_y) {
+    for (int tap_x = 0; tap_x < op.window.taps_x(); ++tap_x) {
+      const std::int64_t row = tap_y * op.window.dilation_y;
+      const std::int64_t place = row * cell_counts_.width + tap_x * op.window.dilation_x;
+      std::int64_t cell = place * cell_counts_.depth + first_cell;
       for (int c = first; c < end; c += kDotLength) {
-        beats.push_back({tap_y, tap_x, c, std::min(kDotLength, end - c)});
+        beats.push_back({tap_y, tap_x, c, std::min(kDotLength, end - c), cell++});
       }
     }
   }
-  return beats;
 }
 
 int MacDriver::weight(int c, const Beat& beat, int ifm_c) const {
@@ -125,13 +143,12 @@ int MacDriver::weight(int c, const Beat& beat, int ifm_c) const {
   return has_weights(kind) ? kernel_->weight(c, beat.tap_y, beat.tap_x, ifm_c) : 1;
 }
 
-void MacDriver::pack_weights(const Box& micro, std::vector<std::uint32_t>& words) const {
-  const std::vector<Beat> beats = beats_of(micro);
+void MacDriver::pack_weights(const Box& micro, ChannelGroup& group) const {
   const std::size_t beat_words = words_for(channels_ * kDotLength * kWeightBits);
-  words.assign(beats.size() * beat_words, 0);
-  for (std::size_t i = 0; i < beats.size(); ++i) {
-    const Beat& beat = beats[i];
-    BitWriter writer(&words[i * beat_words]);
+  group.weights.assign(group.beats.size() * beat_words, 0);
+  for (std::size_t i = 0; i < group.beats.size(); ++i) {
+    const Beat& beat = group.beats[i];
+    BitWriter writer(&group.weights[i * beat_words]);
     for (int c = micro.c; c < micro.c + micro.depth; ++c) {
       for (int k = 0; k < kDotLength; ++k) {
         writer.put(k < beat.depth ? weight(c, beat, beat.c + k) : 0, kWeightBits);
@@ -140,36 +157,35 @@ void MacDriver::pack_weights(const Box& micro, std::vector<std::uint32_t>& words
   }
 }
 
-void MacDriver::pack_values(const Box& micro) {
-  const std::vector<Beat> beats = beats_of(micro);
-  const std::size_t beat_words = words_for(pixels_ * kDotLength * kValueBits);
-  values_.assign(beats.size() * beat_words, 0);
-  for (std::size_t i = 0; i < beats.size(); ++i) {
-    const Beat& beat = beats[i];
-    BitWriter writer(&values_[i * beat_words]);
-    for (int y = 0; y < micro.height; ++y) {
-      for (int x = 0; x < micro_shape_.width; ++x) {
-        const int depth = x < micro.width ? beat.depth : 0;
-        for (int k = 0; k < depth; ++k) {
-          writer.put(kernel_->window_value(*block_, micro.y + y, micro.x + x, beat.tap_y,
-                                           beat.tap_x, beat.c + k),
-                     kValueBits);
-        }
-        for (int k = depth; k < kDotLength; ++k) writer.put(0, kValueBits);
-      }
-    }
+void MacDriver::pack_values(int y, int x, const Beat& beat, Cell& cell) const {
+  BitWriter writer(cell.words.data());
+  for (int c = beat.c; c < beat.c + beat.depth; ++c) {
+    writer.put(kernel_->window_value(*block_, y, x, beat.tap_y, beat.tap_x, c), kValueBits);
   }
+  cell.packed = true;
 }
 
-void MacDriver::send_micro_block(const std::vector<std::uint32_t>& weights) {
-  const std::size_t value_words = words_for(pixels_ * kDotLength * kValueBits);
-  const std::size_t weight_words = words_for(channels_ * kDotLength * kWeightBits);
-  const std::size_t beats = values_.size() / value_words;
+void MacDriver::send_micro_block(const Box& micro, const ChannelGroup& group) {
+  auto* const ifm = reinterpret_cast<std::uint8_t*>(input(mac_port::kIn, mac_port::kIfm));
+  std::memset(ifm, 0, pixels_ * kPixelBytes);
+  const std::int64_t corner = cell_of(micro.y, micro.x);
+  const std::int64_t down = cell_of(micro.y + 1, micro.x) - corner;
+  const std::int64_t across = cell_of(micro.y, micro.x + 1) - corner;
+  const std::size_t beat_words = words_for(channels_ * kDotLength * kWeightBits);
+  const std::uint32_t* weights = group.weights.data();
   ++started_;
-  for (std::size_t i = 0; i < beats; ++i) {
-    std::copy_n(&values_[i * value_words], value_words, input(mac_port::kIn, mac_port::kIfm));
-    std::copy_n(&weights[i * weight_words], weight_words, input(mac_port::kIn, mac_port::kWeights));
-    *input(mac_port::kIn, mac_port::kLast) = i + 1 == beats ? 1 : 0;
+  for (const Beat& beat : group.beats) {
+    for (int y = 0; y < micro.height; ++y) {
+      for (int x = 0; x < micro.width; ++x) {
+        Cell& cell = cells_[corner + y * down + x * across + beat.cell];
+        if (!cell.packed) pack_values(micro.y + y, micro.x + x, beat, cell);
+        std::memcpy(ifm + (y * micro_shape_.width + x) * kPixelBytes, cell.words.data(),
+                    kPixelBytes);
+      }
+    }
+    std::copy_n(weights, beat_words, input(mac_port::kIn, mac_port::kWeights));
+    weights += beat_words;
+    *input(mac_port::kIn, mac_port::kLast) = &beat == &group.beats.back() ? 1 : 0;
     send(mac_port::kIn);
   }
 }
@@ -213,7 +229,7 @@ RtlMismatch MacDriver::awaited() const {
 RtlMismatch MacDriver::describe(const Box& micro, int y, int x, int c) const {
   constexpr int kProductsShown = 32;
   const KernelOperation& op = kernel_->operation();
-  const std::vector<Beat> beats = beats_of(micro);
+  const std::vector<Beat>& beats = groups_[(micro.c - block_->box.c) / channels_].beats;
   std::string inputs =
       fmt::format("{} IFM, {}-bit accumulator, {} beats; value*weight:", to_string(op.ifm.type),
                   op.accumulator_bits, beats.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -24,16 +25,29 @@ class MacDriver final : public UnitDriver {
     int tap_x = 0;
     int c = 0;
     int depth = 0;
+    std::int64_t cell = 0;  // for the block's first pixel
+  };
+  // What the micro-blocks of the same output channels share.
+  struct ChannelGroup {
+    std::vector<Beat> beats;
+    std::vector<std::uint32_t> weights;  // of each beat, as the port takes them
+  };
+  // One pixel's part of in_ifm. Windows overlap, so each is packed once for a block.
+  struct Cell {
+    std::array<std::uint32_t, 5> words;
+    bool packed;
   };
 
   void plan(const NpuConfig& config);
   // The micro-blocks go depth first, then across, then down. They are clipped to the block.
   Box micro_block(std::int64_t index) const;
-  std::vector<Beat> beats_of(const Box& micro) const;
+  // Of the first tap of an output.
+  std::int64_t cell_of(int y, int x) const;
+  void list_beats(const Box& micro, std::vector<Beat>& beats) const;
   int weight(int c, const Beat& beat, int ifm_c) const;
-  void pack_weights(const Box& micro, std::vector<std::uint32_t>& words) const;
-  void pack_values(const Box& micro);
-  void send_micro_block(const std::vector<std::uint32_t>& weights);
+  void pack_weights(const Box& micro, ChannelGroup& group) const;
+  void pack_values(int y, int x, const Beat& beat, Cell& cell) const;
+  void send_micro_block(const Box& micro, const ChannelGroup& group);
 
   void score(int channel) override;
   RtlMismatch awaited() const override;
@@ -48,8 +62,9 @@ class MacDriver final : public UnitDriver {
   Shape3 counts_;  // of micro-blocks
   std::int64_t started_ = 0;
   std::int64_t scored_ = 0;
-  std::vector<std::uint32_t> values_;                // the beats of one micro-block
-  std::vector<std::vector<std::uint32_t>> weights_;  // the beats of each group of channels
+  std::vector<ChannelGroup> groups_;
+  Shape3 cell_counts_;  // the block's window: rows, columns, and beats of a tap
+  std::vector<Cell> cells_;
 };
 
 }  // namespace npusim::sim::cosim

@@ -48,16 +48,16 @@ module npusim_mac #(
     end
   end
 
-  // Nine bits of each operand, extended to the width of a dot product.
-  wire signed [20:0] value[PIXELS*8];
-  wire signed [20:0] weight[CHANNELS*8];
+  // Nine bits of each operand, extended to a width that a simulator multiplies natively.
+  wire signed [31:0] value[PIXELS*8];
+  wire signed [31:0] weight[CHANNELS*8];
   for (genvar i = 0; i < PIXELS * 8; i++) begin : g_value
     wire [16:0] whole = s1_ifm[i*17+:17];
     wire [ 8:0] part = s1_high ? whole[16:8] : {whole[8] && !s1_ifm16, whole[7:0]};
-    assign value[i] = {{12{part[8]}}, part};
+    assign value[i] = {{23{part[8]}}, part};
   end
   for (genvar i = 0; i < CHANNELS * 8; i++) begin : g_weight
-    assign weight[i] = {{12{s1_weights[i*9+8]}}, s1_weights[i*9+:9]};
+    assign weight[i] = {{23{s1_weights[i*9+8]}}, s1_weights[i*9+:9]};
   end
 
   // Stage 2 holds the dot products, and stage 3 the sums.
@@ -85,10 +85,10 @@ module npusim_mac #(
 
     always_ff @(posedge clk) begin
       if (advance) begin
-        dot <= value[V+0] * weight[W+0] + value[V+1] * weight[W+1] +
-               value[V+2] * weight[W+2] + value[V+3] * weight[W+3] +
-               value[V+4] * weight[W+4] + value[V+5] * weight[W+5] +
-               value[V+6] * weight[W+6] + value[V+7] * weight[W+7];
+        dot <= 21'(value[V+0] * weight[W+0] + value[V+1] * weight[W+1] +
+                   value[V+2] * weight[W+2] + value[V+3] * weight[W+3] +
+                   value[V+4] * weight[W+4] + value[V+5] * weight[W+5] +
+                   value[V+6] * weight[W+6] + value[V+7] * weight[W+7]);
       end
       if (!rst_n) begin
         acc <= '0;

@@ -2,7 +2,6 @@
 """What each unit costs in the loop, and how its cycles compare with the timing model's."""
 
 import json
-import statistics
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -22,18 +21,18 @@ def report_of(npusim: Path, model: Path, *options: str) -> Any:
 
 
 def print_costs(npusim: Path, model: Path) -> None:
-    """The rounds take turns, so that a busy machine slows every row alike."""
+    """Takes the fastest inference: a busy machine interrupts long ones more often than short."""
     seconds: dict[str, list[float]] = {units: [] for units in ("none", *UNITS, ALL_UNITS)}
     for _ in range(ROUNDS):
         for units, samples in seconds.items():
             options = [] if units == "none" else [f"--rtl={units}"]
             report = report_of(npusim, model, f"--repeat={REPEATS}", *options)
             samples += report["host_seconds"][1:]  # the first also decodes the weights
-    plain = statistics.median(seconds["none"])
+    plain = min(seconds["none"])
     print(f"{'RTL units':16}{'ms':>10}{'ratio':>10}")
     for units, samples in seconds.items():
-        median = statistics.median(samples)
-        print(f"{units:16}{median * 1000:10.3f}{median / plain:10.1f}")
+        fastest = min(samples)
+        print(f"{units:16}{fastest * 1000:10.3f}{fastest / plain:10.1f}")
 
 
 def print_throughput(npusim: Path, model: Path) -> None:

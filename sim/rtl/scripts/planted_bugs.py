@@ -25,7 +25,7 @@ class Bug:
 # fmt: off
 BUGS = (
     Bug("weight_loses_its_sign", "mac",
-        "{{12{s1_weights[i*9+8]}}, ", "{12'b0, "),
+        "{{23{s1_weights[i*9+8]}}, ", "{23'b0, "),
     Bug("low_byte_taken_as_signed", "mac",
         "whole[8] && !s1_ifm16", "s1_ifm16 ? whole[7] : whole[8]"),
     Bug("narrow_accumulator", "mac",
