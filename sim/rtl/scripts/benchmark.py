@@ -2,6 +2,9 @@
 """What each unit costs in the loop, and how its cycles compare with the timing model's."""
 
 import json
+import math
+import resource
+import statistics
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,7 @@ from rtl_units import UNITS, make_parser, npusim_of, run
 
 ALL_UNITS = ",".join(UNITS)
 ROUNDS = 5
-REPEATS = 8
+SECONDS_PER_SAMPLE = 0.2
 
 
 def report_of(npusim: Path, model: Path, *options: str) -> Any:
@@ -20,19 +23,33 @@ def report_of(npusim: Path, model: Path, *options: str) -> Any:
         return json.loads(report.read_text())
 
 
+def cpu_seconds(command: list[str | Path]) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def inference_seconds(npusim: Path, model: Path, options: list[str]) -> float:
+    """CPU time, since a busy machine interrupts long inferences more often than short ones."""
+    estimate = min(report_of(npusim, model, "--repeat=3", *options)["host_seconds"])
+    repeats = math.ceil(SECONDS_PER_SAMPLE / estimate)
+    command: list[str | Path] = [npusim, "run", model, *options]
+    once = cpu_seconds([*command, "--repeat=1"])
+    return (cpu_seconds([*command, f"--repeat={repeats + 1}"]) - once) / repeats
+
+
 def print_costs(npusim: Path, model: Path) -> None:
-    """Takes the fastest inference: a busy machine interrupts long ones more often than short."""
     seconds: dict[str, list[float]] = {units: [] for units in ("none", *UNITS, ALL_UNITS)}
     for _ in range(ROUNDS):
         for units, samples in seconds.items():
             options = [] if units == "none" else [f"--rtl={units}"]
-            report = report_of(npusim, model, f"--repeat={REPEATS}", *options)
-            samples += report["host_seconds"][1:]  # the first also decodes the weights
-    plain = min(seconds["none"])
+            samples.append(inference_seconds(npusim, model, options))
+    plain = statistics.median(seconds["none"])
     print(f"{'RTL units':16}{'ms':>10}{'ratio':>10}")
     for units, samples in seconds.items():
-        fastest = min(samples)
-        print(f"{units:16}{fastest * 1000:10.3f}{fastest / plain:10.1f}")
+        median = statistics.median(samples)
+        print(f"{units:16}{median * 1000:10.3f}{median / plain:10.1f}")
 
 
 def print_throughput(npusim: Path, model: Path) -> None:
