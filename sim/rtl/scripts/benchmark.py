@@ -32,7 +32,7 @@ def cpu_seconds(command: list[str | Path]) -> float:
 
 def inference_seconds(npusim: Path, model: Path, options: list[str]) -> float:
     """CPU time, since a busy machine interrupts long inferences more often than short ones."""
-    estimate = min(report_of(npusim, model, "--repeat=3", *options)["host_seconds"])
+    estimate: float = min(report_of(npusim, model, "--repeat=3", *options)["host_seconds"])
     repeats = math.ceil(SECONDS_PER_SAMPLE / estimate)
     command: list[str | Path] = [npusim, "run", model, *options]
     once = cpu_seconds([*command, "--repeat=1"])
