@@ -15,22 +15,16 @@ void Operands::reset(Bus& bus) {
   bus_ = &bus;
   generation_ = bus.generation();
   staged_.clear();
-  last_direct_ = {};
 }
 
 std::uint8_t* Operands::resolve(const Access& access) {
   for (const Staged& staged : staged_) {
     if (staged.access.channel == access.channel && staged.access.region == access.region &&
-        staged.access.range.contains(access.range)) {
-      return staged.bytes.get() + (access.range.begin - staged.access.range.begin);
+        staged.access.range == access.range) {
+      return staged.bytes.get();
     }
   }
-  auto& [range, bytes] = last_direct_[access.write ? 1 : 0];
-  const bool dma = access.channel == AxiChannel::DmaRead || access.channel == AxiChannel::DmaWrite;
-  if (!dma || bytes == nullptr || range != access.range) {
-    range = access.range;
-    bytes = bus_->direct(access);
-  }
+  std::uint8_t* const bytes = bus_->direct(access);
   return bytes != nullptr ? bytes : stage(access);
 }
 
@@ -53,16 +47,17 @@ std::uint8_t* Operands::stage(const Access& access) {
   return staged_.back().bytes.get();
 }
 
-void Operands::copy(ByteRange range, bool write) {
+void Operands::load(ByteRange run) {
   for (const Staged& staged : staged_) {
-    if (staged.access.write != write) continue;
-    if (!write) {
-      copy(staged, range);
-    } else if (staged.access.range.contains(range)) {
-      // The first that fits is the one that resolve() hands out.
-      copy(staged, range);
-      return;
+    if (staged.access.channel == AxiChannel::Ifm || staged.access.channel == AxiChannel::DmaRead) {
+      copy(staged, run);
     }
+  }
+}
+
+void Operands::store(ByteRange resolved, ByteRange run) {
+  for (const Staged& staged : staged_) {
+    if (staged.access.write && staged.access.range == resolved) copy(staged, run);
   }
 }
 

@@ -3,11 +3,9 @@
 
 #include <npusim/model/device.h>
 
-#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "model/arch/geometry.h"
@@ -43,8 +41,9 @@ class Operands final : public AddressSpace {
 
   bool stale() const { return generation_ != bus_->generation(); }
   bool staged() const { return !staged_.empty(); }
-  void load(ByteRange range) { copy(range, false); }
-  void store(ByteRange range) { copy(range, true); }
+  void load(ByteRange run);
+  // `resolved` is the range that the run was resolved in. Ranges may interleave.
+  void store(ByteRange resolved, ByteRange run);
 
  private:
   struct Free {
@@ -56,14 +55,11 @@ class Operands final : public AddressSpace {
   };
 
   std::uint8_t* stage(const Access& access);
-  void copy(ByteRange range, bool write);
   void copy(const Staged& staged, ByteRange range);
 
   Bus* bus_ = nullptr;
   std::uint64_t generation_ = 0;
   std::vector<Staged> staged_;
-  // The last direct read and write, which a DMA asks for again with each piece.
-  std::array<std::pair<ByteRange, std::uint8_t*>, 2> last_direct_ = {};
 };
 
 }  // namespace npusim::sim

@@ -1,27 +1,10 @@
 #include "sim/pipeline/data_mover.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "sim/timing/dma_runs.h"
+
 namespace npusim::sim {
-namespace {
-
-template <typename Visit>
-void for_each_dma_run(const DmaOperation& dma, const DmaSide& side, std::uint64_t first,
-                      std::uint64_t count, Visit visit) {
-  if (side.shram) return;
-  for (const std::uint64_t end = first + count; first < end;) {
-    const std::uint64_t run = first / dma.bytes;
-    const std::uint64_t within = first % dma.bytes;
-    const std::uint64_t bytes = std::min(dma.bytes - within, end - first);
-    const std::uint64_t address = within + dma.run_address(side, static_cast<int>(run / dma.rows),
-                                                           static_cast<int>(run % dma.rows));
-    visit(ByteRange{address, address + bytes});
-    first += bytes;
-  }
-}
-
-}  // namespace
 
 DataMover::DataMover(const NpuConfig& config, Bus& bus, std::shared_ptr<Stages> stages,
                      const std::vector<DeviceObserver*>& observers)
@@ -89,8 +72,13 @@ void DataMover::scatter(KernelTask& task, Block& block) {
   refresh(task);
   task.kernel.scatter(block);
   if (block.undefined) merge_undefined(task.undefined, block.undefined);
-  if (task.operands.staged()) {
-    for_each_run(task.op().ofm, block.box, [&](ByteRange run) { task.operands.store(run); });
+  for (int tile = 0; task.operands.staged() && tile < 4; ++tile) {
+    const FeatureMap& ofm = task.op().ofm;
+    const Box whole = tile_box(ofm, tile);
+    if (whole.empty()) continue;
+    const ByteRange resolved = tile_bounds(ofm, whole);
+    for_each_run(ofm, intersection(whole, block.box),
+                 [&](ByteRange run) { task.operands.store(resolved, run); });
   }
   free_blocks_.push_back(&block);
 }
@@ -105,8 +93,9 @@ void DataMover::transfer(DmaTask& task, std::uint64_t first, std::uint64_t count
   }
   stages_->transfer(datapath_, dma, task.operands, first, count);
   if (task.operands.staged()) {
+    const ByteRange resolved = bounds(dma, dma.destination);
     for_each_dma_run(dma, dma.destination, first, count,
-                     [&](ByteRange run) { task.operands.store(run); });
+                     [&](ByteRange run) { task.operands.store(resolved, run); });
   }
 }
 

@@ -67,7 +67,12 @@ void DmaEngine::land_writes(Cycle now) {
     const Piece& piece = pieces_.front();
     if (piece.written == 0 || piece.written > now) return;
     DmaTask& task = *piece.task;
-    data_.transfer(task, piece.first, piece.bytes);
+    const std::uint64_t end = piece.first + piece.bytes;
+    const bool last = end == task.dma().total_bytes();
+    if (last || end % kDmaCopyBytes == 0) {
+      const std::uint64_t first = piece.first - piece.first % kDmaCopyBytes;
+      data_.transfer(task, first, end - first);
+    }
 
     OperationProfile& record = machine_.profiler[task.record];
     const Cycle from = std::max(state_.last_end, record.start);
@@ -78,7 +83,7 @@ void DmaEngine::land_writes(Cycle now) {
         .rest(StallCause::OutputWrite);
     machine_.profiler.busy(Unit::Dma, record.offset, from, now);
     state_.last_end = now;
-    if (piece.first + piece.bytes < task.dma().total_bytes()) continue;
+    if (!last) continue;
 
     machine_.profiler.complete_dma(task.record, now);
     data_.complete(task);

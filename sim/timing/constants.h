@@ -91,5 +91,7 @@ inline constexpr OutputRate kRateLookup = {16, 16, 16, 16};  // tables, tanh and
 
 // The model's own grain, not the hardware's: a DMA takes its turn on a port in pieces of this size.
 inline constexpr std::uint64_t kDmaPieceBytes = 1024;
+// Its data is copied whenever this much more has been written, and at its end.
+inline constexpr std::uint64_t kDmaCopyBytes = 8 * kDmaPieceBytes;
 
 }  // namespace npusim::sim

@@ -82,11 +82,14 @@ Job JobPlan::first_job() const {
 }
 
 bool JobPlan::next_job(Job& job) const {
-  if ((job.kernel_x += extent_) < op_->window.width) return true;
+  job.kernel_x += extent_;
+  if (job.kernel_x < op_->window.width) return true;
   job.kernel_x = 0;
-  if ((job.kernel_y += extent_) < op_->window.height) return true;
+  job.kernel_y += extent_;
+  if (job.kernel_y < op_->window.height) return true;
   job.kernel_y = 0;
-  return (job.slice += slice_depth_) < input_depth_ || next_block(job);
+  job.slice += slice_depth_;
+  return job.slice < input_depth_ || next_block(job);
 }
 
 bool JobPlan::next_block(Job& job) const {

@@ -1,9 +1,9 @@
 #include "sim/timing/traffic.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "sim/timing/constants.h"
+#include "sim/timing/dma_runs.h"
 
 namespace npusim::sim {
 namespace {
@@ -84,20 +84,9 @@ Traffic write_traffic(const BusShape& bus, const FeatureMap& map, const Box& box
 
 Traffic dma_traffic(const BusShape& bus, const DmaOperation& dma, const DmaSide& side,
                     std::uint64_t first, std::uint64_t count) {
-  if (side.shram) return {};
-  const std::uint64_t start = dma.run_address(side, 0, 0);
-  if (side.dimensions == 1) return run_traffic(bus, start + first, count);
-
   Traffic total;
-  for (const std::uint64_t end = first + count; first < end;) {
-    const std::uint64_t run = first / dma.bytes;
-    const std::uint64_t within = first % dma.bytes;
-    const std::uint64_t bytes = std::min(dma.bytes - within, end - first);
-    const std::uint64_t address =
-        dma.run_address(side, static_cast<int>(run / dma.rows), static_cast<int>(run % dma.rows));
-    total = total + run_traffic(bus, address + within, bytes);
-    first += bytes;
-  }
+  for_each_dma_run(dma, side, first, count,
+                   [&](ByteRange run) { total = total + run_traffic(bus, run.begin, run.size()); });
   return total;
 }
 
