@@ -88,16 +88,17 @@ py::object difference_fields(const std::optional<traces::Difference>& difference
 
 py::tuple replay_trace(const std::string& path, const DeviceOptions& options,
                        std::uint64_t cycle_limit) {
-  WatchedDevice watched(options, traces::trace_config(path));
+  std::shared_ptr<sim::Rtl> rtl;
   const traces::ReplayResult result = [&] {
     const WithoutGil released;
+    const WatchedDevice watched(options, traces::trace_config(path));
+    rtl = watched.choice.rtl();
     return traces::replay(path, *watched.device, {cycle_limit});
   }();
-  if (watched.choice.rtl()) watched.choice.rtl()->close();
-  return py::make_tuple(difference_fields(result.difference),
-                        rtl_report_fields(watched.choice.rtl()), result.events, result.streams,
-                        result.operations, result.bytes_compared, result.recorded_cycles,
-                        result.cycles);
+  if (rtl) rtl->close();
+  return py::make_tuple(difference_fields(result.difference), rtl_report_fields(rtl), result.events,
+                        result.streams, result.operations, result.bytes_compared,
+                        result.recorded_cycles, result.cycles);
 }
 
 py::tuple diff_traces(const std::string& a, const std::string& b) {
@@ -135,17 +136,18 @@ void bind_devices(py::module_& module) {
   const py::class_<Device> opaque_device(module, "Device");
   LockedClass<TensorDevice>(module, "TensorDevice")
       .def(py::init<string, DeviceOptions, std::optional<string>, std::uint64_t, std::uint64_t,
-                    bool>())
+                    bool>(),
+           Unlocked())
       .def("device", &TensorDevice::device, py::return_value_policy::reference_internal)
       .def("npu", &TensorDevice::npu)
-      .def("make_context", &TensorDevice::make_context, Locked())
+      .def("make_context", &TensorDevice::make_context, OnDevice())
       .def("take_findings", &TensorDevice::take_findings, Locked())
       .def("rtl_report", &TensorDevice::rtl_report, Locked())
       .def("close", &TensorDevice::close, Locked())
       .def("run_stream", &TensorDevice::run_stream, OnDevice());
   LockedClass<traces::Recorder>(module, "Recorder")
-      .def(py::init<Device&, string>(), py::keep_alive<1, 2>(), Locked())
-      .def("finish", &traces::Recorder::finish, Locked());
+      .def(py::init<Device&, string>(), py::keep_alive<1, 2>(), OnDevice())
+      .def("finish", &traces::Recorder::finish, OnDevice());
   module.def("replay", &replay_trace);
   module.def("diff_traces", &diff_traces);
   module.def("convert_trace", &convert_trace, Unlocked());

@@ -112,11 +112,11 @@ void bind_models(py::module_& module) {
   py::class_<cli::RunnerOptions>(module, "RunnerOptions")
       .def(py::init<cli::DeviceOptions, string, string, std::optional<std::uint64_t>, std::uint64_t,
                     std::uint64_t, bool>());
-  py::class_<ModelRunner>(module, "Runner")
-      .def(py::init<std::shared_ptr<Model>, cli::RunnerOptions, string>())
+  LockedClass<ModelRunner>(module, "Runner")
+      .def(py::init<std::shared_ptr<Model>, cli::RunnerOptions, string>(), Unlocked())
       .def("device", &ModelRunner::device, py::return_value_policy::reference_internal)
-      .def("reset", &ModelRunner::reset)
-      .def("close", &ModelRunner::close)
+      .def("reset", &ModelRunner::reset, Unlocked())
+      .def("close", &ModelRunner::close, Unlocked())
       .def("run", &ModelRunner::run, Unlocked());
   module.def("diff_reports", [](string a, string b) {
     return text_to_python(

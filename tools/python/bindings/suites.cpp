@@ -4,14 +4,16 @@
 #include "conformance/verify/verify.h"
 #include "tools/cli/fuzz_command.h"
 #include "tools/python/bindings/module.h"
+#include "tools/report/json.h"
 #include "tools/run/check_setup.h"
+#include "tools/run/rtl_check.h"
 
 namespace npusim::python {
 namespace {
 
 using conformance::CheckItem;
 using conformance::CheckResult;
-using ResultFields = std::tuple<std::string, bool, std::string, double>;
+using ResultFields = std::tuple<std::string, bool, std::string, double, std::string>;
 
 py::list find_case_items(const std::vector<std::string>& paths, const std::string& shard) {
   py::list list;
@@ -38,18 +40,29 @@ py::tuple check_one_case(std::string id, std::string path, std::string view_case
   }
   const CheckResult result = [&] {
     const WithoutGil released;
-    return conformance::check_case({std::move(id), std::move(path), std::move(view_case)}, setup);
+    const CheckItem item{std::move(id), std::move(path), std::move(view_case)};
+    return setup.devices.back().rtl ? cli::check_case_with_rtl(item, setup)
+                                    : conformance::check_case(item, setup);
   }();
-  return py::make_tuple(result.passed, text_to_python(result.message), result.seconds);
+  return py::make_tuple(result.passed, text_to_python(result.message), result.seconds,
+                        py::bytes(result.attachment));
 }
 
 std::vector<CheckResult> check_results(const std::vector<ResultFields>& fields) {
   std::vector<CheckResult> results;
   results.reserve(fields.size());
-  for (const auto& [id, passed, message, seconds] : fields) {
-    results.push_back({id, passed, message, seconds});
+  for (const auto& [id, passed, message, seconds, attachment] : fields) {
+    results.push_back({id, passed, message, seconds, attachment});
   }
   return results;
+}
+
+std::string check_report(const std::vector<ResultFields>& fields) {
+  const std::vector<CheckResult> results = check_results(fields);
+  cli::Json report = cli::parse_json(conformance::check_report_json(results));
+  const sim::RtlReport rtl = cli::total_rtl_report(results);
+  if (!rtl.units.empty()) cli::add_rtl_fields(report, rtl);
+  return cli::json_text(report);
 }
 
 std::string fuzz_seeds(std::uint64_t seed, int count, const cli::DeviceOptions& device,
@@ -114,8 +127,7 @@ void bind_suites(py::module_& module) {
   module.def("merge_fuzz_reports", &merge_fuzz_reports);
   module.def("verify", &verify_model);
   module.def("check_case", &check_one_case);
-  module.def("check_report",
-             [](Results fields) { return conformance::check_report_json(check_results(fields)); });
+  module.def("check_report", &check_report);
   module.def("junit", [](Results fields) { return conformance::junit_xml(check_results(fields)); });
 }
 

@@ -1,4 +1,7 @@
 // Running C++ beside Python's threads and signals.
+//
+// A running timed device holds SystemC's one lock and takes the GIL to check for signals. So
+// whatever makes, drives or destroys a device must release the GIL first, or the two deadlock.
 #pragma once
 
 #include <npusim/model/device.h>
@@ -38,11 +41,12 @@ struct LockedDelete {
   template <typename T>
   void operator()(T* object) const {
     const TensorLock lock;
+    const pybind11::gil_scoped_release release;
     delete object;
   }
 };
 
-// A class whose objects keep tensors or a context alive.
+// A class whose objects keep a device alive.
 template <typename T>
 using LockedClass = pybind11::class_<T, std::unique_ptr<T, LockedDelete>>;
 // For calls that only touch tensors, and for those that may also run the device.

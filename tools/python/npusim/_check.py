@@ -25,6 +25,7 @@ class CaseResult:
     passed: bool
     message: str
     seconds: float = dataclasses.field(compare=False)
+    _rtl_totals: bytes = dataclasses.field(default=b"", repr=False)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -61,7 +62,7 @@ class CheckResult:
         """Writes one JUnit file."""
         write_text(path, _core.junit(self._rows()))
 
-    def _rows(self) -> list[tuple[str, bool, str, float]]:
+    def _rows(self) -> list[tuple[str, bool, str, float, bytes]]:
         return [dataclasses.astuple(case) for case in self.cases]
 
     def __bool__(self) -> bool:
@@ -117,13 +118,13 @@ def check(
 def _check_case(setup: WorkerSetup, item: _Item) -> CaseResult:
     name, path, view_case = item
     located = os.path.join(os.fsencode(setup.folder), path)
-    passed, message, seconds = _core.check_case(
+    passed, message, seconds, rtl_totals = _core.check_case(
         name, located, view_case, setup.device(), setup.memory_mode, setup.cycle_limit
     )
     if located != path:
         given = os.path.dirname(os.fsdecode(path))
         message = message.replace(os.path.join(setup.folder, given), given)
-    return CaseResult(name, passed, message, seconds)
+    return CaseResult(name, passed, message, seconds, rtl_totals)
 
 
 def _crashed(item: _Item) -> CaseResult:

@@ -12,7 +12,7 @@ _Scale = tuple[int, int]
 _Affine = tuple[float, int]
 _Rounding = Literal["double", "truncate", "natural"]
 _Finding = tuple[str, int, int, int | None, str, str]
-_CaseRows = Sequence[tuple[str, bool, str, float]]
+_CaseRows = Sequence[tuple[str, bool, str, float, bytes]]
 
 DEFAULT_CYCLE_LIMIT: int
 DEFAULT_MEMORY_LIMIT: int
@@ -334,7 +334,7 @@ def check_case(
     memory_mode: str | None,
     cycle_limit: int,
     /,
-) -> tuple[bool, str, float]: ...
+) -> tuple[bool, str, float, bytes]: ...
 def check_report(rows: _CaseRows, /) -> str: ...
 def junit(rows: _CaseRows, /) -> str: ...
 def fuzz(

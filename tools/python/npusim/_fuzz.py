@@ -54,7 +54,8 @@ class FuzzResult:
         """Writes one JUnit file, with a test case for each seed."""
         failed = self._messages()
         rows = [
-            (f"fuzz/{seed}", seed not in failed, failed.get(seed, ""), 0) for seed in self.seeds
+            (f"fuzz/{seed}", seed not in failed, failed.get(seed, ""), 0, b"")
+            for seed in self.seeds
         ]
         write_text(path, _core.junit(rows))
 
@@ -95,6 +96,8 @@ def fuzz(
         trace_directory: Where the shrunk traces of failures go.
         progress: Called with the number of tasks done and of all.
     """
+    if isinstance(rtl, Rtl) and not rtl.stop_at_mismatch:
+        raise Error("fuzz needs stop_at_mismatch, as that is how a wrong RTL value fails a seed")
     ordered = sorted(set(map(operator.index, seeds)))
     if not ordered or ordered[0] < 0 or ordered[-1] >= 2**64:
         raise Error("fuzz needs at least one seed, and each must be from 0 to 2**64 - 1")

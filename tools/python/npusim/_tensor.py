@@ -56,9 +56,6 @@ class Tensor:
     Views alias their tensor and emit no command. Every copy runs on the device.
     """
 
-    # Makes NumPy refuse `array + tensor`, which would quietly compute on the host.
-    __array_ufunc__ = None
-
     def __init__(self, core: _core.Tensor, device: Device) -> None:
         self._core = core
         self._device = device

@@ -315,7 +315,9 @@ def _binary(
     b: Operand,
     output: Output,
 ) -> Tensor:
-    return _wrap(a, kernel(core_of(a), _beside(a, b), _output(output)))
+    core = core_of(a)
+    typed = b if hasattr(b, "dtype") else narrowed(b, a.dtype)
+    return _wrap(a, kernel(core, _beside(a, typed), _output(output)))
 
 
 def matmul(a: Tensor, b: Operand, **output: Unpack[Output]) -> Tensor:

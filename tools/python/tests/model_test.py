@@ -4,6 +4,8 @@ import json
 import pickle
 import re
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
@@ -223,6 +225,7 @@ def test_rtl_units_compute_the_same_bytes(cases, tmp_path):
     result = npusim.load(case / "u55-128.tflite", rtl="mac").run(arrays(case, "input"))
     assert_bit_exact(result, arrays(case, "expected"))
     assert result.report["rtl"]["mac"]["cycles"] > 0
+    assert npusim.check(case, rtl="mac").report["rtl"]["mac"]["cycles"] > 0
 
 
 def test_verify_names_the_layer_whose_bias_changed(chain, tmp_path):
@@ -239,3 +242,31 @@ def test_verify_names_the_layer_whose_bias_changed(chain, tmp_path):
     assert result.first_mismatch["operators"] == [2]
     assert "conv_2d_2" in str(result)
     assert len(list((tmp_path / "layers").rglob("*.npy"))) >= 10
+
+
+BUSY_DEVICE = """
+import sys, threading, numpy as np, npusim
+
+model = npusim.load(sys.argv[1])
+inputs = model.random_inputs()
+done = threading.Event()
+
+def keep_running():
+    while not done.is_set():
+        model.run(inputs)
+
+thread = threading.Thread(target=keep_running)
+thread.start()
+threading.Timer(1.5, done.set).start()
+while not done.is_set():
+    npusim.load(sys.argv[1])
+    with npusim.Device().record("a.trace"):
+        pass
+    npusim.replay("a.trace")
+thread.join()
+"""
+
+
+def test_devices_come_and_go_while_another_thread_runs_one(cases, tmp_path):
+    model = cases / "graphs/cascade_int8/u55-32-size.tflite"
+    subprocess.run([sys.executable, "-c", BUSY_DEVICE, model], cwd=tmp_path, timeout=60, check=True)
