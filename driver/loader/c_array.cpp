@@ -84,6 +84,17 @@ std::optional<int> parse_c_integer(std::string_view word) {
   return value;
 }
 
+// Windows PowerShell saves `xxd -i model.tflite > model.cc` as UTF-16. Only its ASCII matters here.
+constexpr std::string_view kUtf16Mark = "\xFF\xFE";
+
+std::string ascii_of_utf16(std::string_view source) {
+  std::string text;
+  for (std::size_t i = kUtf16Mark.size(); i + 1 < source.size(); i += 2) {
+    text += source[i + 1] == 0 ? source[i] : '?';
+  }
+  return text;
+}
+
 struct BracedList {
   Bytes bytes;
   std::string problem;  // why it is not a whole list of bytes
@@ -95,12 +106,12 @@ BracedList read_braced_list(CTokens& tokens) {
   BracedList list;
   const auto stop = [&](std::string problem) {
     list.problem_position = tokens.position();
-    list.problem = tokens.next().empty() ? "the array is cut off before its closing brace" : std::move(problem);
+    list.problem = tokens.next().empty() ? "the array is cut off before its closing brace"
+                                         : std::move(problem);
     return std::move(list);
   };
   bool wants_value = true;
   for (std::string_view token = tokens.next(); token != "}"; token = tokens.next()) {
-    
     if (token == "{") {
       list.bytes.clear();
       wants_value = true;
@@ -126,11 +137,14 @@ BracedList read_braced_list(CTokens& tokens) {
 bool looks_like_c_source(ByteSpan file) {
   const std::string_view text = as_text(file);
   return file_kind(file) == FileKind::Unknown &&
-         text.substr(0, 4096).find('\0') == std::string_view::npos &&
+         (text.starts_with(kUtf16Mark) ||
+          text.substr(0, 4096).find('\0') == std::string_view::npos) &&
          text.find('{') != std::string_view::npos && text.find('[') != std::string_view::npos;
 }
 
 Bytes parse_c_array(std::string_view source) {
+  const std::string ascii = source.starts_with(kUtf16Mark) ? ascii_of_utf16(source) : "";
+  if (!ascii.empty()) source = ascii;
   CTokens tokens(source);
   BracedList best;
   int models = 0;

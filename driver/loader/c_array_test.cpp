@@ -21,11 +21,18 @@ TEST(CArray, ReadsEveryWayToWriteAByte) {
 TEST(CArray, SkipsWhatSurroundsTheArray) {
   const std::string source =
       "\xEF\xBB\xBF// not {9, 9, 9, 9, 9}\r\n#define X \\\r\n {8, 8, 8, 8, 8}\r\n"
-      "extern \"C\" { namespace n {\r\nconst char* s = \"{7, 7, 7, \\\" 7, 7}\"; int shape[] = {1, 4};\r\n"
+      "extern \"C\" { namespace n {\r\nconst char* s = \"{7, 7, 7, \\\" 7, 7}\"; int shape[] = {1, "
+      "4};\r\n"
       "alignas(16) const uint8_t m[3] __attribute__((section(\".nn\"))) = {\r\n"
       "  1, /* 6, } */ 2, // 5,\r\n  3\r\n};\r\nint length() { return 3; } } }";
   EXPECT_EQ(parse_c_array(source), (Bytes{1, 2, 3}));
   EXPECT_EQ(parse_c_array("std::array<uint8_t, 2> m{{1, 2}};"), (Bytes{1, 2}));
+}
+
+TEST(CArray, ReadsUtf16) {
+  const std::u16string source = u"\uFEFF// \u017B\r\nchar a[] = {1, 2};";
+  ASSERT_TRUE(looks_like_c_source(as_byte_span(source)));
+  EXPECT_EQ(parse_c_array(as_text(as_byte_span(source))), (Bytes{1, 2}));
 }
 
 TEST(CArray, PrefersAModelToALongerArray) {

@@ -12,6 +12,21 @@
 
 namespace npusim::driver {
 
+namespace {
+
+// The host holds a copy of each, even of those that share their place in the arena.
+void check_exchanged_bytes(const Model& model) {
+  std::uint64_t bytes = 0;
+  for (const auto* indices : {&model.inputs, &model.outputs, &model.variables}) {
+    for (const int index : *indices) {
+      bytes += model.tensors[index].bytes();
+      if (bytes > Memory::kDefaultLimitBytes) throw Error("its inputs and outputs need over 4 GiB");
+    }
+  }
+}
+
+}  // namespace
+
 Model read_any_model(Bytes file, const std::string& source) {
   if (file.empty()) throw Error("the file is empty");
   if (looks_like_c_source(file)) file = parse_c_array(as_text(file));
@@ -97,7 +112,11 @@ void set_only_stream(Model& model, ByteSpan payload, ByteSpan constants) {
 }
 
 Model parse_model(Bytes file, const std::string& source) {
-  Model model = with_context(source, [&] { return read_any_model(std::move(file), source); });
+  Model model = with_context(source, [&] {
+    Model read = read_any_model(std::move(file), source);
+    check_exchanged_bytes(read);
+    return read;
+  });
   model.source = source;
   return model;
 }

@@ -1,13 +1,30 @@
 #include "driver/loader/region_use.h"
 
 #include <npusim/model/error.h>
-#include <npusim/model/stream.h>
 
 #include <algorithm>
 
+#include "driver/loader/bytes.h"
+#include "model/arch/frontend.h"
 #include "model/arch/geometry.h"
 
 namespace npusim::driver {
+
+void for_each_operation(const Model& model, int stream,
+                        const std::function<void(const Command&)>& visit) {
+  Frontend frontend(model.config);
+  try {
+    frontend.start({}, as_byte_span(model.streams[stream].words));
+    for (;;) {
+      const Command command = frontend.next();
+      const auto* signal = std::get_if<Signal>(&command);
+      if (signal != nullptr && signal->kind == Signal::Kind::Stop) return;
+      if (signal == nullptr && !std::holds_alternative<Wait>(command)) visit(command);
+    }
+  } catch (const DeviceFault&) {
+    return;
+  }
+}
 
 std::vector<RegionAccess> region_accesses(const Command& command) {
   std::vector<RegionAccess> accesses;
@@ -34,18 +51,12 @@ std::vector<RegionAccess> region_accesses(const Command& command) {
 
 std::array<std::uint64_t, kRegionCount> addressed_region_bytes(const Model& model) {
   std::array<std::uint64_t, kRegionCount> ends = {};
-  for (const NpuStream& stream : model.streams) {
-    std::vector<Command> commands;
-    try {
-      commands = decode_stream(model.config, stream.words);
-    } catch (const DeviceFault&) {
-      continue;
-    }
-    for (const Command& command : commands) {
+  for (int stream = 0; stream < std::ssize(model.streams); ++stream) {
+    for_each_operation(model, stream, [&](const Command& command) {
       for (const RegionAccess& access : region_accesses(command)) {
         ends[access.region] = std::max(ends[access.region], access.offsets.end);
       }
-    }
+    });
   }
   return ends;
 }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -18,11 +19,15 @@ struct RegionAccess {
   ByteRange offsets;
 };
 
-// For a command from decode_stream().
+// Visits a stream's kernel operations and DMAs, with every region base 0, one at a time so that a
+// long stream costs no memory. It ends quietly at a bad command; running the stream gives the
+// fault.
+void for_each_operation(const Model& model, int stream,
+                        const std::function<void(const Command&)>& visit);
+
 std::vector<RegionAccess> region_accesses(const Command& command);
 
-// How far into each region the model's streams reach. A stream that does not decode counts for
-// nothing here; running it gives the fault.
+// How far into each region the model's streams reach.
 std::array<std::uint64_t, kRegionCount> addressed_region_bytes(const Model& model);
 
 }  // namespace npusim::driver

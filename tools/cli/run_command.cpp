@@ -12,12 +12,16 @@
 namespace npusim::cli {
 namespace {
 
-void refuse_overwriting_inputs(const RunOptions& options) {
+void refuse_overwriting_inputs(const RunOptions& options, const driver::Model& model) {
   std::vector<std::string> read = {options.model, options.debug_db, options.runner.device.system};
   read.insert(read.end(), options.data.inputs.begin(), options.data.inputs.end());
   read.insert(read.end(), options.data.expected.begin(), options.data.expected.end());
-  for (const std::string& written : {options.report, options.html, options.timeline,
-                                     options.runner.record, options.runner.device.rtl.waves}) {
+  std::vector<std::string> outputs = {options.report, options.html, options.timeline,
+                                      options.runner.record, options.runner.device.rtl.waves};
+  for (std::size_t i = 0; i < model.outputs.size() && !options.data.output_directory.empty(); ++i) {
+    outputs.push_back(output_file(options.data, i));
+  }
+  for (const std::string& written : outputs) {
     for (const std::string& path : read) {
       std::error_code ignored;
       if (!std::filesystem::equivalent(written, path, ignored)) continue;
@@ -39,15 +43,21 @@ int run_command(const RunOptions& options) {
   if (!setup.device.timed() && (!options.timeline.empty() || options.max_active_cycles)) {
     throw Error("--timeline and --max-active-cycles need cycles, which only --mode timed counts");
   }
-  refuse_overwriting_inputs(options);
+
   setup.device.timeline = !options.timeline.empty() || !options.html.empty();
 
-  Runner runner(std::make_shared<driver::Model>(driver::load_model(options.model)), setup);
+  const auto model = std::make_shared<driver::Model>(driver::load_model(options.model));
+  refuse_overwriting_inputs(options, *model);
+  Runner runner(model, setup);
   // A database that does not fit is refused before the work, not after it.
-  if (!options.debug_db.empty()) make_run_report(runner, {}, options.debug_db);
+  if (!options.debug_db.empty())
+    make_run_report(runner, {}, options.debug_db, ListedOperations::Costliest);
   DataResult data = run_with_progress(runner, options.data);
   runner.finish();
-  RunReport report = make_run_report(runner, std::move(data), options.debug_db);
+  const bool lists_all = setup.device.timeline || !options.report.empty();
+  RunReport report =
+      make_run_report(runner, std::move(data), options.debug_db,
+                      lists_all ? ListedOperations::All : ListedOperations::Costliest);
   report.max_active_cycles = options.max_active_cycles;
 
   for (const std::string& note : runner.model().notes) log_note(note);

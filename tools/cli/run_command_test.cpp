@@ -139,6 +139,8 @@ TEST_F(RunCommand, RawOutputsAreSignedUnlessToldOtherwise) {
   run(model, {"--output-dir", folder_.path(), "--output-type", "uint8"});
   EXPECT_EQ(driver::read_npy(output).type, DataType::UInt8);
   EXPECT_EQ(run(model, {"-e", output}).code, 0);
+  expect_refusal(run(model, {"-e", output, "--output-dir", folder_.path()}),
+                 mentions("cannot also be an output"));
   expect_refusal(run(model, {"--output-type", "int16"}), mentions("--output-type int16"));
 }
 

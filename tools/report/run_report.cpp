@@ -1,27 +1,25 @@
 #include "tools/report/run_report.h"
 
 #include <fmt/format.h>
-#include <npusim/model/stream.h>
 
 #include <algorithm>
 #include <map>
 
 #include "conformance/verify/debug_database.h"
+#include "driver/loader/region_use.h"
 
 namespace npusim::cli {
 namespace {
 
-std::vector<Command> stream_operations(const driver::Model& model, int stream) {
-  std::vector<Command> commands;
-  try {
-    commands = decode_stream(model.config, model.streams[stream].words);
-  } catch (const DeviceFault&) {
-    return {};  // the report has the fault
+std::vector<std::uint32_t> costliest_offsets(const Profile& profile) {
+  std::vector<std::pair<std::int64_t, std::uint32_t>> ranked;
+  for (const OperationProfile& op : profile.operations) {
+    if (op.kind != "dma") ranked.emplace_back(-static_cast<std::int64_t>(op.cycles), op.offset);
   }
-  std::erase_if(commands, [](const Command& command) {
-    return std::holds_alternative<Wait>(command) || std::holds_alternative<Signal>(command);
-  });
-  return commands;
+  std::ranges::sort(ranked);
+  std::vector<std::uint32_t> offsets(std::min(ranked.size(), kCostliestOperations));
+  for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] = ranked[i].second;
+  return offsets;
 }
 
 void add_to_total(Profile& total, const Profile& stream) {
@@ -46,6 +44,8 @@ void add_stream_profile(RunReport& report, const Profile& profile,
   for (OperationProfile operation : profile.operations) {
     operation.start += start;
     operation.end += start;
+    report.macs += operation.macs;
+    report.kernel_operations += operation.kind == "dma" ? 0 : 1;
     const auto row = rows.find(operation.offset);
     if (row != rows.end()) report.operations[row->second].profile = operation;
   }
@@ -55,6 +55,20 @@ void add_stream_profile(RunReport& report, const Profile& profile,
                                start + interval.start, start + interval.end});
   }
   add_to_total(*report.total, profile);
+}
+
+void add_stream(RunReport& report, const driver::Model& model, int stream, const Profile* profile,
+                ListedOperations listed) {
+  const bool all = listed == ListedOperations::All;
+  if (!all && profile == nullptr) return;
+  const auto costliest = all ? std::vector<std::uint32_t>() : costliest_offsets(*profile);
+  std::map<std::uint32_t, int> rows;
+  driver::for_each_operation(model, stream, [&](const Command& command) {
+    if (!all && std::ranges::count(costliest, offset_of(command)) == 0) return;
+    rows[offset_of(command)] = static_cast<int>(report.operations.size());
+    report.operations.push_back({stream, command});
+  });
+  if (profile != nullptr) add_stream_profile(report, *profile, rows);
 }
 
 void name_operations(std::vector<OperationRow>& rows, const conformance::DebugDatabase& database) {
@@ -86,10 +100,7 @@ std::string OperationRow::geometry() const {
 
 double RunReport::mac_use() const {
   if (!total || total->active_cycles == 0) return 0;
-  double macs = 0;
-  for (const OperationRow& row : operations)
-    macs += row.profile ? static_cast<double>(row.profile->macs) : 0;
-  return macs / static_cast<double>(total->active_cycles) / config.macs;
+  return static_cast<double>(macs) / static_cast<double>(total->active_cycles) / config.macs;
 }
 
 bool RunReport::over_budget() const {
@@ -108,7 +119,8 @@ std::string RunReport::fault_message() const {
   return fmt::format("{}: {}", where, data.fault->message());
 }
 
-RunReport make_run_report(const Runner& runner, DataResult data, const std::string& debug_db) {
+RunReport make_run_report(const Runner& runner, DataResult data, const std::string& debug_db,
+                          ListedOperations listed) {
   const driver::Model& model = runner.model();
   RunReport report{.model = model.source,
                    .config = runner.config(),
@@ -126,14 +138,8 @@ RunReport make_run_report(const Runner& runner, DataResult data, const std::stri
   }
   if (runner.choice().rtl()) report.rtl = runner.choice().rtl()->report();
   for (int stream = 0; stream < report.streams; ++stream) {
-    std::map<std::uint32_t, int> rows;
-    for (const Command& command : stream_operations(model, stream)) {
-      rows[offset_of(command)] = static_cast<int>(report.operations.size());
-      report.operations.push_back({stream, command});
-    }
-    if (report.total && stream < std::ssize(runner.profiles())) {
-      add_stream_profile(report, runner.profiles()[stream], rows);
-    }
+    const bool timed = report.total && stream < std::ssize(runner.profiles());
+    add_stream(report, model, stream, timed ? &runner.profiles()[stream] : nullptr, listed);
   }
   if (!debug_db.empty())
     name_operations(report.operations, conformance::DebugDatabase::load(debug_db, model));

@@ -43,6 +43,8 @@ struct RunReport {
   std::vector<driver::ModelTensor> outputs;
 
   std::vector<OperationRow> operations;
+  std::uint64_t kernel_operations = 0;  // these two in timed mode, whatever is listed
+  std::uint64_t macs = 0;
   // In timed mode: the sum over the streams, without their operations and timelines.
   std::optional<Profile> total;
   std::vector<TimelineInterval> timeline;
@@ -60,8 +62,14 @@ struct RunReport {
   std::string fault_message() const;
 };
 
+inline constexpr std::size_t kCostliestOperations = 5;
+
+// Costliest is enough for run_summary(), and saves time and memory on long streams.
+enum class ListedOperations { All, Costliest };
+
 // The report of the runner's last inference. Throws Error for a debug database that does not fit.
-RunReport make_run_report(const Runner& runner, DataResult data, const std::string& debug_db = {});
+RunReport make_run_report(const Runner& runner, DataResult data, const std::string& debug_db = {},
+                          ListedOperations listed = ListedOperations::All);
 
 std::string run_report_json(const RunReport& report);
 std::string run_summary(const RunReport& report);

@@ -17,10 +17,13 @@ using test::golden;
 using test::mentions;
 using test::npusim_command;
 
-constexpr const char* kHostileName = "</script><img src=x onerror=\"document.body.remove()\"><!--'&";
+constexpr const char* kHostileName =
+    "</script><img src=x onerror=\"document.body.remove()\"><!--'&";
 
-RunReport report_of(const std::string& model, const std::string& mode = "timed", const std::string& debug_db = "") {
-  Runner runner(std::make_shared<driver::Model>(driver::load_model(golden(model))), {.device = {.mode = mode, .timeline = true}});
+RunReport report_of(const std::string& model, const std::string& mode = "timed",
+                    const std::string& debug_db = "") {
+  Runner runner(std::make_shared<driver::Model>(driver::load_model(golden(model))),
+                {.device = {.mode = mode, .timeline = true}});
   return make_run_report(runner, run_data(runner, {}), debug_db.empty() ? "" : golden(debug_db));
 }
 
@@ -50,7 +53,8 @@ TEST(RunReport, KeepsTheFieldsOfVersion1) {
   const std::string sample = driver::read_text_file("tools/report/samples/run_v1.json");
   const Json now = json_of("problems/conv_16_channels/u55-128.tflite");
   expect_fields_kept(parse_json(sample), now);
-  EXPECT_EQ(diff_reports({"a", sample}, {"b", json_text(now)}).cycles_b, now["cycles"]["active"].get<std::uint64_t>());
+  EXPECT_EQ(diff_reports({"a", sample}, {"b", json_text(now)}).cycles_b,
+            now["cycles"]["active"].get<std::uint64_t>());
 }
 
 TEST(RunReport, FastModeListsOperationsWithoutCycles) {
@@ -70,6 +74,11 @@ TEST(RunReport, StreamsFollowOneAnother) {
   EXPECT_LE(ends[0], starts[1]);
   EXPECT_LE(ends[1], report.total->active_cycles);
   EXPECT_THAT(run_summary(report), mentions("not counted: 1 operator on the CPU"));
+}
+
+TEST(RunReport, TheSummaryIsTheSameWithoutAFullList) {
+  const std::string model = "graphs/inverted_residuals/u55-128.tflite";
+  EXPECT_EQ(npusim_command({"run", golden(model)}).out, run_summary(report_of(model)));
 }
 
 TEST(RunReport, ExplainsTheSeventeenthChannel) {
@@ -96,7 +105,8 @@ TEST(RunReport, TheTimelineHasATrackPerUnitWithoutOverlaps) {
   std::size_t named = 0;
   for (const Json& event : trace["traceEvents"]) {
     named += event["name"] == "thread_name" ? 1 : 0;
-    if (event["ph"] == "X") tracks[event["tid"].get<int>()][event["ts"].get<double>()] = event["dur"].get<double>();
+    if (event["ph"] == "X")
+      tracks[event["tid"].get<int>()][event["ts"].get<double>()] = event["dur"].get<double>();
   }
   EXPECT_EQ(named, kUnitCount);
   EXPECT_GE(tracks.size(), 5);
@@ -106,14 +116,16 @@ TEST(RunReport, TheTimelineHasATrackPerUnitWithoutOverlaps) {
       EXPECT_GE(start + 1e-6, end) << track;
       end = start + duration;
     }
-    EXPECT_LE(end, static_cast<double>(report.total->active_cycles) / report.total->clock_mhz + 1e-3);
+    EXPECT_LE(end,
+              static_cast<double>(report.total->active_cycles) / report.total->clock_mhz + 1e-3);
   }
 }
 
 TEST(RunReport, ABudgetFailsOnlyPastItsLimit) {
   const std::uint64_t cycles = report_of("digits/u55-128.tflite").total->active_cycles;
   const auto run = [](std::uint64_t budget) {
-    return npusim_command({"run", golden("digits/u55-128.tflite"), "--max-active-cycles", std::to_string(budget)});
+    return npusim_command(
+        {"run", golden("digits/u55-128.tflite"), "--max-active-cycles", std::to_string(budget)});
   };
   EXPECT_EQ(run(cycles).code, 0);
   EXPECT_EQ(run(cycles - 1).code, 1);
@@ -123,19 +135,27 @@ TEST(RunReport, ABudgetFailsOnlyPastItsLimit) {
 TEST(ReportDiff, ShowsTheOperationThatGotSlower) {
   const test::TemporaryFolder folder;
   const std::string cases = golden("problems/dense_two_ways/");
-  npusim_command({"run", cases + "u55-128-sram-only.tflite", "--memory-mode", "sram-only", "--report", folder / "a"});
+  npusim_command({"run", cases + "u55-128-sram-only.tflite", "--memory-mode", "sram-only",
+                  "--report", folder / "a"});
   npusim_command({"run", cases + "u55-128.tflite", "--report", folder / "b"});
   const CommandResult result = npusim_command({"diff", folder / "a", folder / "b"});
   EXPECT_EQ(result.code, 1);
-  EXPECT_THAT(result.out, mentions("sram-only => shared-sram", "active cycles", "conv", "weight-read"));
-  EXPECT_EQ(npusim_command({"diff", folder / "a", folder.write("bom", "\xEF\xBB\xBF" + driver::read_text_file(folder / "a"))}).code, 0);
+  EXPECT_THAT(result.out,
+              mentions("sram-only => shared-sram", "active cycles", "conv", "weight-read"));
+  EXPECT_EQ(
+      npusim_command({"diff", folder / "a",
+                      folder.write("bom", "\xEF\xBB\xBF" + driver::read_text_file(folder / "a"))})
+          .code,
+      0);
 }
 
 TEST(ReportDiff, AnAddedOperationDoesNotShiftTheRest) {
   const Json a = json_of("problems/conv_chain/u55-128.tflite");
   Json b = a;
-  b["operations"].insert(b["operations"].begin(), Json{{"kind", "conv"}, {"geometry", "new"}, {"cycles", 77U}});
-  EXPECT_THAT(diff_reports({"a", json_text(a)}, {"b", json_text(b)}).text, mentions("1 of 6 operations changed", "absent", "+77"));
+  b["operations"].insert(b["operations"].begin(),
+                         Json{{"kind", "conv"}, {"geometry", "new"}, {"cycles", 77U}});
+  EXPECT_THAT(diff_reports({"a", json_text(a)}, {"b", json_text(b)}).text,
+              mentions("1 of 6 operations changed", "absent", "+77"));
 }
 
 TEST(ReportDiff, NamesWhatItCannotRead) {
@@ -145,7 +165,8 @@ TEST(ReportDiff, NamesWhatItCannotRead) {
   EXPECT_THAT(refusal("{"), mentions("a.json", "not valid JSON"));
   EXPECT_THAT(refusal("{}"), mentions("not a report"));
   EXPECT_THAT(refusal(std::string(100'000, '[')), mentions("nesting", "64"));
-  EXPECT_THAT(refusal(R"({"format_version": 2, "operations": []})"), mentions("format_version is 2"));
+  EXPECT_THAT(refusal(R"({"format_version": 2, "operations": []})"),
+              mentions("format_version is 2"));
   EXPECT_THAT(refusal(R"({"format_version": 1, "operations": [3]})"), mentions("damaged"));
 }
 
@@ -157,7 +178,8 @@ std::string hostile_page() {
 }
 
 TEST(ProfilePage, HoldsNoMarkupFromNamesAndLoadsNothing) {
-  EXPECT_THAT(hostile_page(), testing::Not(testing::AnyOf(mentions("<img"), mentions("http:"), mentions("https:"))));
+  EXPECT_THAT(hostile_page(), testing::Not(testing::AnyOf(mentions("<img"), mentions("http:"),
+                                                          mentions("https:"))));
 }
 
 TEST(ProfilePage, AHostileNameStaysTextInChromium) {
@@ -169,8 +191,10 @@ TEST(ProfilePage, AHostileNameStaysTextInChromium) {
       folder.path(), folder.write("page.html", hostile_page()));
   ASSERT_EQ(std::system(command.c_str()), 0);
   const std::string dom = driver::read_text_file(folder / "dom");
-  const std::string escaped = "&lt;/script&gt;&lt;img src=x onerror=\"document.body.remove()\"&gt;&lt;!--'&amp;";
-  EXPECT_THAT(dom, mentions(escaped + "</h1>", escaped + "</td>", "<rect", "<circle", "aria-sort=\"descending\""));
+  const std::string escaped =
+      "&lt;/script&gt;&lt;img src=x onerror=\"document.body.remove()\"&gt;&lt;!--'&amp;";
+  EXPECT_THAT(dom, mentions(escaped + "</h1>", escaped + "</td>", "<rect", "<circle",
+                            "aria-sort=\"descending\""));
 }
 
 }  // namespace

@@ -10,7 +10,6 @@ namespace npusim::cli {
 namespace {
 
 constexpr std::size_t kListedValues = 16;
-constexpr std::size_t kListedOperations = 5;
 constexpr std::size_t kListedMismatches = 10;
 
 std::string values_text(const Array& array) {
@@ -71,10 +70,9 @@ std::string costliest_operations(const RunReport& report) {
     if (row.profile && !row.is_dma()) ranked.push_back(&row);
   }
   if (ranked.empty()) return {};
-  const std::size_t count = ranked.size();
   std::ranges::stable_sort(ranked, std::greater(),
                            [](const OperationRow* row) { return row->profile->cycles; });
-  ranked.resize(std::min(count, kListedOperations));
+  ranked.resize(std::min(ranked.size(), kCostliestOperations));
   const bool named =
       std::ranges::any_of(ranked, [](const OperationRow* row) { return !row->name.empty(); });
   std::vector<std::vector<std::string>> rows = {{report.streams > 1 ? "stream" : "", "offset",
@@ -91,7 +89,7 @@ std::string costliest_operations(const RunReport& report) {
                     macs ? percent(profile.mac_use) : "-",
                     macs ? percent(profile.padding_waste) : "-", stall_text(profile), row->name});
   }
-  return fmt::format("costliest of {}:\n{}", counted(count, "operation"),
+  return fmt::format("costliest of {}:\n{}", counted(report.kernel_operations, "operation"),
                      text_table(">><<>>>><<", rows));
 }
 

@@ -147,8 +147,7 @@ class DataRun {
         if (!shape.empty() && shape.front() == 1) shape.erase(shape.begin());
         shape.insert(shape.begin(), result_.samples);
       }
-      const std::filesystem::path folder = options_.output_directory;
-      output_files_.emplace_back(folder / fmt::format("output{}.npy", i))
+      output_files_.emplace_back(output_file(options_, i))
           .write(driver::npy_header_bytes(outputs_[i].type, shape));
     }
   }
@@ -196,6 +195,10 @@ class DataRun {
 };
 
 }  // namespace
+
+std::string output_file(const DataOptions& options, std::size_t output) {
+  return std::filesystem::path(options.output_directory) / fmt::format("output{}.npy", output);
+}
 
 DataResult run_data(Runner& runner, const DataOptions& options,
                     const std::function<void(std::int64_t, std::int64_t)>& progress) {

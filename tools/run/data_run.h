@@ -21,6 +21,9 @@ struct DataOptions {
   bool keep_state = false;  // variable tensors carry over from sample to sample
 };
 
+// Where an output is written.
+std::string output_file(const DataOptions& options, std::size_t output);
+
 struct OutputMismatch {
   std::int64_t sample = 0;
   std::string expected_file;

@@ -28,7 +28,7 @@ class SingleTensor : public TensorSource {
 
   std::int64_t size() const override { return 1; }
   bool is_data_set() const override { return false; }
-  Array read(std::int64_t /*sample*/) override { return array_; }
+  Array read(std::int64_t /*sample*/) override { return std::move(array_); }
   std::string name(std::int64_t /*sample*/) const override { return name_; }
 
  private:

@@ -21,7 +21,7 @@ class TensorSource {
 
   virtual std::int64_t size() const = 0;
   virtual bool is_data_set() const { return true; }
-  // As it is in the file, not yet fitted to the tensor.
+  // As it is in the file, not yet fitted to the tensor. A lone tensor can be read once.
   virtual Array read(std::int64_t sample) = 0;
   virtual std::string name(std::int64_t sample) const = 0;  // "x.npy", "x.npy[3]"
 };
