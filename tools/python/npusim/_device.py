@@ -13,7 +13,16 @@ from ._arrays import Array, as_numpy, dtype_name, narrowed
 from ._errors import Error
 from ._files import StrPath
 from ._quantizer import Quantizer, carried_by, chosen
-from ._settings import Finding, MemoryMode, Mode, Rtl, RtlReport, device_options, rtl_report
+from ._settings import (
+    Finding,
+    MemoryMode,
+    Mode,
+    Rtl,
+    RtlReport,
+    device_options,
+    require_counts,
+    rtl_report,
+)
 from ._tensor import Ints, Tensor, int_list
 from ._traces import recording
 
@@ -63,6 +72,7 @@ class Device:
         cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
         memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
     ) -> None:
+        require_counts(cycle_limit=cycle_limit, memory_limit=memory_limit)
         options = device_options(mode, system, rtl, threads)
         self._core = _core.TensorDevice(
             npu, options, memory_mode, cycle_limit, memory_limit, sanitize

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arrays import Array, dtype_name
+from ._arrays import Array, as_numpy, dtype_name, narrowed
 from ._errors import Error
 from ._files import StrPath, existing, write_text
 from ._quantizer import Quantizer, carried_by
-from ._settings import Finding, MemoryMode, Mode, Rtl, device_options
+from ._settings import Finding, MemoryMode, Mode, Rtl, device_options, require_counts
 from ._traces import recording
 
 
@@ -119,7 +119,7 @@ class Model:
 
     def __init__(
         self,
-        source: StrPath | bytes | _core.Model,
+        source: StrPath | bytes | bytearray | _core.Model,
         *,
         mode: Mode = "timed",
         npu: str | None = None,
@@ -134,14 +134,15 @@ class Model:
         cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
         memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
     ) -> None:
-        if isinstance(source, bytes):
-            self._core = _core.parse_model(source)
+        if isinstance(source, bytes | bytearray):
+            self._core = _core.parse_model(bytes(source))
         elif isinstance(source, _core.Model):
             self._core = source
         else:
             self._core = _core.load_model(existing(source))
         self.inputs = _tensor_infos(self._core.inputs(), None)
         self.outputs = _tensor_infos(self._core.outputs(), output_dtypes)
+        require_counts(arena=arena or 0, cycle_limit=cycle_limit, memory_limit=memory_limit)
         device = device_options(mode, system, rtl, threads, timeline=True)
         options = _core.RunnerOptions(
             device, npu or "", memory_mode or "", arena, cycle_limit, memory_limit, sanitize
@@ -193,6 +194,9 @@ class Model:
         """
         arrays = unpacked(inputs)
         for index, (data, info) in enumerate(zip(arrays, self.inputs, strict=False)):
+            if isinstance(data, list | tuple | int) and as_numpy(data).dtype.kind == "i":
+                exact = info.dtype.kind in "iu"
+                arrays[index] = narrowed(data, info.dtype) if exact else np.array(data, info.dtype)
             given = carried_by(data)
             if given is not None and info.quantizer not in (None, given):
                 raise Error(f"input {index} has {given}, but the model takes {info.quantizer}")

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from . import _core
 from ._errors import Error
@@ -102,6 +102,12 @@ class WorkerSetup:
         """The full path if the name is that of a file, or of a section in one ("vela.ini:NAME")."""
         path = os.path.join(self.folder, name)
         return path if os.path.isfile(path) or os.path.isfile(path.rpartition(":")[0]) else name
+
+
+def require_counts(**counts: int) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, SupportsIndex) or not 0 <= count < 2**64:
+            raise Error(f"{name} must be a whole number from 0 to 2**64 - 1, not {count!r}")
 
 
 def device_options(

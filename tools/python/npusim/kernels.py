@@ -176,8 +176,11 @@ def reshape(x: Tensor, shape: Ints, **output: Unpack[Output]) -> Tensor:
     return _wrap(x, _core.reshape(core_of(x), int_list(shape), _output(output)))
 
 
-def strided_slice(x: Tensor, slices: Sequence[slice], **output: Unpack[Output]) -> Tensor:
+def strided_slice(x: Tensor, slices: slice | Sequence[slice], **output: Unpack[Output]) -> Tensor:
     """Copies x[slices], such as numpy.s_[1:, ::-2], into a new tensor."""
+    slices = slices if isinstance(slices, Sequence) else [slices]
+    if not all(isinstance(each, slice) for each in slices):
+        raise TypeError(f"strided_slice takes one slice for each leading dimension, not {slices}")
     ranges = [(each.start, each.stop, 1 if each.step is None else each.step) for each in slices]
     return _wrap(x, _core.strided_slice(core_of(x), ranges, _output(output)))
 

@@ -110,8 +110,9 @@ def test_an_outside_cmake_project(root, build_dir, demo, tmp_path):
     headers = sorted(
         path.relative_to(prefix / "include") for path in prefix.rglob("include/**/*.h")
     )
-    others["every_header"] = "".join(f"#include <{path}>\n" for path in headers) + "int main() {}\n"
-    text = lists.text
+    (tmp_path / "headers.cpp").write_text("".join(f"#include <{path}>\n" for path in headers))
+    text = lists.text + "add_library(headers OBJECT headers.cpp)\n"
+    text += "target_link_libraries(headers npusim::sim)\n"
     for name, source in others.items():
         (tmp_path / f"{name}.cpp").write_text(source)
         text += f"add_executable({name} {name}.cpp)\n"

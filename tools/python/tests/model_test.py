@@ -84,7 +84,7 @@ def test_inputs_of_any_layout_and_floats(chain):
     (x,), expected = arrays(chain, "input"), arrays(chain, "expected")
     assert (model.inputs[0].shape, model.inputs[0].dtype) == (x.shape, x.dtype)
     channels_first = np.ascontiguousarray(x.transpose(0, 3, 1, 2))
-    for given in (np.asfortranarray(x), channels_first.transpose(0, 2, 3, 1), x[0]):
+    for given in (np.asfortranarray(x), channels_first.transpose(0, 2, 3, 1), x[0], x.tolist()):
         assert_bit_exact(model.run(given), expected)
     result = model.run(model.inputs[0].quantizer.dequantize(x).astype("float64"))
     assert_bit_exact(result, expected)
@@ -121,6 +121,8 @@ def test_errors_are_ordinary_exceptions(chain):
         npusim.load(path, npu="u65-256")
     with pytest.raises(npusim.Error, match="arena"):
         npusim.load(path, arena=npusim.load(path).arena_bytes - 16)
+    with pytest.raises(npusim.Error, match="cycle_limit must be"):
+        npusim.load(path, cycle_limit=-1)
     with pytest.raises(npusim.Error, match="int16"):
         npusim.load(path).run(x.astype("int16"))
     with pytest.raises(npusim.Error, match="input"):
