@@ -25,19 +25,22 @@ std::vector<std::uint32_t> encode_program(const CommandProgram& program) {
   return stream.words();
 }
 
-// Returns whether an accumulator overflowed.
-bool evaluate_round(const CommandProgram& program, int round, ScalarNpu& npu) {
-  bool overflowed = false;
+// Returns the findings that the sanitizer owes.
+std::set<FindingKind> evaluate_round(const CommandProgram& program, int round, ScalarNpu& npu) {
+  std::set<FindingKind> owed;
   for (const CommandStep& step : program.steps()) {
     if (const auto* kernel = std::get_if<KernelStep>(&step)) {
       const ScalarNpu::Sums sums = npu.sums(kernel->op, kernel->weights.at(round));
-      overflowed = overflowed || sums.undefined;
+      if (sums.undefined) {
+        owed.insert(is_elementwise(kernel->op.kind) ? FindingKind::ShiftOutOfRange
+                                                    : FindingKind::AccumulatorOverflow);
+      }
       npu.finish(kernel->op, sums);
     } else {
       npu.copy(std::get<DmaOperation>(step));
     }
   }
-  return overflowed;
+  return owed;
 }
 
 // Names the first wrong output of the first operation that has one.
@@ -63,14 +66,17 @@ std::string explain_difference(const CommandProgram& program, const ScalarNpu& e
                      wanted - expected.region(region).begin(), region, *found, *wanted);
 }
 
-std::optional<std::string> check_findings(Trial& trial, bool overflowed) {
-  bool reported = false;
+std::optional<std::string> check_findings(Trial& trial, const std::set<FindingKind>& owed) {
+  std::set<FindingKind> reported;
   for (const Finding& finding : trial.sanitizer.take_findings()) {
-    if (finding.kind != FindingKind::AccumulatorOverflow || !overflowed) return finding.message();
-    reported = true;
+    if (!owed.contains(finding.kind)) return finding.message();
+    reported.insert(finding.kind);
   }
-  if (overflowed && !reported) return "an accumulator overflows, and the sanitizer is silent";
-  if (overflowed) trial.bins.insert("accumulator-overflow");
+  for (const FindingKind kind : owed) {
+    if (!reported.contains(kind))
+      return fmt::format("the sanitizer misses a case of {}", to_string(kind));
+    trial.bins.insert(fmt::format("findings/{}", to_string(kind)));
+  }
   return std::nullopt;
 }
 
@@ -83,7 +89,7 @@ std::optional<std::string> run_round(Trial& trial, const CommandProgram& program
     if (launch.region_bases[region] != 0)
       memory.write(launch.region_bases[region], expected.region(region));
   }
-  const bool overflowed = evaluate_round(program, round, expected);
+  const std::set<FindingKind> owed = evaluate_round(program, round, expected);
   driver::run_stream(trial.device, words, launch);
 
   // All bytes are compared, so a write that strays into a gap or a brick's padding shows too.
@@ -96,8 +102,8 @@ std::optional<std::string> run_round(Trial& trial, const CommandProgram& program
     if (trial.recorder != nullptr) trial.recorder->expect(base, expected.region(region));
     if (actual.region(region) != expected.region(region)) wrong = region;
   }
-  if (wrong) return explain_difference(program, expected, actual, *wrong);
-  return check_findings(trial, overflowed);
+  const std::optional<std::string> findings = check_findings(trial, owed);
+  return wrong ? explain_difference(program, expected, actual, *wrong) : findings;
 }
 
 std::optional<std::string> run_command_program(Trial& trial) {

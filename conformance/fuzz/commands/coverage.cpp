@@ -111,7 +111,8 @@ std::vector<std::string> command_bins() {
                                    "dma/2d npu=ethos-u65",
                                    "dma/3d npu=ethos-u65",
                                    "dma/backwards npu=ethos-u65",
-                                   "accumulator-overflow"};
+                                   "findings/accumulator-overflow",
+                                   "findings/shift-out-of-range"};
   for (const NpuConfig& config : NpuConfig::all()) bins.push_back("dma/npu=" + config.name());
   for (int index = 0; index <= static_cast<int>(OpKind::Shl); ++index) {
     const auto kind = static_cast<OpKind>(index);

@@ -44,7 +44,8 @@ RandomAxis random_axis(Choices& choices, int inputs, int most_taps, bool dilated
   axis.after = choices.number(0, padded ? axis.kernel - 1 : 0);
   axis.outputs = (inputs + axis.before + axis.after - axis.kernel) / axis.stride + 1;
   // The window must reach at least one input.
-  axis.after = std::min(axis.after, (axis.outputs - 1) * axis.stride + axis.kernel - axis.before - 1);
+  axis.after =
+      std::min(axis.after, (axis.outputs - 1) * axis.stride + axis.kernel - axis.before - 1);
   return axis;
 }
 
@@ -81,8 +82,11 @@ class KernelMaker {
  private:
   bool shifts() const { return op_.kind == OpKind::Shr || op_.kind == OpKind::Shl; }
 
+  // Counts above 31 must be reported.
+  int largest_shift() { return choices_.chance(10) ? 70 : 31; }
+
   ValueSource operand_values(const FeatureMap& map, bool shift_count) {
-    if (shift_count) return {choices_, 0, 31, 0};
+    if (shift_count) return {choices_, 0, largest_shift(), 0};
     return {choices_, min_value(map.type), max_value(map.type), map.zero_point};
   }
 
@@ -160,7 +164,7 @@ class KernelMaker {
       op_.ifm2.type = type;
       op_.ifm2.zero_point = shift_count ? 0 : random_register_value(choices_, type);
       op_.ifm2_scalar =
-          shift_count ? choices_.number(0, 31) : random_register_value(choices_, type);
+          shift_count ? choices_.number(0, largest_shift()) : random_register_value(choices_, type);
       return;
     }
     Shape3 shape = op_.ofm.shape;
@@ -246,6 +250,10 @@ class KernelMaker {
     const bool narrowed = (choices_.chance(25) && low != high) || element_bytes(range) == 4;
     activation.min = narrowed ? std::min(low, high) : static_cast<int>(min_value(range));
     activation.max = narrowed ? std::max(low, high) : static_cast<int>(max_value(range));
+    // A ReLU, or nearly one: the model has a shortcut for it.
+    const int floor = op_.ofm.zero_point - choices_.pick({0, 0, 1, 3});
+    if (choices_.chance(20) && floor > activation.min && floor < activation.max)
+      activation.min = floor;
   }
 
   bool choose_block() {
@@ -283,8 +291,17 @@ class KernelMaker {
                      op_.window.taps_x() * (op_.kind == OpKind::Conv ? op_.ifm.shape.depth : 1));
       for (std::int16_t& weight : weights) weight = static_cast<std::int16_t>(values.draw(random));
     }
-    // Equal weights under new scale records are a case of their own for a cache.
-    if (choices_.chance(40)) step_.weights[1] = step_.weights[0];
+    // A cache must notice when only one core's weights or records change.
+    changed_part_ = choices_.number(-2, 2 * op_.cores - 1);
+    const std::size_t per_channel = step_.weights[0].size() / op_.ofm.shape.depth;
+    for (std::size_t i = 0; i < step_.weights[0].size(); ++i) {
+      if (!changes(static_cast<int>(i / per_channel % op_.cores), false))
+        step_.weights[1][i] = step_.weights[0][i];
+    }
+  }
+
+  bool changes(int core, bool records) const {
+    return changed_part_ < 0 || changed_part_ == 2 * core + records;
   }
 
   int output_bits() const {
@@ -332,11 +349,15 @@ class KernelMaker {
       const int channels = (op_.ofm.shape.depth + op_.cores - 1 - core) / op_.cores;
       for (RegionSpan* span : {&op_.scales[core], &op_.weights[core]}) {
         span->offset = filters[0].size();
+        const bool records = span == &op_.scales[core];
+        std::vector<std::uint8_t> part;
         for (int round = 0; round < kCommandRounds; ++round) {
-          const std::vector<std::uint8_t> part =
-              span == &op_.scales[core]
-                  ? scale_records(channels, sum_bits, bias_bits, scales, random)
-                  : encode_mlw(weights_in_stream_order(config_, op_, step_.weights[round], core));
+          if (round == 0 || changes(core, records)) {
+            part =
+                records
+                    ? scale_records(channels, sum_bits, bias_bits, scales, random)
+                    : encode_mlw(weights_in_stream_order(config_, op_, step_.weights[round], core));
+          }
           filters[round].insert(filters[round].end(), part.begin(), part.end());
           span->bytes = std::max<std::uint64_t>(span->bytes, part.size());
         }
@@ -397,6 +418,7 @@ class KernelMaker {
   KernelOperation& op_ = step_.op;
   std::vector<Allotment> busy_;  // what the operation reads
   Allotment output_;
+  int changed_part_ = -1;  // of the filter, in the second round; negative for all
 };
 
 }  // namespace

@@ -96,9 +96,9 @@ Wide elementwise_value(const KernelOperation& op, Wide a, Wide b) {
       return zeros;
     }
     case OpKind::Shr:
-      return shift_rounded(a, static_cast<int>(b), op.rounding);
+      return shift_rounded(a, static_cast<int>(std::min<Wide>(b, 63)), op.rounding);
     case OpKind::Shl:
-      return a * power_of_two(static_cast<int>(b));
+      return a * power_of_two(static_cast<int>(std::min<Wide>(b, 63)));
     default:
       return scaled_sum(op, a, b);
   }
@@ -227,6 +227,7 @@ ScalarNpu::Sums ScalarNpu::elementwise_sums(const KernelOperation& op) const {
                                  : op.ifm2_scalar.value_or(0);
         b -= op.ifm2.zero_point;
         if (op.swap_operands) std::swap(a, b);
+        result.undefined = result.undefined || (op.kind >= OpKind::Shr && b > 31);
         result.values.push_back(elementwise_value(op, a, b));
       }
     }

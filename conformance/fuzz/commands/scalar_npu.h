@@ -35,7 +35,7 @@ class ScalarNpu {
   // What each output is before bias and scale, row-major.
   struct Sums {
     std::vector<Wide> values;
-    bool undefined = false;  // an accumulator overflowed
+    bool undefined = false;  // an accumulator overflowed, or a shift count passed 31
   };
   Sums sums(const KernelOperation& op, const PlainWeights& weights) const;
   // Scales, activates and stores.
