@@ -10,6 +10,7 @@ foreach(group "pipeline|timing" "systemc/" "system[._]")
   string(MAKE_C_IDENTIFIER "${group}" name)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
 endforeach()
+target_compile_options(npusim_sim PRIVATE $<$<CONFIG:Release>:-O3>)
 npusim_tests(sim EXCLUDE "^rtl/" LIBRARIES npusim::sim)
 
 add_subdirectory(rtl)

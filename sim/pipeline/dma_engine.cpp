@@ -14,7 +14,7 @@ void DmaEngine::step(Cycle now) {
   request_reads(now);
   request_writes(now);
   if (!pieces_.empty() && pieces_.front().written != 0) {
-    machine_.wake(Unit::Dma, pieces_.front().written);
+    machine_.agenda.wake(Unit::Dma, pieces_.front().written);
   }
 }
 
@@ -23,7 +23,7 @@ void DmaEngine::request_reads(Cycle now) {
     DmaTask& task = machine_.dmas[state_.tasks_requested];
     const Cycle due =
         std::max(state_.next_read, task.issued + machine_.constants.operation_start_cycles);
-    if (now < due) return machine_.wake(Unit::Dma, due);
+    if (now < due) return machine_.agenda.wake(Unit::Dma, due);
 
     const DmaOperation& dma = task.dma();
     OperationProfile& record = machine_.profiler[task.record];
@@ -47,7 +47,7 @@ void DmaEngine::request_writes(Cycle now) {
   for (std::size_t i = 0; i < pieces_.size(); ++i) {
     Piece& piece = pieces_[i];
     if (piece.written != 0) continue;
-    if (now < piece.first_data) return machine_.wake(Unit::Dma, piece.first_data);
+    if (now < piece.first_data) return machine_.agenda.wake(Unit::Dma, piece.first_data);
 
     const DmaOperation& dma = piece.task->dma();
     if (dma.destination.shram) {
@@ -89,7 +89,7 @@ void DmaEngine::land_writes(Cycle now) {
     data_.complete(task);
     machine_.dmas.pop();
     --state_.tasks_requested;
-    machine_.wake(Unit::Sequencer, now);
+    machine_.agenda.wake(Unit::Sequencer, now);
   }
 }
 

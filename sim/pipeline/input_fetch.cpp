@@ -11,7 +11,7 @@ void InputFetch::step(Cycle now) {
     if (task == nullptr) break;
     if (const Cycle start = task->times.issued + machine_.constants.operation_start_cycles;
         now < start) {
-      machine_.wake(Unit::InputFetch, start);
+      machine_.agenda.wake(Unit::InputFetch, start);
       break;
     }
     if (held_by_previous(*task)) {
@@ -32,7 +32,7 @@ void InputFetch::gather_arrived(Cycle now) {
   for (std::size_t i = 0; i < machine_.inputs.size(); ++i) {
     InputBuffer& buffer = machine_.inputs[i];
     if (!buffer.to_gather) continue;
-    if (buffer.ready > now) return machine_.wake(Unit::InputFetch, buffer.ready);
+    if (buffer.ready > now) return machine_.agenda.wake(Unit::InputFetch, buffer.ready);
     buffer.block = &data_.gather(*buffer.task, *buffer.to_gather);
     buffer.to_gather.reset();
   }
@@ -68,7 +68,7 @@ void InputFetch::request(KernelTask& task, Cycle now) {
   buffer = {&task, std::exchange(machine_.input_held, false) ? now : 0, ready};
   if (task.plan.last_of_block(job)) buffer.to_gather = job.block;
   machine_.profiler.busy(Unit::InputFetch, op.offset, now, ready);
-  machine_.offer(task.elementwise() ? Unit::OutputStage : Unit::MacArray, ready);
+  machine_.agenda.offer(task.elementwise() ? Unit::OutputStage : Unit::MacArray, ready);
 }
 
 void InputFetch::move_on(const KernelTask& task) {

@@ -7,7 +7,7 @@ namespace npusim::sim {
 
 void MacArray::step(Cycle now) {
   if (state_.working) {
-    if (now < state_.pass_end) return machine_.wake(Unit::MacArray, state_.pass_end);
+    if (now < state_.pass_end) return machine_.agenda.wake(Unit::MacArray, state_.pass_end);
     KernelTask& task = *machine_.kernel(state_.task);
     decoder_.release(now);
     if (!state_.work.done()) return run_pass(task, now);
@@ -72,7 +72,7 @@ void MacArray::run_pass(const KernelTask& task, Cycle now) {
   state_.waiting -= waiting;
   machine_.profiler.busy(Unit::MacArray, task.op().offset, pass.start + waiting, pass.end);
   state_.pass_end = pass.end;
-  machine_.work(Unit::MacArray, pass.end);
+  machine_.agenda.work(Unit::MacArray, pass.end);
 }
 
 void MacArray::end_job(KernelTask& task, Cycle now) {
@@ -87,11 +87,11 @@ void MacArray::end_job(KernelTask& task, Cycle now) {
     if (block == nullptr) block = &data_.gather(task, job.block);  // a kept input, used again
     data_.accumulate(task, *block);
     machine_.accumulators.back().block = block;
-    machine_.offer(Unit::OutputStage, now);
+    machine_.agenda.offer(Unit::OutputStage, now);
   }
   if (!plan.keeps_input() || plan.last_of_position(job.block)) {
     machine_.inputs.pop();
-    machine_.wake(Unit::InputFetch, now);
+    machine_.agenda.wake(Unit::InputFetch, now);
   }
   if (!plan.next_job(job)) {
     state_ = {.task = state_.task + 1};

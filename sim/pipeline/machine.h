@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "model/datapath/datapath.h"
+#include "sim/pipeline/agenda.h"
 #include "sim/pipeline/bounded_queue.h"
 #include "sim/pipeline/bus.h"
 #include "sim/pipeline/channel.h"
@@ -79,8 +80,7 @@ struct Machine {
   // Empties the queues and the profile for a new stream.
   void reset() {
     profiler.start();
-    due.fill(kNever);
-    working_until = {};
+    agenda = {};
     kernels.clear();
     kernels_retired = 0;
     dmas.clear();
@@ -91,19 +91,6 @@ struct Machine {
     output_limit = StallCause::OutputStage;
   }
 
-  // The unit's step() is to run at `time`, if not sooner. A step may find nothing to do.
-  void wake(Unit unit, Cycle time) {
-    Cycle& next = due[static_cast<std::size_t>(unit)];
-    next = std::min(next, time);
-  }
-  // The same for new work, which a unit looks for anyway when it ends what it is doing.
-  void offer(Unit unit, Cycle time) {
-    if (time >= working_until[static_cast<std::size_t>(unit)]) wake(unit, time);
-  }
-  void work(Unit unit, Cycle until) {
-    working_until[static_cast<std::size_t>(unit)] = until;
-    wake(unit, until);
-  }
   // Kernel operations are numbered from the start of the stream. Null if not issued yet or retired.
   KernelTask* kernel(std::uint64_t number) {
     const std::uint64_t index = number - kernels_retired;
@@ -114,15 +101,14 @@ struct Machine {
   bool input_ready(const KernelTask& task, std::size_t index, Unit unit, Cycle now) {
     if (index >= inputs.size() || inputs[index].task != &task) return false;
     if (inputs[index].ready <= now && !inputs[index].to_gather) return true;
-    wake(unit, std::max(now, inputs[index].ready));
+    agenda.wake(unit, std::max(now, inputs[index].ready));
     return false;
   }
 
   NpuConfig config;
   FittedConstants constants;
   Profiler profiler;
-  std::array<Cycle, kUnitCount> due = {};
-  std::array<Cycle, kUnitCount> working_until = {};
+  Agenda agenda;
 
   std::array<AxiPort, 2> ports;
   std::array<Channel, kRegionCount> channels;

@@ -35,23 +35,24 @@ void OutputStage::step(Cycle now) {
     if (task == nullptr || !start_block(*task, now)) return;
     run_pass(*task, now);
   }
-  machine_.work(Unit::OutputStage, state_.pass_end);
+  machine_.agenda.work(Unit::OutputStage, state_.pass_end);
 }
 
 void OutputStage::land_writes(Cycle now) {
   for (; !writes_.empty(); writes_.pop()) {
-    if (writes_.front().done > now) return machine_.wake(Unit::OutputStage, writes_.front().done);
+    if (writes_.front().done > now)
+      return machine_.agenda.wake(Unit::OutputStage, writes_.front().done);
     KernelTask& task = machine_.kernels.front();
     data_.scatter(task, *writes_.front().block);
     --task.blocks_unwritten;
-    if (machine_.input_held) machine_.wake(Unit::InputFetch, now);
+    if (machine_.input_held) machine_.agenda.wake(Unit::InputFetch, now);
     if (task.blocks_unwritten != 0) continue;
 
     machine_.profiler.complete_kernel(task.record, now);
     data_.complete(task);
     machine_.kernels.pop();
     ++machine_.kernels_retired;
-    machine_.wake(Unit::Sequencer, now);
+    machine_.agenda.wake(Unit::Sequencer, now);
   }
 }
 
@@ -118,19 +119,19 @@ void OutputStage::end_block(KernelTask& task, Cycle now) {
     data_.accumulate(task, block);
     machine_.inputs.pop();
     machine_.work_end = now;
-    machine_.wake(Unit::InputFetch, now);
+    machine_.agenda.wake(Unit::InputFetch, now);
   } else {
     machine_.accumulators.pop();
   }
   data_.finish(task, block);
-  if (!machine_.inputs.empty()) machine_.offer(Unit::MacArray, now);
+  if (!machine_.inputs.empty()) machine_.agenda.offer(Unit::MacArray, now);
 
   writes_.push() = {&block, std::max(state_.written, now + state_.write_latency + 1)};
   if (writes_.full()) machine_.output_limit = StallCause::OutputWrite;
   if (++state_.blocks_done < task.plan.blocks()) return;
   task.left_shram = true;
   state_ = {.task = state_.task + 1};
-  if (machine_.input_held) machine_.wake(Unit::InputFetch, now);
+  if (machine_.input_held) machine_.agenda.wake(Unit::InputFetch, now);
 }
 
 }  // namespace npusim::sim

@@ -26,9 +26,7 @@ Pipeline::Pipeline(const NpuConfig& config, System system, const TimedOptions& o
       decoder_(machine_),
       mac_(machine_, data_, decoder_),
       output_(machine_, data_),
-      sequencer_({machine_, bus, data_, decoder_, output_, observers, control_}) {
-  machine_.due.fill(kNever);
-}
+      sequencer_({machine_, bus, data_, decoder_, output_, observers, control_}) {}
 
 Channel Pipeline::channel(const StreamSetup& setup, int limit_index) {
   const std::uint32_t limit = setup.axi_limits[limit_index];
@@ -69,10 +67,10 @@ void Pipeline::start(const StreamSetup& setup, bool resume) {
   output_.reset();
   sequencer_.start(setup, resume);
   now_ = 0;
-  machine_.wake(Unit::Sequencer, 0);
+  machine_.agenda.wake(Unit::Sequencer, 0);
 }
 
-Cycle Pipeline::next_step() const { return *std::ranges::min_element(machine_.due); }
+Cycle Pipeline::next_step() const { return machine_.agenda.first().time; }
 
 std::optional<StreamEvent> Pipeline::run_until(Cycle horizon) {
   std::optional<StreamEvent> event;
@@ -94,12 +92,7 @@ StreamEvent Pipeline::abort(const Fault& fault) {
 
 std::optional<StreamEvent> Pipeline::step_units(Cycle horizon) {
   while (true) {
-    std::size_t unit = 0;
-    Cycle time = machine_.due[0];
-    for (std::size_t i = 1; i < kUnitCount; ++i) {
-      unit = machine_.due[i] < time ? i : unit;
-      time = std::min(time, machine_.due[i]);
-    }
+    const auto [time, unit] = machine_.agenda.first();
     if (time == kNever) throw std::logic_error("the timed pipeline has stalled for good");
     if (time > control_.cycle_limit) {
       now_ = std::max(now_, control_.cycle_limit);
@@ -107,10 +100,10 @@ std::optional<StreamEvent> Pipeline::step_units(Cycle horizon) {
     }
     if (time > horizon) return std::nullopt;
     now_ = time;
-    machine_.due[unit] = kNever;
-    step(static_cast<Unit>(unit));
+    machine_.agenda.remove(unit);
+    step(unit);
     if (sequencer_.event()) {
-      machine_.wake(Unit::Sequencer, now_);
+      machine_.agenda.wake(Unit::Sequencer, now_);
       return std::exchange(sequencer_.event(), std::nullopt);
     }
   }

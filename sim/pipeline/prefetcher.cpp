@@ -7,6 +7,7 @@ namespace npusim::sim {
 namespace {
 
 constexpr std::uint64_t kLeastGrainBytes = 64;  // one burst
+constexpr std::uint64_t kOneBurst = std::uint64_t{1} << 32;
 
 }  // namespace
 
@@ -28,8 +29,8 @@ void Prefetcher::add(Cycle now, const Sequence& sequence) {
   refill_cycles_ = sources_.empty() && taken_ == requested_
                        ? refill_cycles
                        : std::max(refill_cycles_, refill_cycles);
-  sources_.push() = {sequence.channel, traffic,
-                     static_cast<double>(traffic.bursts) / static_cast<double>(traffic.beats)};
+  const double share = static_cast<double>(traffic.bursts) / static_cast<double>(traffic.beats);
+  sources_.push() = {&channel, traffic, static_cast<std::uint64_t>(share * kOneBurst)};
   refill(now);
 }
 
@@ -44,9 +45,9 @@ void Prefetcher::refill(Cycle now) {
     if (part.beats << beat_shift > room) {
       part.beats = (room & -grain_) >> beat_shift;
       if (part.beats == 0) return;
-      source.burst_credit += static_cast<double>(part.beats) * source.bursts_per_beat;
-      part.bursts = std::max<std::int64_t>(1, static_cast<std::int64_t>(source.burst_credit));
-      source.burst_credit -= static_cast<double>(part.bursts);
+      const std::uint64_t bursts = source.burst_fraction + part.beats * source.bursts_per_beat;
+      part.bursts = std::max<std::uint64_t>(1, bursts / kOneBurst);
+      source.burst_fraction = bursts % kOneBurst;
     }
     source.left = {source.left.bursts - std::min(source.left.bursts - 1, part.bursts),
                    source.left.beats - part.beats};

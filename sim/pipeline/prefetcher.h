@@ -50,8 +50,8 @@ class Prefetcher {
   struct Source {
     const Channel* channel = nullptr;
     Traffic left;
-    double bursts_per_beat = 0;
-    double burst_credit = 0;
+    std::uint64_t bursts_per_beat = 0;  // both in fixed point
+    std::uint64_t burst_fraction = 0;
   };
   struct Request {
     std::uint64_t end = 0;  // bytes since the start of the stream, as are the counts below

@@ -77,7 +77,7 @@ bool Sequencer::parse(Cycle now) {
     wires_.machine.profiler.busy(Unit::Sequencer, offset_of(*state_.command), pass.start, pass.end);
     state_.busy_until = pass.end;
   }
-  wires_.machine.wake(Unit::Sequencer, state_.busy_until);
+  wires_.machine.agenda.wake(Unit::Sequencer, state_.busy_until);
   return false;
 }
 
@@ -126,7 +126,7 @@ bool Sequencer::execute(const KernelOperation& op, Cycle now) {
     wires_.output.begin(task, now);
     wires_.decoder.begin(task, now);
   }
-  machine.wake(Unit::InputFetch, now + machine.constants.operation_start_cycles);
+  machine.agenda.wake(Unit::InputFetch, now + machine.constants.operation_start_cycles);
   return true;
 }
 
@@ -142,7 +142,7 @@ bool Sequencer::execute(const DmaOperation& dma, Cycle now) {
 
   task.record = machine.profiler.add(task.command, now);
   task.issued = now;
-  machine.wake(Unit::Dma, now + machine.constants.operation_start_cycles);
+  machine.agenda.wake(Unit::Dma, now + machine.constants.operation_start_cycles);
   return true;
 }
 

@@ -36,7 +36,7 @@ double AxiPort::peak_beats_per_cycle(int burst_beats, int limit) const {
   return std::min(unpulsed, static_cast<double>(beats) / static_cast<double>(period_cycles_));
 }
 
-AxiPort::Period& AxiPort::open_period(Cycle& time) {
+inline AxiPort::Period& AxiPort::open_period(Cycle& time) {
   if (Period& last = periods_[current_]; time - last.start < pulse_on_ && last.beats < cap_) {
     return last;
   }
@@ -50,9 +50,9 @@ AxiPort::Period& AxiPort::open_period(Cycle& time) {
   }
 }
 
-std::uint64_t AxiPort::bursts_in_period(const Period& period, const Channel& channel,
-                                        const Traffic& left, std::uint64_t slots,
-                                        Cycle round_trip) const {
+inline std::uint64_t AxiPort::bursts_in_period(const Period& period, const Channel& channel,
+                                               const Traffic& left, std::uint64_t slots,
+                                               Cycle round_trip) const {
   std::uint64_t bursts = left.bursts;
   // The burst that reaches the cap still passes.
   if (const std::uint64_t budget = cap_ - period.beats; budget < left.beats) {
