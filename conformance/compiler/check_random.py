@@ -1,7 +1,7 @@
 """Checks `npusim compile` against LiteRT's reference kernels on seeded one-operator models.
 
 The options, shapes and scales range wider than trained models' do, since rounding and padding go
-wrong at the edges. Run it from the top of the tree: python -m conformance.compiler.check_random
+wrong at the edges. It needs conformance/golden on PYTHONPATH.
 """
 
 import argparse
@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from npusim.golden import random_inputs, reference_outputs
+from check_cases import add_options, check_cases
 
-from ..golden.generator.builder import Quant, Tensor, options
-from ..golden.generator.network import Network
-from .check_cases import add_options, check_cases
+from generator.builder import Quant, Tensor, options
+from generator.network import Network
+from npusim.golden import random_inputs, reference_outputs
 
 T = TypeVar("T")
 ACTIVATIONS = ("NONE", "RELU", "RELU_N1_TO_1", "RELU6")
@@ -29,6 +29,9 @@ class RandomOperator(Network):
 
     def pick(self, *items: T) -> T:
         return items[self.number(0, len(items) - 1)]
+
+    def make_one_of(self, *makers: Callable[[], Tensor]) -> Tensor:
+        return self.pick(*makers)()
 
     def pair(self, usual: int, most: int) -> tuple[int, int]:
         limit = self.pick(usual, usual, most)
@@ -119,12 +122,12 @@ class RandomOperator(Network):
         x = self.input((1, 8, 16, 16), quant=self.any_quant(-10, 0))
         quant = self.pick(x.quant, self.any_quant(), self.any_quant(-10, 0))
         names = "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "QUANTIZE", "HARD_SWISH"
-        return self.pick(
+        return self.make_one_of(
             lambda: self.sigmoid(x),
             lambda: self.tanh(x),
             lambda: self.leaky_relu(x, self.rng.uniform(-1, 2), quant),
             *[lambda: self.unary(self.pick(*names), x, quant)] * 6,
-        )()
+        )
 
     def any_slice(self) -> Tensor:
         x = self.any_input()
@@ -164,12 +167,12 @@ class RandomOperator(Network):
         axis = self.number(-len(x.shape), len(x.shape) - 1)
         other = list(x.shape)
         other[axis] = self.number(1, 20)
-        return self.pick(
+        return self.make_one_of(
             lambda: self.transpose(x, tuple(map(int, self.rng.permutation(len(x.shape))))),
             lambda: self.pad(x, [(self.number(0, 3), self.number(0, 3)) for _ in x.shape]),
             lambda: self.concatenate([x, self.input(tuple(other), quant=x.quant), x], axis),
             lambda: self.reshape(x, x.shape[::-1]),
-        )()
+        )
 
 
 def write_case(seed: int, root: Path) -> None:

@@ -9,16 +9,20 @@
 namespace npusim::driver::graph {
 namespace {
 
-// Small slices let the operation start early, and each later one arrives while it works.
+// Small slices let the operation start early, and each later one arrives while it works. But each
+// is a command of its own, and on a U65 those come from DRAM.
 Schedule schedule_by_rule(const Plan& plan, const Task& task) {
-  constexpr std::uint64_t kPreferredSliceBytes = 8 << 10;
-  if (!task.filter) return {};
+  constexpr std::int64_t kPixelsOfAnyBlock = 4;
+  const std::uint64_t slice_bytes = plan.npu.product == Product::U55 ? 8 << 10 : 32 << 10;
+  // Weights that are read once gain nothing from a buffer.
+  const Shape3& ofm = task.operation.ofm.shape;
+  if (!task.filter || ofm.elements() <= kPixelsOfAnyBlock * ofm.depth) return {};
   const std::uint64_t brick_bytes = kBrickDepth * plain_channel_bytes(*task.filter);
   const std::uint64_t half = plan.weight_buffer_bytes / 2;
   if (brick_bytes > half) return {};
-  const int bricks = static_cast<int>(std::min(kPreferredSliceBytes, half) / brick_bytes);
+  const int bricks = static_cast<int>(std::min(slice_bytes, half) / brick_bytes);
   const int depth = kBrickDepth * std::max(bricks, 1);
-  return {.slice_depth = depth < task.operation.ofm.shape.depth ? depth : 0, .prefetch = true};
+  return {.slice_depth = depth < ofm.depth ? depth : 0, .prefetch = true};
 }
 
 }  // namespace

@@ -50,10 +50,10 @@ class Tuner {
     const std::vector<SiteChoice> first_choices = choices_;
     const TimedRun untuned = measure(emit_model(plan_, choose_schedules(plan_, {})));
     const std::uint64_t first_cycles = measure(emit_model(plan_, choices_)).cycles;
-    // The second pass sees neighbours that have been tuned.
+    // The second pass sees more neighbours, and they have been tuned.
     const int second_pass = options_.trials / 4;
-    for (const int site : open_sites_) tune_site(site, options_.trials - second_pass);
-    for (const int site : open_sites_) tune_site(site, second_pass);
+    for (const int site : open_sites_) tune_site(site, options_.trials - second_pass, 1);
+    for (const int site : open_sites_) tune_site(site, second_pass, 3);
     for (const int site : open_sites_) check_site(site);
 
     const TimedRun tuned = measure(emit_model(plan_, choices_));
@@ -86,16 +86,15 @@ class Tuner {
     return {device_->profile()->active_cycles, std::move(outputs)};
   }
 
-  StepRange neighbourhood(int site) const {
-    constexpr int kMaxReaders = 2;
+  StepRange neighbourhood(int site, int radius) const {
     const int step = plan_.sites[site].first_step;
+    // A layout also affects a second reader, such as a shortcut's.
     const int last_reader = plan_.buffers[plan_.sites[site].buffer].last_step;
-    const int last = std::clamp(plan_.decides_bricks(site) ? last_reader : 0, step + 1,
-                                step + kMaxReaders);
-    return {std::max(step - 1, 0), std::min<int>(last + 1, plan_.steps.size())};
+    const int last = step + radius + (plan_.decides_bricks(site) && last_reader > step + radius);
+    return {std::max(step - radius, 0), std::min<int>(last + 1, plan_.steps.size())};
   }
 
-  void tune_site(int site, int budget) {
+  void tune_site(int site, int budget, int radius) {
     TunedOperation& result = report_.operations[site];
     const int done_before = done_;
     if (!result.exhaustive) {
@@ -108,7 +107,8 @@ class Tuner {
       }
       const auto cycles_of = [&](const SiteChoice& candidate) {
         choice = candidate;
-        return measure(emit_steps(plan_, choices_, arenas.at(choice.bricks), neighbourhood(site)))
+        return measure(emit_steps(plan_, choices_, arenas.at(choice.bricks),
+                                  neighbourhood(site, radius)))
             .cycles;
       };
       const std::vector<SiteChoice> space = schedule_space(plan_, arenas.at(best.bricks), site);
@@ -127,7 +127,8 @@ class Tuner {
         advance_to(done_before + std::min(trial, budget));
       }
       choice = best;
-      if (const std::optional<Filter>& filter = plan_.task(site).filter) FilterEncoder::forget(*filter);
+      if (const std::optional<Filter>& filter = plan_.task(site).filter)
+        FilterEncoder::forget(*filter);
     }
     advance_to(done_before + budget);
   }

@@ -4,7 +4,6 @@
 #include <zip.h>
 
 #include <algorithm>
-#include <ctime>
 #include <map>
 
 #include "driver/loader/bytes.h"
@@ -68,12 +67,12 @@ void require_zip(bool succeeded) {
 
 // Stored, with a fixed date, so that equal models give equal files.
 void add_zip_member(zip_t* archive, const std::string& name, const Bytes& file) {
-  constexpr std::time_t kNoonOnJanuary2nd1980 = 315'662'400;
+  constexpr zip_uint16_t kFirstDayOf1980 = 1 << 5 | 1;
   zip_source_t* source = zip_source_buffer(archive, file.data(), file.size(), 0);
   const zip_int64_t index = zip_file_add(archive, name.c_str(), source, 0);
   if (index < 0) zip_source_free(source);
   require_zip(index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
-              zip_file_set_mtime(archive, index, kNoonOnJanuary2nd1980, 0) == 0);
+              zip_file_set_dostime(archive, index, 0, kFirstDayOf1980, 0) == 0);
 }
 
 Bytes zip_members(const NpzMembers& members) {

@@ -31,6 +31,18 @@ std::string tuning_log_path(const CompileCommandOptions& options) {
   return std::filesystem::path(options.output).replace_extension(".tuning.json").string();
 }
 
+graph::TuningLog log_so_far(const std::string& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable) ? graph::TuningLog::load(path) : graph::TuningLog();
+}
+
+// Another compile may have added to the file during the search.
+void merge_into_file(const graph::TuningLog& log, const std::string& path) {
+  graph::TuningLog merged = log_so_far(path);
+  for (const graph::TuningRecord& record : log.records()) merged.add(record);
+  merged.save(path);
+}
+
 void refuse_shared_paths(const std::vector<std::string>& paths) {
   std::vector<std::filesystem::path> seen;
   for (const std::string& path : paths) {
@@ -97,10 +109,7 @@ int run(const CompileCommandOptions& options) {
 
   const graph::Graph source = graph::import_tflite(options.source);
   graph::TuningLog log;
-  std::error_code unreadable;
-  if (!log_path.empty() && (!options.tune || std::filesystem::exists(log_path, unreadable))) {
-    log = graph::TuningLog::load(log_path);
-  }
+  if (!log_path.empty()) log = options.tune ? log_so_far(log_path) : graph::TuningLog::load(log_path);
   std::string tuning;
   const graph::Compilation result = driver::with_context(options.source, [&] {
     if (options.tune) tuning = tune(source, settings, system, options.trials, log);
@@ -108,7 +117,7 @@ int run(const CompileCommandOptions& options) {
   });
 
   // The log goes first: it took the longest to make.
-  if (options.tune) log.save(log_path);
+  if (options.tune) merge_into_file(log, log_path);
   if (!options.dot.empty()) driver::write_file(options.dot, graph::to_dot(result.graph));
   driver::write_file(options.output, graph::to_vela_raw(result.model));
   if (options.explain) print_result(explanation(result));

@@ -81,7 +81,7 @@ Compilation compile(const Graph& graph, const CompileOptions& options = {},
 struct TuneOptions {
   // Makes a timed device for CompileOptions::npu and ::system.
   std::function<std::unique_ptr<Device>()> make_device;
-  int trials = 160;  // for each operation; a space of no more schedules is searched whole
+  int trials = 256;  // for each operation; a space of no more schedules is searched whole
   std::uint64_t seed = 1;
   // Called as trials finish. It may throw to stop the search, which leaves the log as it was.
   std::function<void(int done, int total)> progress;
