@@ -41,6 +41,16 @@ auto naming_operator(const tflite::Graph& graph, int operator_index, const Actio
   }
 }
 
+// What dynamic-range quantization leaves.
+bool is_hybrid(const tflite::Graph& graph, const tflite::Operator& op) {
+  const auto has_type = [&](DataType type) {
+    return std::ranges::any_of(op.inputs, [&](int index) {
+      return index != tflite::kAbsentTensor && graph.tensors[index].type == type;
+    });
+  };
+  return has_type(DataType::Float32) && (has_type(DataType::Int8) || has_type(DataType::UInt8));
+}
+
 void check_operator(const tflite::Graph& graph, const tflite::Operator& op) {
   reference::require(op.code != tflite::kCustomOperator, "custom operators are not supported");
   reference::require(reference::supports(op.name), "the operator is not supported");
@@ -54,6 +64,8 @@ void check_operator(const tflite::Graph& graph, const tflite::Operator& op) {
   }
   reference::require(elements <= reference::kMaxElements,
                      "its tensors have more than 2^28 elements");
+  reference::require(!is_hybrid(graph, op),
+                     "it has float32 values and integer weights; quantize the model fully");
 }
 
 std::vector<Array> run_operator(const tflite::Graph& graph, const tflite::Operator& op,

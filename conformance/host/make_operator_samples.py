@@ -3,7 +3,7 @@
 The golden suite holds what Vela compiles. These samples add the types, options and operators that
 run on the host. All inputs are constants, and tensor "expected N" holds what tensor N must become.
 
-Run from the top of the source tree: python -m conformance.host.make_operator_samples
+Run it with tools/python and conformance/golden on PYTHONPATH.
 """
 
 import argparse
@@ -17,8 +17,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from conformance.golden.generator.builder import Array, Quant, Shape, Tensor, options
-from conformance.golden.generator.network import Network
+from generator.builder import Array, Quant, Shape, Tensor, options
+from generator.network import Network
 
 # Later releases round FULLY_CONNECTED and some multipliers unlike TFLite 2.19 and Vela.
 LITERT_VERSION = "1.2.0"
@@ -83,7 +83,10 @@ class Samples(Network):
         operators = self._graph.operators
         plain = {getattr(schema.BuiltinOperator, name) for name in WITHOUT_REFERENCE}
         expected = {}
-        for resolver in OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES:
+        for resolver in (
+            OpResolverType.BUILTIN_REF,
+            OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        ):
             wanted = resolver != OpResolverType.BUILTIN_REF
             chosen = [op for op in operators if (self._codes[op.opcodeIndex] in plain) == wanted]
             expected |= self._evaluate(chosen, resolver)
@@ -122,10 +125,14 @@ def convolutions(n: Samples, dtype: str) -> None:
     n.compute("DEPTHWISE_CONV_2D", inputs, (2, 4, 6, 8), settings)
     inputs = [x, *n.parameters(x, (5, 24), 0, False)]
     n.compute("FULLY_CONNECTED", inputs, (14, 5), options("FullyConnected", **fused))
+    inputs = [x, n.parameters(x, (5, 24), 0, False)[0], None]
+    n.compute("FULLY_CONNECTED", inputs, (14, 5), options("FullyConnected"))
+    inputs = [x, *n.parameters(x, (5, 24), 0, True)]
+    n.compute("FULLY_CONNECTED", inputs, (14, 5), options("FullyConnected"))
     weights, bias = n.parameters(x, (2, 3, 2, 4), 0, True)
     shape = (2, n.pick(13, 14), 6, 2)
     result = shape, dtype, x.quant and n.quant(dtype)
-    inputs = [n.indices(shape), weights, x, bias]
+    inputs = [n.indices(shape), weights, x, *n.pick([bias], [])]
     n.operator("TRANSPOSE_CONV", inputs, result, options("TransposeConv", **window))
     for kind in ("MAX", "AVERAGE"):
         settings = options("Pool2D", filterHeight=3, filterWidth=2, **window, **fused)
@@ -149,7 +156,10 @@ def arithmetic(n: Samples, dtype: str) -> None:
     for name in ("MINIMUM", "MAXIMUM"):
         n._move(name, [a, n.twin(a)], a.shape, None)
     if dtype in ("uint8", "int32", "float32"):
-        n.compute("DIV", [a, n.data(b.shape, dtype, positive=True)], shape, options("Div"))
+        dividend = a
+        if dtype == "uint8":  # For a small one, TFLite shifts by more than 31 bits.
+            dividend = n.constant(n.rng.integers(210, 256, a.shape).astype(dtype), a.quant)
+        n.compute("DIV", [dividend, n.data(b.shape, dtype, positive=True)], shape, options("Div"))
     if dtype in ("int8", "int32", "float32"):
         n.compute("SQUARED_DIFFERENCE", [a, b], shape)
     if dtype in NARROW:
@@ -159,6 +169,21 @@ def arithmetic(n: Samples, dtype: str) -> None:
             n.operator(name, [a, b], (shape, "bool", None))
     for name, condition in (("SELECT", (2,)), ("SELECT_V2", (4, 1))):
         n.operator(name, [n.data(condition, "bool"), a, n.twin(a)], (a.shape, dtype, a.quant))
+
+
+def powers_of_two(n: Samples, dtype: str) -> None:
+    """Scales for which TFLite takes other paths."""
+    a, b = (
+        n.constant(n.rng.integers(-(2**15), 2**15, 64).astype(dtype), Quant(2.0**power))
+        for power in (-12, n.pick(-13, -14))
+    )
+    for name in ("Add", "Sub"):
+        for pair in ([a, b], [b, a]):
+            settings = options(name, potScaleInt16=False)
+            n.operator(name.upper(), pair, (a.shape, dtype, a.quant), settings)
+    for x in (a, b):
+        n.sigmoid(x)
+        n.tanh(x)
 
 
 def functions(n: Samples, dtype: str) -> None:
@@ -205,7 +230,7 @@ def reductions(n: Samples, dtype: str) -> None:
     axes = n.pick([1, 2], [-1], [0, 2, 2])
     shape = np.empty(x.shape).sum(tuple(set(axes))).shape
     n.compute("MEAN", [x, n.indices(axes)], shape, options("Reducer"))
-    if dtype == "float32":
+    if dtype in ("uint8", "float32"):  # TFLite rescales an int8 sum wrongly.
         n.compute("SUM", [x, n.indices(axes)], shape, options("Reducer"))
     for name in ("REDUCE_MAX", "REDUCE_MIN"):
         n.keep(name, x, [axes], shape, options("Reducer"))
@@ -270,6 +295,7 @@ def groups() -> Iterator[tuple[Callable[[Samples, str], None], str]]:
         (convolutions, ALL),
         (matrices, SIGNED),
         (arithmetic, (*ALL, "int32")),
+        (powers_of_two, ("int16",)),
         (functions, ALL),
         (conversions, CODES),
         (reductions, ALL),

@@ -174,7 +174,9 @@ Tensor l2_normalize(const Tensor& input, const OutputSpec& output) {
     }
     const Multiplier inverse = fixed_inverse_sqrt(std::min<std::int64_t>(squares, INT32_MAX));
     for (std::int64_t& value : row) {
-      value = rescale(value * 128, inverse) + lowest_of(output.type) + 128;
+      // The result's unit is 2^-7. The two types apply that factor on either side of a rounding.
+      value = input.type() == Type::Int8 ? rescale(value, {inverse.value, inverse.exponent + 7})
+                                         : rescale(value * 128, inverse) + 128;
     }
   });
 }
