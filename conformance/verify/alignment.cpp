@@ -15,12 +15,27 @@ bool is_convolution_result(const Piece& piece) {
          element_bytes(piece.values.type) < 4;
 }
 
-// What a reader of the piece has between itself and the anchors.
-Prospect seen_from_reader(Prospect prospect, const Piece& piece) {
-  if (prospect.borrowed) return prospect;
-  ++prospect.hops;
-  if (!piece.operation || !is_copy_like(*piece.operation)) ++prospect.computations;
-  return prospect;
+bool copies_its_input(const Piece& piece) {
+  return piece.operation && is_copy_like(*piece.operation);
+}
+
+// Empty if the piece reads something, but nothing that has been reached from the anchors.
+std::optional<Prospect> descent_of(int index, std::span<const Piece> pieces,
+                                   std::span<const std::optional<Prospect>> reached) {
+  Prospect prospect{index};
+  bool descends = pieces[index].sources.empty();
+  for (const int source : pieces[index].sources) {
+    if (!reached[source]) continue;
+    descends = true;
+    const Prospect& behind = *reached[source];
+    if (behind.borrowed) continue;
+    prospect.hops = std::max(prospect.hops, behind.hops + 1);
+    prospect.computations = std::max(
+        prospect.computations, behind.computations + (copies_its_input(pieces[source]) ? 0 : 1));
+    prospect.convolutions = std::max(prospect.convolutions, behind.convolutions);
+  }
+  if (is_convolution_result(pieces[index])) ++prospect.convolutions;
+  return descends ? std::optional(prospect) : std::nullopt;
 }
 
 }  // namespace
@@ -77,38 +92,44 @@ bool Alignment::is_short(const Lineage& lineage) const {
                                [&](int layer) { return !can_merge(roles_[layer]); }) <= 1;
 }
 
-std::vector<Prospect> Alignment::prospects(int tensor, const Lineage& lineage) const {
+// A tensor may have been found in a copy that was made for another reader, so the originals count.
+std::vector<bool> Alignment::anchor_pieces(const Lineage& lineage) const {
   const std::vector<Piece>& pieces = runs_->capture.pieces;
-  std::vector<std::optional<Prospect>> reached(pieces.size());
+  std::vector<bool> anchored(pieces.size());
   for (const int anchor : lineage.anchors) {
-    for (const Fit& fit : covers_[anchor].fits) {
-      reached[fit.piece] = Prospect{.piece = fit.piece, .borrowed = true};
+    for (const Fit& fit : covers_[anchor].fits) anchored[fit.piece] = true;
+  }
+  for (std::size_t index = pieces.size(); index-- > 0;) {
+    if (!anchored[index] || !copies_its_input(pieces[index])) continue;
+    for (const int source : pieces[index].sources) {
+      if (owners_[source] >= 0) anchored[source] = true;
     }
   }
+  return anchored;
+}
+
+std::vector<Prospect> Alignment::prospects(int tensor, const Lineage& lineage) const {
+  const std::vector<Piece>& pieces = runs_->capture.pieces;
+  const std::vector<bool> anchored = anchor_pieces(lineage);
+  std::vector<bool> anchored_twins(pieces.size());
+  for (std::size_t index = 0; index < pieces.size(); ++index) {
+    if (anchored[index]) anchored_twins[pieces[index].twin] = true;
+  }
+  std::vector<std::optional<Prospect>> reached(pieces.size());
   std::vector<Prospect> found;
   for (int index = 0; index < std::ssize(pieces); ++index) {
-    if (reached[index]) {
-      found.push_back(*reached[index]);
-      continue;
-    }
     const Piece& piece = pieces[index];
+    const Prospect as_anchor = {.piece = index, .borrowed = true};
     const bool available = owners_[index] < 0 || owners_[index] == tensor;
     // A copy may have been taken for another tensor with the same values.
-    if (!available && !(piece.operation && is_copy_like(*piece.operation))) continue;
-    Prospect prospect{index};
-    bool descends = piece.sources.empty();
-    for (const int source : piece.sources) {
-      if (!reached[source]) continue;
-      descends = true;
-      const Prospect behind = seen_from_reader(*reached[source], pieces[source]);
-      prospect.hops = std::max(prospect.hops, behind.hops);
-      prospect.computations = std::max(prospect.computations, behind.computations);
-      prospect.convolutions = std::max(prospect.convolutions, behind.convolutions);
+    if (anchored[index] || available || copies_its_input(piece)) {
+      reached[index] = anchored[index] ? as_anchor : descent_of(index, pieces, reached);
     }
-    if (!descends) continue;
-    if (is_convolution_result(piece)) ++prospect.convolutions;
-    reached[index] = prospect;
-    if (available) found.push_back(prospect);
+    if (reached[index] && (anchored[index] || available)) found.push_back(*reached[index]);
+    // Of two layers with equal results, each may have been found in the other's piece.
+    if (!reached[index] && anchored_twins[piece.twin] && !is_featureless(piece.values)) {
+      reached[index] = as_anchor;
+    }
   }
   return found;
 }
@@ -165,13 +186,15 @@ Cover Alignment::find_exactly(int tensor, const Lineage& lineage, bool may_borro
         (prospect.convolutions > most_convolutions || prospect.computations >= most_computations)) {
       continue;
     }
-    if (builder.add_next_to_others(prospect.piece)) continue;
+    if (builder.add_where_likely(prospect.piece)) continue;
     if (!may_search || prospect.computations > 0) continue;
     if (!featureless) builder.add_anywhere(prospect.piece);
     if (featureless && moves) fillers.push_back(prospect.piece);
   }
   for (const int piece : fillers) builder.add_anywhere(piece);
-  return builder.cover();
+  const bool by_chance = !builder.cover().complete &&
+      std::ranges::all_of(builder.cover().fits, [&](const Fit& fit) { return is_featureless(pieces[fit.piece].values); });
+  return by_chance ? Cover{} : builder.cover();
 }
 
 // Returns whether a result changed.

@@ -61,6 +61,7 @@ class Alignment {
   void assume(int tensor, Cover cover);
 
  private:
+  std::vector<bool> anchor_pieces(const Lineage& lineage) const;
   void set_cover(int tensor, Cover cover);
   void find_layer(int layer);
   Cover find_exactly(int tensor, const Lineage& lineage, bool may_borrow) const;

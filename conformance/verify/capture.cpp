@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "conformance/host/host_executor.h"
+#include "driver/loader/bytes.h"
 #include "model/arch/geometry.h"
 
 namespace npusim::conformance {
@@ -103,6 +104,11 @@ class PieceRecorder final : public DeviceObserver {
     for (const int tensor : model_.outputs) {
       tensor_writers_[tensor].resize(model_.tensors[tensor].bytes(), kNoWriter);
       capture_.output_writers.push_back(tensor_writers_[tensor]);
+    }
+    std::unordered_map<std::string_view, int> firsts;
+    for (int index = 0; index < std::ssize(capture_.pieces); ++index) {
+      Piece& piece = capture_.pieces[index];
+      piece.twin = firsts.try_emplace(driver::as_text(piece.values.bytes), index).first->second;
     }
     return std::move(capture_);
   }

@@ -18,6 +18,7 @@ struct Piece {
   int cpu_operator = -1;     // in the compiled graph, if one wrote it
   Array values;              // [height, width, depth]
   std::vector<int> sources;  // the earlier pieces that it read, through any DMA
+  int twin = -1;             // the first piece with the same bytes, which may be this one
 
   Shape3 shape() const {
     return {static_cast<int>(values.shape[0]), static_cast<int>(values.shape[1]),

@@ -105,9 +105,13 @@ bool is_featureless(const Array& values) {
   return changes < kEnoughChanges;
 }
 
-CoverBuilder::CoverBuilder(const Array& tensor, std::span<const Piece> pieces)
+CoverBuilder::CoverBuilder(const Array& tensor, std::span<const Piece> pieces,
+                           ByteRange storage)
     : tensor_(tensor),
       pieces_(pieces),
+      storage_(storage),
+      width_(tensor.shape.size() < 2 ? 1 : tensor.shape.end()[-2]),
+      depth_(tensor.shape.empty() ? 1 : tensor.shape.back()),
       taken_(tensor.size()),
       search_steps_left_(32 * tensor.size() + (1 << 20)) {}
 
@@ -128,10 +132,7 @@ std::vector<Fit> CoverBuilder::layouts(int piece) const {
       found.push_back(fit);
     }
   };
-  const Shape& sizes = tensor_.shape;
-  const std::int64_t depth = sizes.empty() ? 1 : sizes.back();
-  const std::int64_t width = sizes.size() < 2 ? 1 : sizes[sizes.size() - 2];
-  if (shape.width <= width) offer(width * depth, depth);
+  if (shape.width <= width_) offer(width_ * depth_, depth_);
   if (const auto& op = pieces_[piece].operation) {
     // The compiler may see the tensor in another shape, and then its strides tell which.
     const FeatureMap& map = op->ofm;
@@ -139,17 +140,43 @@ std::vector<Fit> CoverBuilder::layouts(int piece) const {
     if (map.layout == Layout::Nhwc) {
       offer(map.stride_y / size, map.stride_x / size);
     } else {
-      offer(map.stride_c / (kBrickDepth * size) * depth, depth);
+      offer(map.stride_c / (kBrickDepth * size) * depth_, depth_);
     }
   }
-  offer(shape.width * depth, depth);
+  offer(shape.width * depth_, depth_);
   offer(std::int64_t{shape.width} * shape.depth, shape.depth);
   return found;
 }
 
-// Stripes and slices come in order: at the first free element, or against a recent piece.
-std::vector<Fit> CoverBuilder::places_next_to_others(int piece) const {
-  std::vector<std::int64_t> corners = {first_free_};
+// The element that the map starts at.
+std::optional<std::int64_t> CoverBuilder::corner_by_address(const FeatureMap& map) const {
+  const auto distance = static_cast<std::int64_t>(map.address(0, 0, 0) - storage_.begin);
+  const int size = element_bytes(map.type);
+  const bool bricks = map.layout == Layout::Nhcwb16;
+  if (storage_.empty() || distance < 0 || map.stride_y < 0 || map.stride_x < 0) return std::nullopt;
+  if (!bricks && storage_.size() <= tensor_.bytes.size()) return distance / size;
+
+  // In bricks, or as a part of a concatenation.
+  if (map.stride_y == 0 || map.stride_x == 0 || (bricks && map.stride_c <= 0)) return std::nullopt;
+  const std::int64_t y = distance / map.stride_y;
+  const std::int64_t in_row = distance % map.stride_y;
+  const std::int64_t in_brick = bricks ? in_row % map.stride_c : in_row;
+  const std::int64_t x = in_brick / map.stride_x;
+  const std::int64_t c =
+      in_brick % map.stride_x / size + (bricks ? in_row / map.stride_c * kBrickDepth : 0);
+  if (y >= tensor_.size() || x + map.shape.width > width_ || c + map.shape.depth > depth_) {
+    return std::nullopt;
+  }
+  return (y * width_ + x) * depth_ + c;
+}
+
+// Addresses wrap in a rolling buffer. There stripes come in order: at the first free element, or
+// against the last piece.
+std::vector<Fit> CoverBuilder::likely_places(int piece) const {
+  const std::optional<KernelOperation>& op = pieces_[piece].operation;
+  std::vector<std::int64_t> corners;
+  if (const auto corner = op ? corner_by_address(op->ofm) : std::nullopt) corners.push_back(*corner);
+  corners.push_back(first_free_);
   if (!cover_.empty()) {
     const Fit& last = cover_.fits.back();
     const Shape3 shape = pieces_[last.piece].shape();
@@ -203,9 +230,9 @@ void CoverBuilder::add(const Fit& fit) {
   cover_.complete = first_free_ == std::ssize(taken_);
 }
 
-bool CoverBuilder::add_next_to_others(int piece) {
+bool CoverBuilder::add_where_likely(int piece) {
   if (!accepts(piece)) return false;
-  for (const Fit& fit : places_next_to_others(piece)) {
+  for (const Fit& fit : likely_places(piece)) {
     if (!is_free(fit, true)) continue;
     add(fit);
     return true;
@@ -233,12 +260,13 @@ bool CoverBuilder::add_despite_values(int piece) {
   if (!accepts(piece)) return false;
   std::optional<Fit> best;
   std::int64_t most_equal = 0;
-  for (const Fit& fit : places_next_to_others(piece)) {
+  for (const Fit& fit : likely_places(piece)) {
     if (!is_free(fit, false)) continue;
     // A less likely place must win clearly: by halving the differences.
     const std::int64_t equal = count_equal(fit);
     if (best && 2 * equal <= most_equal + pieces_[piece].values.size()) continue;
     best = fit;
+    if (is_featureless(pieces_[piece].values)) break;
     most_equal = equal;
   }
   if (best) add(*best);

@@ -1,10 +1,11 @@
 // Fits pieces into a source tensor. No command says which part of which tensor it computes, so a
-// piece goes where its values are, or else next to the pieces before it.
+// piece goes where its values are, or else where its address or the pieces before it suggest.
 #pragma once
 
 #include <npusim/model/array.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -43,11 +44,12 @@ bool is_featureless(const Array& values);
 
 class CoverBuilder {
  public:
-  CoverBuilder(const Array& tensor, std::span<const Piece> pieces);
+  // `storage` is the memory that the tensor is thought to span, if any.
+  CoverBuilder(const Array& tensor, std::span<const Piece> pieces, ByteRange storage = {});
 
   // Each adds the piece and returns true, if it finds a free place. The first two want every value
   // to be equal.
-  bool add_next_to_others(int piece);
+  bool add_where_likely(int piece);
   bool add_anywhere(int piece);
   bool add_despite_values(int piece);
 
@@ -56,13 +58,17 @@ class CoverBuilder {
  private:
   bool accepts(int piece) const;
   std::vector<Fit> layouts(int piece) const;
-  std::vector<Fit> places_next_to_others(int piece) const;
+  std::optional<std::int64_t> corner_by_address(const FeatureMap& map) const;
+  std::vector<Fit> likely_places(int piece) const;
   bool is_free(const Fit& fit, bool must_be_equal);
   std::int64_t count_equal(const Fit& fit) const;
   void add(const Fit& fit);
 
   const Array& tensor_;
   std::span<const Piece> pieces_;
+  ByteRange storage_;
+  std::int64_t width_;  // the tensor's last two sizes
+  std::int64_t depth_;
   Cover cover_;
   std::vector<std::uint8_t> taken_;
   std::int64_t first_free_ = 0;

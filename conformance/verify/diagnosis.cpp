@@ -28,7 +28,7 @@ class Diagnostician {
       stopped_early = divergences_.size() >= most_divergences;
       if (stopped_early) break;
       for (const int tensor : op.outputs) {
-        if (!alignment_.cover(tensor).complete) examine(tensor);
+        if (!alignment_.cover(tensor).complete && !turns_out_right(tensor)) examine(tensor);
         check_as_output(tensor);
       }
     }
@@ -41,6 +41,12 @@ class Diagnostician {
  private:
   bool output_matches(const Alignment& alignment, std::size_t output) const {
     return alignment.expected(graph_.outputs[output]).bytes == runs_.capture.outputs[output].bytes;
+  }
+
+  bool differs_as_output(const Alignment& alignment, int tensor) const {
+    const auto output = std::ranges::find(graph_.outputs, tensor);
+    return output != graph_.outputs.end() &&
+           !output_matches(alignment, output - graph_.outputs.begin());
   }
 
   const std::vector<Suspect>& suspects(int tensor) {
@@ -109,6 +115,15 @@ class Diagnostician {
     return false;
   }
 
+  bool turns_out_right(int tensor) {
+    const auto is_right = [](const Suspect& one) { return one.exact && one.by_structure; };
+    const auto found = std::ranges::find_if(suspects(tensor), is_right);
+    if (found == suspects(tensor).end()) return false;
+    alignment_.assume(tensor, found->cover);
+    suspects_.clear();
+    return true;
+  }
+
   // Tries each suspect by giving its values to the reference. If later layers then agree, it is the
   // tensor; if they stop agreeing, it is not. If nothing changes, because the error dies out or the
   // next layer is wrong too, the suspect's own evidence decides.
@@ -124,16 +139,17 @@ class Diagnostician {
       const bool credible =
           suspect.by_structure || (suspect.by_values && !moves && !may_be_fused_away(tensor));
       if (!credible && !(outputs_differ && suspect.cover.complete)) continue;
-      if (has_better_rival(tensor, suspect)) continue;
+      if (suspect.exact || has_better_rival(tensor, suspect)) continue;
       if (++trials > kMostTrials) break;
       Alignment trial = alignment_;
       trial.assume(tensor, suspect.cover);
+      if (differs_as_output(trial, tensor)) continue;
       const Balance balance = weigh(trial, tensor);
       const bool proven = balance.gained > balance.lost;
       if (proven || (!chosen && credible && balance.lost == 0)) {
         chosen.emplace(suspect, std::move(trial));
       }
-      if (proven || (chosen && chosen->first.by_structure)) break;
+      if (proven || (chosen && !outputs_differ)) break;
     }
     if (chosen) accept(tensor, chosen->first, std::move(chosen->second));
   }

@@ -19,7 +19,7 @@ std::string_view known_difference(const driver::tflite::Graph& graph, int operat
   const driver::tflite::Tensor& result = graph.tensors[op.outputs[0]];
   const bool by_one = mismatch.largest_difference <= 1;
   if (op.name == "EXP" && result.type == DataType::Int16 && by_one) {
-    return "one or two entries of Vela's int16 EXP table differ from TFLite's by 1";
+    return "a few entries of an int16 EXP table differ by 1 with the precision it is built in";
   }
   if (op.name == "LEAKY_RELU" && result.type == DataType::Int16 && by_one) {
     return "TFLite forms int16 LEAKY_RELU's multiplier in float and Vela does not, so ties round "

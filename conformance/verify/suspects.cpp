@@ -4,28 +4,41 @@
 #include <array>
 #include <map>
 
+#include "model/arch/geometry.h"
+
 namespace npusim::conformance {
 namespace {
 
 constexpr std::size_t kMostCoversTried = 48;
 
-// What the stripes and slices of one layer have in common.
-using FamilyKey = std::array<std::int64_t, 10>;
+using FamilyKey = std::array<std::int64_t, 11>;
 
-FamilyKey family_key(const Piece& piece, int hops) {
-  if (!piece.operation) return {-1, piece.cpu_operator, piece.values.size()};
+// A piece is offered in up to three families. The stripes and slices of one layer have the same
+// settings and distance from its inputs; but a recurrent layer's steps lie at many distances, and a
+// damaged command has other settings.
+std::vector<FamilyKey> family_keys(const Piece& piece, int hops) {
+  if (!piece.operation) return {{0, piece.cpu_operator, piece.values.size()}};
   const KernelOperation& op = *piece.operation;
+  const int kind = static_cast<int>(op.kind);
   const Scale scale = op.ofm_scale.value_or(Scale{});
-  return {static_cast<int>(op.kind),
-          hops,
-          static_cast<int>(op.ofm.type),
-          op.ofm.zero_point,
-          op.ifm.zero_point,
-          op.ifm.shape.depth * static_cast<int>(reduces_depth(op.kind)),
-          static_cast<int>(op.activation.function),
-          op.activation.min,
-          scale.multiplier,
-          scale.shift};
+  const FamilyKey at_any_distance = {1,
+                                     -1,
+                                     kind,
+                                     static_cast<int>(op.ofm.type),
+                                     op.ofm.zero_point,
+                                     op.ifm.zero_point,
+                                     reduces_depth(op.kind) ? op.ifm.shape.depth : 0,
+                                     static_cast<int>(op.activation.function),
+                                     op.activation.min,
+                                     scale.multiplier,
+                                     scale.shift};
+  FamilyKey strict = at_any_distance;
+  strict[1] = hops;
+  return {strict, at_any_distance, {2, hops, kind}};
+}
+
+bool applies_function(const Piece& piece) {
+  return piece.operation && piece.operation->activation.function != Activation::Function::Clamp;
 }
 
 class SuspectFinder {
@@ -67,19 +80,16 @@ class SuspectFinder {
                                   }));
   }
 
-  // Nearest first. The steps of a recurrent layer lie at many distances, so each family is also
-  // offered together with its likes at other distances.
+  // Nearest first.
   std::vector<std::vector<Prospect>> families() const {
     std::vector<std::vector<Prospect>> found;
     std::map<FamilyKey, std::size_t> positions;
     for (const Prospect& prospect : alignment_.prospects(tensor_, lineage_)) {
       if (!may_use(prospect)) continue;
-      const Piece& piece = pieces_[prospect.piece];
-      for (const int hops : {prospect.hops, -1}) {
-        const auto [entry, is_new] = positions.try_emplace(family_key(piece, hops), found.size());
+      for (const FamilyKey& key : family_keys(pieces_[prospect.piece], prospect.hops)) {
+        const auto [entry, is_new] = positions.try_emplace(key, found.size());
         if (is_new) found.emplace_back();
         found[entry->second].push_back(prospect);
-        if (!piece.operation) break;
       }
     }
     const auto same_pieces = [](const auto& a, const auto& b) {
@@ -95,15 +105,29 @@ class SuspectFinder {
     return found;
   }
 
+  // What the first members span, as many as can fill the tensor.
+  ByteRange storage_of(std::span<const Prospect> family) const {
+    ByteRange storage = {UINT64_MAX, 0};
+    std::int64_t elements = 0;
+    for (const Prospect& member : family) {
+      const std::optional<KernelOperation>& op = pieces_[member.piece].operation;
+      if (!op || elements >= expected_.size()) break;
+      const ByteRange range = bounds(op->ofm, Box::whole(op->ofm.shape));
+      storage = {std::min(storage.begin, range.begin), std::max(storage.end, range.end)};
+      elements += op->ofm.shape.elements();
+    }
+    return storage;
+  }
+
   // Returns the members that remain once the tensor is full.
   std::span<const Prospect> try_cover(std::span<const Prospect> family) {
-    CoverBuilder builder(expected_, pieces_);
+    CoverBuilder builder(expected_, pieces_, storage_of(family));
     std::vector<Prospect> used;
     for (; !family.empty() && !builder.cover().complete; family = family.subspan(1)) {
       const int piece = family[0].piece;
-      const bool may_search =
+      const bool was_found =
           alignment_.cover(tensor_).holds(piece) && !is_featureless(pieces_[piece].values);
-      if (builder.add_next_to_others(piece) || (may_search && builder.add_anywhere(piece)) ||
+      if ((was_found && (builder.add_where_likely(piece) || builder.add_anywhere(piece))) ||
           builder.add_despite_values(piece)) {
         used.push_back(family[0]);
       }
@@ -116,11 +140,11 @@ class SuspectFinder {
 
   void judge(const Cover& cover, const std::vector<Prospect>& used) {
     const Array actual = cover.paint(expected_, pieces_);
-    if (actual == expected_) return;
+    if (actual == expected_ && !cover.complete) return;
     const Likeness likeness =
         Likeness::between(expected_, actual, cover.mask(expected_.size(), pieces_));
     const Piece& first = pieces_[used[0].piece];
-    Suspect suspect{cover};
+    Suspect suspect{cover, actual == expected_};
     suspect.indirect = std::ranges::max(used, {}, &Prospect::hops).hops > 0;
     suspect.by_structure = std::ranges::max(used, {}, &Prospect::computations).computations == 0 &&
                            (cover.complete || 2 * likeness.elements > expected_.size()) &&
@@ -128,13 +152,12 @@ class SuspectFinder {
     suspect.by_values = cover.complete && likeness.elements >= 8 &&
                         (likeness.agreement > 0.6 || likeness.correlation > 0.95);
 
-    const auto zero_point = runs_.graph.tensors[tensor_].quantization.zero_point();
     const double share =
         static_cast<double>(likeness.elements) / static_cast<double>(expected_.size());
     suspect.score = share * (likeness.agreement + likeness.correlation / 2) +
                     (suspect.by_structure ? 0.3 : 0) + (cover.complete ? 0.1 : 0) +
-                    (first.operation && first.operation->ofm.zero_point == zero_point ? 0.1 : 0) +
-                    (uses_table_as_expected(first) ? 0.1 : 0) + database_vote(first);
+                    (has_the_zero_point(first) ? 0.1 : 0) +
+                    (uses_table_as_expected(first) ? 0.2 : 0) + database_vote(first);
     suspects_.push_back(std::move(suspect));
   }
 
@@ -159,14 +182,18 @@ class SuspectFinder {
     if (role == LayerRole::Clamp) return is_copy_like(op);
     return role == LayerRole::Function && !has_weights(op.kind) && op.window == Window{} &&
            !op.reads_ifm2() &&
-           (op.activation.function != Activation::Function::Clamp || op.kind == OpKind::LeakyRelu ||
-            op.kind == OpKind::Abs);
+           (applies_function(piece) || op.kind == OpKind::LeakyRelu || op.kind == OpKind::Abs);
+  }
+
+  // Before a table, the zero point is that of the table's input.
+  bool has_the_zero_point(const Piece& piece) const {
+    return !piece.operation || applies_function(piece) ||
+           piece.operation->ofm.zero_point ==
+               runs_.graph.tensors[tensor_].quantization.zero_point();
   }
 
   bool uses_table_as_expected(const Piece& piece) const {
-    const bool table =
-        piece.operation && piece.operation->activation.function != Activation::Function::Clamp;
-    return table == std::ranges::any_of(lineage_.missing, [&](int layer) {
+    return applies_function(piece) == std::ranges::any_of(lineage_.missing, [&](int layer) {
              return alignment_.role(layer) == LayerRole::Function;
            });
   }

@@ -10,6 +10,7 @@ namespace npusim::conformance {
 
 struct Suspect {
   Cover cover;
+  bool exact = false;         // no value differs: the pieces only came in an unusual order
   bool by_structure = false;  // the layer's usual operations, reading the layer's inputs
   bool by_values = false;     // too like the tensor for chance
   bool indirect = false;      // unexplained pieces lie between it and the layer's inputs
