@@ -1,9 +1,9 @@
 """Runs the examples of the README and the docs.
 
-The `python` and `sh` blocks of a page run in order in one scratch folder, and its Python blocks
-share their variables. A Python block that starts with a comment such as `# test_x.py` is saved
-under that name instead. Mark what cannot run here as `shell` or `py`. C++ programs are built by
-install_test.py.
+The `python` and `sh` blocks of a page run in order in one scratch folder, and the blocks of one
+language share their variables. A Python block that starts with a comment such as `# test_x.py` is
+saved under that name instead. Mark what cannot run here as `shell` or `py`. C++ programs are built
+by install_test.py.
 """
 
 import re
@@ -33,9 +33,15 @@ def checkout(root, build_dir, tmp_path, monkeypatch):
 )
 def test_examples_run(page, checkout):
     variables, missing = {}, set()
+    saved_shell = checkout / ".variables"
+    saved_shell.touch()
     for block in blocks(page, "python", "sh"):
         if block.language == "sh":
-            script = ["bash", "-ec", block.text]
+            script = [
+                "bash",
+                "-aec",
+                f"source {saved_shell}\n{block.text}\nexport -p >{saved_shell}",
+            ]
             done = subprocess.run(script, capture_output=True, text=True, timeout=300)
             assert done.returncode == 0, f"{page.name}:{block.line}\n{done.stdout}{done.stderr}"
         elif saved := re.match(r"# (\w+\.py)\n", block.text):
