@@ -1,7 +1,9 @@
 npusim_library(sim EXCLUDE "^rtl/" PUBLIC npusim::model PkgConfig::SYSTEMC
-               PRIVATE nlohmann_json::nlohmann_json PkgConfig::INIH Threads::Threads)
+               PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 # Debian's SystemC is built as C++17, and links only with files that say the same.
 target_compile_definitions(npusim_sim PUBLIC SC_CPLUSPLUS=201703L)
+# SystemC cannot load without an sc_main, so the stub must leave the archive if there is no other.
+target_link_options(npusim_sim INTERFACE LINKER:--undefined=sc_main)
 # A step of the pipeline is many small calls, which one translation unit lets the compiler inline.
 set_target_properties(npusim_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(group "pipeline|timing" "systemc/" "system[._]")

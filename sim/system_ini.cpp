@@ -1,6 +1,5 @@
 // Reads a system from the configuration file that the user gave Vela.
 #include <fmt/format.h>
-#include <ini.h>
 #include <npusim/model/error.h>
 #include <npusim/sim/system.h>
 
@@ -36,17 +35,31 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+std::string trimmed(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(" \t\r");
+  if (first == std::string_view::npos) return {};
+  return std::string(text.substr(first, text.find_last_not_of(" \t\r") + 1 - first));
+}
+
+// Not inih, which cuts section names at 49 characters and lines at 200.
 IniFile parse_ini(std::string_view text) {
-  const auto add = [](void* file, const char* section, const char* key, const char* value) {
-    if (key != nullptr && value != nullptr) {
-      (*static_cast<IniFile*>(file))[section][lower_case(key)] = value;
-    }
-    return 1;
-  };
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   IniFile file;
-  if (const int line = ini_parse_string(std::string(text).c_str(), add, &file); line != 0) {
-    throw Error(
-        fmt::format("line {} is neither a [section], a key=value pair nor a comment", line));
+  IniSection* section = nullptr;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view whole = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(text.size(), whole.size() + 1));
+    const std::string line = trimmed(whole.substr(0, whole.find_first_of(";#")));
+    if (line.empty()) continue;
+    if (line.front() == '[' && line.back() == ']') {
+      section = &file[line.substr(1, line.size() - 2)];
+    } else if (const std::size_t equals = line.find('=');
+               equals != std::string::npos && section != nullptr) {
+      (*section)[lower_case(trimmed(line.substr(0, equals)))] = trimmed(line.substr(equals + 1));
+    } else {
+      throw Error(
+          fmt::format("line {} is not a [section], a key=value pair in one, or a comment", number));
+    }
   }
   return file;
 }

@@ -29,9 +29,9 @@ TEST(System, PresetsSurviveJson) {
 
 TEST(System, ReadsVersion1) {
   const System system = System::load("sim/testdata/system-v1.json", u55());
-  EXPECT_EQ(system, (System{"sram-and-psram",
-                            400,
-                            {{{8, 8, 12, 12, 0, 0, 0}, {4, 2, 90, 40, 900, 100, 250}}}}));
+  EXPECT_EQ(
+      system,
+      (System{"sram-and-psram", 400, {{{8, 8, 12, 12, 0, 0, 0}, {4, 2, 90, 40, 900, 100, 250}}}}));
 }
 
 TEST(System, TakesAByteOrderMarkAndCrlf) {
@@ -82,6 +82,13 @@ TEST(System, ReadsAnInheritingVelaSection) {
   EXPECT_EQ(system.clock_mhz, 400);
   EXPECT_EQ(system.ports[0], (PortTiming{8, 4, 12, 10, 1024, 0, 1024}));
   EXPECT_EQ(system.ports[1], (PortTiming{4, 0, 20, 0, 1024, 0, 64}));
+}
+
+TEST(System, TakesLongNamesAndCommentsFromVela) {
+  const std::string name(80, 'n');
+  const std::string text =
+      "; " + std::string(300, '-') + "\n[System_Config." + name + "]\n  core_clock = 2e8 ; Hz";
+  EXPECT_EQ(System::from_vela_ini(text, name, u55()).clock_mhz, 200);
 }
 
 TEST(System, NamesWhatIsWrongWithAVelaFile) {

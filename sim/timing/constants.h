@@ -12,7 +12,7 @@ using Cycle = std::uint64_t;
 inline constexpr Cycle kNever = std::numeric_limits<Cycle>::max();
 
 // Sizes and latencies that Arm does not publish. Source: `npusim-timing --fit` on cycle counts of
-// Arm's FVP.
+// Arm's FVP (docs/timing.md).
 struct FittedConstants {
   // The least latency of any memory, which is all there is without a timing adapter.
   int memory_latency = 8;
