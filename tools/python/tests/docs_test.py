@@ -39,8 +39,8 @@ def test_examples_run(page, checkout):
         if block.language == "sh":
             script = [
                 "bash",
-                "-aec",
-                f"source {saved_shell}\n{block.text}\nexport -p >{saved_shell}",
+                "-ec",
+                f"set -a; source {saved_shell}\n{block.text}\nexport -p >{saved_shell}",
             ]
             done = subprocess.run(script, capture_output=True, text=True, timeout=300)
             assert done.returncode == 0, f"{page.name}:{block.line}\n{done.stdout}{done.stderr}"
