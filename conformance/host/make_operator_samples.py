@@ -82,7 +82,7 @@ class Samples(Network):
         """Adds the expected tensors, and returns the file."""
         operators = self._graph.operators
         plain = {getattr(schema.BuiltinOperator, name) for name in WITHOUT_REFERENCE}
-        expected = {}
+        expected: dict[int, Array] = {}
         for resolver in (
             OpResolverType.BUILTIN_REF,
             OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
@@ -118,7 +118,7 @@ def convolutions(n: Samples, dtype: str) -> None:
     window = {"padding": schema.Padding.SAME, "strideH": 2, "strideW": 1}
     dilated = window | fused | {"dilationHFactor": 1, "dilationWFactor": 2}
     depth = 4 if dtype == "uint8" else n.pick(2, 4)
-    inputs = [x, *n.parameters(x, (6, 2, 3, depth), 0, True)]
+    inputs: list[Tensor | None] = [x, *n.parameters(x, (6, 2, 3, depth), 0, True)]
     n.compute("CONV_2D", inputs, (2, 4, 6, 6), options("Conv2D", **dilated))
     inputs = [x, *n.parameters(x, (1, 3, 2, 8), 3, True)]
     settings = options("DepthwiseConv2D", depthMultiplier=2, **dilated)

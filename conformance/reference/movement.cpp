@@ -93,8 +93,8 @@ AxisSlice resolve_slice(std::int64_t length, std::int64_t begin, std::int64_t en
 
 Tensor take_slices(const Tensor& input, const std::vector<AxisSlice>& slices,
                    const OutputSpec& output) {
-  Shape shape;
-  for (const AxisSlice& axis : slices) shape.push_back(axis.count);
+  Shape shape(slices.size());
+  std::ranges::transform(slices, shape.begin(), &AxisSlice::count);
   return rearrange_axes(input, shape, output, [&](int axis, std::int64_t position) {
     return slices[axis].first + position * slices[axis].step;
   });
@@ -173,6 +173,7 @@ Tensor transpose(const Tensor& input, const Indices& order, const OutputSpec& ou
 
 Tensor reverse(const Tensor& input, const Indices& axes, const OutputSpec& output) {
   std::vector<AxisSlice> slices;
+  slices.reserve(input.rank());
   for (const std::int64_t length : input.shape()) slices.push_back({0, 1, length});
   for (const std::int64_t axis : axes) {
     AxisSlice& reversed = slices[checked_axis(axis, input.rank())];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "conformance/reference/activation.h"
 #include "conformance/reference/conv.h"
@@ -150,9 +151,9 @@ Tensor run_transpose_conv(In in) {
 Tensor run_batch_matmul(In in) {
   const auto operand = [&](const Tensor& matrices, bool adjoint) {
     if (!adjoint || matrices.rank() < 2) return matrices;
-    Indices order;
-    for (int axis = 0; axis < matrices.rank() - 2; ++axis) order.push_back(axis);
-    order.insert(order.end(), {-1, -2});
+    Indices order(matrices.rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.end()[-1], order.end()[-2]);
     return transpose(matrices, order, matrices.like());
   };
   return batch_matmul(operand(in[0], in.flag("adj_x")), operand(in[1], in.flag("adj_y")), in.out());

@@ -11,6 +11,13 @@ bool reads_resized_map(const driver::tflite::Graph& graph, const driver::tflite:
   });
 }
 
+bool has_int16_result_and_int32_bias(const driver::tflite::Graph& graph,
+                                     const driver::tflite::Operator& op) {
+  return (op.name.ends_with("CONV_2D") || op.name == "FULLY_CONNECTED") &&
+         graph.tensors[op.outputs[0]].type == DataType::Int16 && op.inputs.size() > 2 &&
+         op.inputs[2] >= 0 && graph.tensors[op.inputs[2]].type == DataType::Int32;
+}
+
 }  // namespace
 
 std::string_view known_difference(const driver::tflite::Graph& graph, int operator_index,
@@ -25,8 +32,11 @@ std::string_view known_difference(const driver::tflite::Graph& graph, int operat
     return "TFLite forms int16 LEAKY_RELU's multiplier in float and Vela does not, so ties round "
            "apart";
   }
-  if (op.name == "SUM" && result.type == DataType::UInt8 && by_one) {
-    return "Vela rounds a uint8 SUM correctly, and TFLite can be off by 1";
+  if (op.name == "SUM" && element_bytes(result.type) == 1 && by_one) {
+    return "Vela rounds an 8-bit SUM correctly, and TFLite can be off by 1";
+  }
+  if (has_int16_result_and_int32_bias(graph, op) && by_one) {
+    return "with int16 values and an int32 bias, Vela rounds once and the reference twice";
   }
   if (op.name == "MUL" && result.type == DataType::Int32 && !result.quantization.empty()) {
     return "TFLite ignores the scales of an int32 MUL, and Vela turns them into a shift";
@@ -50,8 +60,7 @@ std::string_view tflite_caveat(const driver::tflite::Graph& graph, int operator_
       result.quantization != graph.tensors[op.inputs[0]].quantization) {
     return "TFLite 2.19's reference kernel rescales an int8 SUM wrongly";
   }
-  if (op.name == "CONV_2D" && result.type == DataType::Int16 && op.inputs.size() > 2 &&
-      op.inputs[2] >= 0 && graph.tensors[op.inputs[2]].type == DataType::Int32) {
+  if (op.name == "CONV_2D" && has_int16_result_and_int32_bias(graph, op)) {
     return "TFLite 2.19's reference kernel can misread the int32 bias of an int16 convolution";
   }
   if (op.name == "SOFTMAX" && element_bytes(result.type) == 1 && result.shape.back() >= 512) {

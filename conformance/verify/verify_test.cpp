@@ -4,7 +4,6 @@
 #include <gtest/gtest.h>
 #include <npusim/driver/files.h>
 #include <npusim/model/stream.h>
-#include <unistd.h>
 
 #include <deque>
 #include <filesystem>
@@ -14,6 +13,8 @@
 #include "conformance/check/cases.h"
 #include "conformance/host/interpreter.h"
 #include "conformance/verify/debug_database.h"
+#include "conformance/verify/known_differences.h"
+#include "driver/loader/test_support.h"
 
 namespace npusim::conformance::verify_test {
 namespace {
@@ -38,7 +39,8 @@ struct Subject {
   }
 
   Verification verify(const VerifyOptions& options = {}) const {
-    return conformance::verify(source, compiled, *make_fast_device(compiled.config), inputs, options);
+    return conformance::verify(source, compiled, *make_fast_device(compiled.config), inputs,
+                               options);
   }
 
   driver::tflite::Tensor& result_of(int layer) {
@@ -148,7 +150,8 @@ TEST(Verify, NamesTheLayerAndCommandWhoseBiasChangedInTheCompiledFile) {
     constants[op.scales[0].offset + 2 * 10 + 1] ^= 0x10;  // channel 2, by 4096
     subject.compiled.streams[0].constants = constants;
 
-    for (const std::string& database : {std::string(), kCases + kChain + "/u55-32-size_debug.xml"}) {
+    for (const std::string& database :
+         {std::string(), kCases + kChain + "/u55-32-size_debug.xml"}) {
       const Verification result = subject.verify({.debug_database = database});
       ASSERT_EQ(result.mismatches.size(), 1U) << result.message();
       EXPECT_THAT(result.mismatches[0].operators, ElementsAre(layer));
@@ -222,22 +225,34 @@ TEST(Verify, SaysWhenADifferenceIsKnown) {
   EXPECT_THAT(Subject("lstm", "u55-128.tflite").verify().message(), HasSubstr("TFLite Micro"));
 }
 
+TEST(Verify, KnowsTheLegacyCascadeByItsShapeAndRoundingByItsSize) {
+  driver::tflite::Graph graph{.tensors = {{.type = DataType::Int8}, {}, {}}};
+  graph.operators = {{.name = "RESIZE_NEAREST_NEIGHBOR", .inputs = {0}, .outputs = {1}},
+                     {.name = "MAX_POOL_2D", .inputs = {1}, .outputs = {2}}};
+  const Mismatch gross = {.largest_difference = 90};
+  EXPECT_EQ(known_difference(graph, 1, gross), "");
+  graph.operators[1].options.scalars["stride_h"] = 3;
+  EXPECT_THAT(std::string(known_difference(graph, 1, gross)), HasSubstr("rolling buffer"));
+  graph.operators[1].name = "SUM";
+  EXPECT_EQ(known_difference(graph, 1, gross), "");
+  EXPECT_NE(known_difference(graph, 1, {.largest_difference = 1}), "");
+}
+
 TEST(Verify, DumpsEveryLayerOfBothSides) {
-  const std::string folder = testing::TempDir() + "npusim-verify-" + std::to_string(getpid());
+  const test::TemporaryFolder folder;
   const Subject right("graphs/cascade_int8", "u55-32-size.tflite");
   Subject subject = right;
   subject.change_bias(0, 9000);
   subject.result_of(1).name = "../../out\n/side";
-  const Verification result = subject.verify({.dump_folder = folder});
+  const Verification result = subject.verify({.dump_folder = folder.path()});
   ASSERT_EQ(result.layers.size(), subject.source.operators.size());
   EXPECT_EQ(result.layers[1].file, "001_______out__side.npy");
   for (const LayerOutcome& layer : result.layers) {
-    EXPECT_EQ(driver::read_npy(folder + "/reference/" + layer.file),
+    EXPECT_EQ(driver::read_npy(folder / ("reference/" + layer.file)),
               subject.reference_result(layer.operator_index));
-    EXPECT_EQ(driver::read_npy(folder + "/device/" + layer.file),
+    EXPECT_EQ(driver::read_npy(folder / ("device/" + layer.file)),
               right.reference_result(layer.operator_index));
   }
-  std::filesystem::remove_all(folder);
 }
 
 TEST(Verify, KeepsTheFieldsOfReportVersion1) {
@@ -274,7 +289,8 @@ TEST(DebugDatabase, NamesTheLayersForBothCoresAndRefusesDamage) {
 
     std::string renamed = xml;
     renamed.replace(renamed.find("ext_key"), 3, "abc");
-    for (const std::string& bad : {xml.substr(0, xml.size() / 2), renamed, std::string("<debug/>")}) {
+    for (const std::string& bad :
+         {xml.substr(0, xml.size() / 2), renamed, std::string("<debug/>")}) {
       EXPECT_THROW(DebugDatabase::parse(bad, subject.compiled), Error);
     }
   }
