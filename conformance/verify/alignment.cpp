@@ -192,8 +192,10 @@ Cover Alignment::find_exactly(int tensor, const Lineage& lineage, bool may_borro
     if (featureless && moves) fillers.push_back(prospect.piece);
   }
   for (const int piece : fillers) builder.add_anywhere(piece);
-  const bool by_chance = !builder.cover().complete &&
-      std::ranges::all_of(builder.cover().fits, [&](const Fit& fit) { return is_featureless(pieces[fit.piece].values); });
+  const bool by_chance =
+      !builder.cover().complete && std::ranges::all_of(builder.cover().fits, [&](const Fit& fit) {
+        return is_featureless(pieces[fit.piece].values);
+      });
   return by_chance ? Cover{} : builder.cover();
 }
 

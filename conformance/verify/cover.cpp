@@ -105,8 +105,7 @@ bool is_featureless(const Array& values) {
   return changes < kEnoughChanges;
 }
 
-CoverBuilder::CoverBuilder(const Array& tensor, std::span<const Piece> pieces,
-                           ByteRange storage)
+CoverBuilder::CoverBuilder(const Array& tensor, std::span<const Piece> pieces, ByteRange storage)
     : tensor_(tensor),
       pieces_(pieces),
       storage_(storage),
@@ -175,7 +174,8 @@ std::optional<std::int64_t> CoverBuilder::corner_by_address(const FeatureMap& ma
 std::vector<Fit> CoverBuilder::likely_places(int piece) const {
   const std::optional<KernelOperation>& op = pieces_[piece].operation;
   std::vector<std::int64_t> corners;
-  if (const auto corner = op ? corner_by_address(op->ofm) : std::nullopt) corners.push_back(*corner);
+  if (const auto corner = op ? corner_by_address(op->ofm) : std::nullopt)
+    corners.push_back(*corner);
   corners.push_back(first_free_);
   if (!cover_.empty()) {
     const Fit& last = cover_.fits.back();
