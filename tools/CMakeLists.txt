@@ -7,7 +7,7 @@ foreach(folder IN LISTS subprojects)
 endforeach()
 
 npusim_library(cli EXCLUDE "${exclude}" PUBLIC npusim::conformance
-               PRIVATE CLI11::CLI11 PkgConfig::INIH spdlog::spdlog)
+               PRIVATE CLI11::CLI11 spdlog::spdlog)
 # Optimizing CLI11 takes long and gains nothing.
 set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -60,7 +60,7 @@ def measure_case(npusim: Npusim, case: Path, compiled: str, rounds: int) -> dict
         repeats = repeats_for(npusim.warm_seconds([*arguments, *options], 1)[0])
         return lambda: npusim.warm_seconds([*arguments, *options], repeats)
 
-    contenders = {
+    contenders: dict[str, Callable[[], list[float]]] = {
         "xnnpack": litert_contender(case, OpResolverType.AUTO),
         "reference": litert_contender(case, OpResolverType.BUILTIN_REF),
         "fast": warm("--mode=fast"),

@@ -22,7 +22,7 @@ DEPTH = 32
 def write_chain(path: Path, height: int, width: int, layers: int) -> Path:
     """Compiles 3x3 convolutions, every second one depthwise."""
     network = Network(seed=1)
-    x = network.input([1, height, width, DEPTH])
+    x = network.input((1, height, width, DEPTH))
     for layer in range(layers):
         x = network.conv(x, DEPTH, activation="RELU", depthwise=layer % 2 == 1)
     path.write_bytes(compile_model(network.serialize([x]), "u55-128").model)
