@@ -11,9 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from generator.network import Network
 from measure import Npusim, add_common_arguments, cpu_name, print_table
 
+from generator.network import Network
 from npusim.golden import compile_model
 
 DEPTH = 32
