@@ -7,7 +7,8 @@ import sys
 def main() -> int:
     files = subprocess.check_output(["git", "ls-files", "*.sv"], text=True).splitlines()
     lint = ["verilator", "--lint-only", "-Wall", "--assert", "--timing", "-y", "sim/rtl/hdl"]
-    return int(any([subprocess.call([*lint, file]) for file in files]))
+    statuses = [subprocess.call([*lint, file]) for file in files]
+    return int(any(statuses))
 
 
 if __name__ == "__main__":
