@@ -36,5 +36,5 @@ string(JOIN "" CPACK_DEBIAN_PACKAGE_DESCRIPTION ${CPACK_DEBIAN_PACKAGE_DESCRIPTI
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What find_package(npusim) needs; the command runs without them.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS libflatbuffers-dev libfmt-dev libhwy-dev
-       libinih-dev libsystemc-dev libxxhash-dev libzip-dev libzstd-dev nlohmann-json3-dev pkg-config)
+       libsystemc-dev libxxhash-dev libzip-dev libzstd-dev nlohmann-json3-dev pkg-config)
 include(CPack)
