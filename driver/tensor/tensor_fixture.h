@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 #include <npusim/driver/context.h>
+#include <npusim/model/sanitizer.h>
 
 #include <functional>
 #include <numeric>
@@ -53,7 +54,13 @@ class TensorFixture : public testing::Test {
     return testing::AssertionSuccess();
   }
 
-  Context context_{make_fast_device(NpuConfig())};
+  void TearDown() override {
+    for (const Finding& finding : sanitizer_.findings()) ADD_FAILURE() << finding.message();
+  }
+
+  std::shared_ptr<Device> device_ = make_fast_device(NpuConfig());
+  Sanitizer sanitizer_{*device_};
+  Context context_{device_};
 };
 
 }  // namespace npusim::driver
