@@ -1,5 +1,6 @@
 #include "model/pending_file.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <npusim/model/error.h>
 #include <unistd.h>
@@ -7,8 +8,16 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <utility>
 
 namespace npusim {
+namespace {
+
+std::string path_of_descriptor(int descriptor) {
+  return fmt::format("/proc/self/fd/{}", descriptor);
+}
+
+}  // namespace
 
 PendingFile::PendingFile(const std::filesystem::path& path, std::uint64_t limit_bytes)
     : path_(path), target_(path), limit_bytes_(limit_bytes) {
@@ -20,6 +29,13 @@ PendingFile::PendingFile(const std::filesystem::path& path, std::uint64_t limit_
     if (target_.has_parent_path()) fs::create_directories(target_.parent_path(), code);
     static std::atomic<unsigned> serial = 0;
     partial_ = target_.parent_path() / fmt::format(".npusim-partial-{}-{}", getpid(), serial++);
+    const fs::path folder = target_.has_parent_path() ? target_.parent_path() : ".";
+    nameless_ = open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+  }
+  if (nameless_ >= 0) {
+    file_.open(path_of_descriptor(nameless_), std::ios::binary | std::ios::in | std::ios::out);
+    if (file_) return;
+    close(std::exchange(nameless_, -1));
   }
   file_.open(partial_.empty() ? target_ : partial_,
              std::ios::binary | std::ios::out | std::ios::trunc |
@@ -27,7 +43,10 @@ PendingFile::PendingFile(const std::filesystem::path& path, std::uint64_t limit_
   if (!file_) fail({errno, std::generic_category()});
 }
 
-PendingFile::~PendingFile() { unlink(); }
+PendingFile::~PendingFile() {
+  unlink();
+  if (nameless_ >= 0) close(nameless_);
+}
 
 void PendingFile::unlink() {
   std::error_code ignored;
@@ -60,6 +79,14 @@ void PendingFile::append(PendingFile& other) {
 void PendingFile::commit() {
   file_.close();
   if (!file_) fail({errno, std::generic_category()});
+  // A link cannot replace a file, so the rename still follows.
+  if (nameless_ >= 0 && !partial_.empty()) {
+    unlink();
+    if (linkat(AT_FDCWD, path_of_descriptor(nameless_).c_str(), AT_FDCWD, partial_.c_str(),
+               AT_SYMLINK_FOLLOW) != 0) {
+      fail({errno, std::generic_category()});
+    }
+  }
   std::error_code code;
   if (!partial_.empty()) std::filesystem::rename(partial_, target_, code);
   if (code) fail(code);

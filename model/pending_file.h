@@ -8,7 +8,9 @@
 
 namespace npusim {
 
-// A file that is written piece by piece and appears whole or not at all. Throws Error.
+// A file that is written piece by piece and appears whole or not at all. Where the file system
+// allows it, the file has no name until then, so that even a killed process leaves nothing. Throws
+// Error.
 class PendingFile {
  public:
   explicit PendingFile(const std::filesystem::path& path, std::uint64_t limit_bytes = UINT64_MAX);
@@ -32,6 +34,7 @@ class PendingFile {
   std::filesystem::path path_;
   std::filesystem::path target_;   // behind any symbolic link
   std::filesystem::path partial_;  // empty once committed, and for a pipe or a device
+  int nameless_ = -1;              // a descriptor, or -1 if the file is written under partial_
   std::fstream file_;
   std::uint64_t limit_bytes_;
   std::uint64_t bytes_ = 0;

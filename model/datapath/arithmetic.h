@@ -14,11 +14,9 @@ __extension__ using Int128 = __int128;
 // DOUBLE rounds first at this bit, as TFLite's rounding doubling multiply does.
 inline constexpr int kDoubleRoundingBit = 31;
 
-// value * multiplier / 2^shift, rounded. Saturates at 2^62, far outside any output's range.
-inline std::int64_t rescale(std::int64_t value, Scale scale, Rounding rounding,
-                            int first_rounding_bit = kDoubleRoundingBit) {
-  Int128 product = Int128{value} * scale.multiplier;
-  const int shift = scale.shift & 63;
+// product / 2^shift, rounded. Saturates at 2^62, far outside any output's range.
+inline std::int64_t rounded_shift(Int128 product, int shift, Rounding rounding,
+                                  int first_rounding_bit = kDoubleRoundingBit) {
   const std::uint64_t one = std::uint64_t{1} << shift;
   if (rounding == Rounding::Truncate) {
     product += product < 0 ? one - 1 : 0;
@@ -30,6 +28,13 @@ inline std::int64_t rescale(std::int64_t value, Scale scale, Rounding rounding,
   }
   constexpr Int128 kLimit = Int128{1} << 62;
   return static_cast<std::int64_t>(std::clamp(product >> shift, -kLimit, kLimit));
+}
+
+// value * multiplier / 2^shift, rounded.
+inline std::int64_t rescale(std::int64_t value, Scale scale, Rounding rounding,
+                            int first_rounding_bit = kDoubleRoundingBit) {
+  return rounded_shift(Int128{value} * scale.multiplier, scale.shift & 63, rounding,
+                       first_rounding_bit);
 }
 
 constexpr std::int64_t wrap_signed(std::int64_t value, int bits) {

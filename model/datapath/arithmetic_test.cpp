@@ -99,6 +99,12 @@ TEST(Elementwise, ThirtyTwoBitMulOnlyShifts) {
   EXPECT_THAT(outputs(op, {1000}, {-16}), ElementsAre(-1000));
 }
 
+TEST(Elementwise, UnsignedProductsKeepAll64Bits) {
+  KernelOperation op = row_operation(OpKind::Mul, 1, DataType::UInt32, DataType::Int32);
+  op.ofm_scale = Scale{1, 40};
+  EXPECT_THAT(outputs(op, {UINT32_MAX}, {UINT32_MAX}), ElementsAre(1 << 24));
+}
+
 TEST(Elementwise, BitOperators) {
   EXPECT_THAT(on_int32(OpKind::Clz, {1, 0x8000, 0, -1}), ElementsAre(31, 16, 32, 0));
   EXPECT_THAT(on_int32(OpKind::Shl, {3, -3, 1}, {4, 1, 31}), ElementsAre(48, -6, INT32_MAX));

@@ -89,7 +89,8 @@ class Kernel {
   std::int64_t accumulator(const Block& block, int y, int x, int c) const;
   void set_accumulator(Block& block, int y, int x, int c, std::int64_t value) const;
   // The output is activate(rescale(accumulator + bias, scale, operation().rounding)). What scales
-  // by its data (a padded average, SHR, LRELU) is done by accumulate(), and has unity here.
+  // by its data (a padded average, SHR, LRELU, a uint32 MUL) is done by accumulate(), and has unity
+  // here.
   OutputScaling output_scaling(int c) const;
   std::span<const std::uint8_t> table() const;
   std::int64_t output(const Block& block, int y, int x, int c) const;

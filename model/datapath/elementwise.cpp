@@ -30,12 +30,6 @@ void for_each_pair(const KernelPlan& plan, Block& block, const Compute& compute)
   });
 }
 
-// Only products of two uint32 values and large left shifts reach the limit.
-std::int64_t saturate_wide(Int128 value) {
-  constexpr Int128 kLimit = (Int128{1} << 63) - 1;
-  return static_cast<std::int64_t>(std::clamp(value, -kLimit, kLimit));
-}
-
 void add_or_subtract(const KernelPlan& plan, Block& block) {
   const OperandScaling scaling = plan.op.operand_scaling;
   const int sign = plan.op.kind == OpKind::Sub ? -1 : 1;
@@ -64,17 +58,19 @@ int shift_count(std::int64_t count) {
 void apply_scalar(const KernelPlan& plan, Block& block) {
   using Value = std::int64_t;
   const Rounding rounding = plan.op.rounding;
-  const Scale slope = plan.op.ofm_scale.value_or(Scale{});
+  const Scale scale = plan.op.ofm_scale.value_or(Scale{});
   const auto each = [&](const auto& compute) { for_each_pair(plan, block, compute); };
   switch (plan.op.kind) {
     case OpKind::Mul:
-      return each([](Value a, Value b) { return saturate_wide(Int128{a} * b); });
+      if (!plan.shifts_product()) return each([](Value a, Value b) { return a * b; });
+      return each(
+          [=](Value a, Value b) { return rounded_shift(Int128{a} * b, scale.shift, rounding); });
     case OpKind::Min:
       return each([](Value a, Value b) { return std::min(a, b); });
     case OpKind::Max:
       return each([](Value a, Value b) { return std::max(a, b); });
     case OpKind::LeakyRelu:
-      return each([=](Value a, Value) { return a < 0 ? rescale(a, slope, rounding) : a; });
+      return each([=](Value a, Value) { return a < 0 ? rescale(a, scale, rounding) : a; });
     case OpKind::Abs:
       return each([](Value a, Value) { return std::abs(a); });
     case OpKind::Clz:
@@ -82,7 +78,9 @@ void apply_scalar(const KernelPlan& plan, Block& block) {
     case OpKind::Shr:
       return each([=](Value a, Value b) { return rescale(a, {1, shift_count(b)}, rounding); });
     case OpKind::Shl:
-      return each([](Value a, Value b) { return saturate_wide(Int128{a} << shift_count(b)); });
+      return each([=](Value a, Value b) {
+        return rounded_shift(Int128{a} << shift_count(b), 0, rounding);
+      });
     default:
       return add_or_subtract(plan, block);
   }

@@ -218,7 +218,7 @@ std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const Sim
   for (int core = 0; core < 2; ++core) {
     plan.records[core].assign(records[core].begin(), records[core].end());
   }
-  plan.global_scale = global_scale_of(op);
+  plan.global_scale = plan.shifts_product() ? Scale{} : global_scale_of(op);
   plan.clamp = OutputClamp::of(op);
 
   plan.mac_loop = choose_mac_loop(plan);

@@ -72,6 +72,11 @@ struct KernelPlan {
         ScaleRecord::read(&records[c % op.cores][std::size_t{kScaleRecordBytes} * (c / op.cores)]);
     return {record.bias, record.scale};
   }
+  // A product with a uint32 may not fit an accumulator, so the operator shifts it itself.
+  bool shifts_product() const {
+    return op.kind == OpKind::Mul &&
+           (op.ifm.type == DataType::UInt32 || op.ifm2.type == DataType::UInt32);
+  }
   bool divides_by_count() const { return op.kind == OpKind::AveragePool && op.window.padded(); }
 };
 

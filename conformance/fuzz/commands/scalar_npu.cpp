@@ -81,7 +81,7 @@ Wide scaled_sum(const KernelOperation& op, Wide a, Wide b) {
 Wide elementwise_value(const KernelOperation& op, Wide a, Wide b) {
   switch (op.kind) {
     case OpKind::Mul:
-      return std::clamp<Wide>(a * b, -INT64_MAX, INT64_MAX);  // a limit that only uint32 reaches
+      return a * b;
     case OpKind::Min:
       return std::min(a, b);
     case OpKind::Max:
