@@ -47,7 +47,11 @@ class FastDevice final : public Device {
       }
     } catch (const DeviceFault& error) {
       registers_.fail(error.fault());
+    } catch (...) {
+      runner_.wait();
+      throw;
     }
+    runner_.wait();
     if (registers_.running()) return;
     const Fault* ending = fault() ? &*fault() : nullptr;
     for (DeviceObserver* observer : observers()) observer->on_stream_end(ending);
@@ -97,8 +101,12 @@ class FastDevice final : public Device {
   }
 
   void execute(const Command& command) {
+    runner_.wait_before(command);
     if (const auto* op = std::get_if<KernelOperation>(&command)) {
-      if (const auto undefined = runner_.run(datapath_.prepare(*op, address_space_))) {
+      const Kernel kernel = datapath_.prepare(*op, address_space_);
+      // Observers must see each result before the next command.
+      if (observers().empty() && runner_.try_in_background(kernel)) return;
+      if (const auto undefined = runner_.run(kernel)) {
         for (DeviceObserver* observer : observers()) observer->on_undefined_result(*op, *undefined);
       }
     } else if (const auto* dma = std::get_if<DmaOperation>(&command)) {

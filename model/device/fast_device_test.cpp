@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "model/device/test_bench.h"
+#include "model/weights/mlw_encoder.h"
+#include "model/weights/scale_record.h"
 
 namespace npusim::fast_device_test {
 
@@ -205,7 +207,7 @@ TEST(FastDevice, ThreadsGiveTheBytesOfOne) {
   op.kind = OpKind::MaxPool;
   op.window = {.height = 3, .width = 3, .pad_top = 1, .pad_left = 1};
   op.block = {4, 4, 16};
-  for (const Shape3& shape : {Shape3{40, 37, 50}, Shape3{1, 900, 20}, Shape3{5, 5, 700}}) {
+  for (const Shape3& shape : {Shape3{40, 37, 50}, Shape3{1, 1500, 20}, Shape3{5, 5, 1500}}) {
     op.ifm =
         FeatureMap::dense(0, 0, DataType::Int8, {shape.height + 1, shape.width + 1, shape.depth});
     op.ofm = FeatureMap::dense(1, 0, DataType::Int8, shape);
@@ -219,6 +221,39 @@ TEST(FastDevice, ThreadsGiveTheBytesOfOne) {
     }
     EXPECT_TRUE(results[0] == results[1]) << shape.width;
   }
+}
+
+TEST(FastDevice, DmasSeeABackgroundOperationInProgramOrder) {
+  KernelOperation dense;
+  dense.ifm = FeatureMap::dense(1, 0, DataType::Int8, {2, 2, 512});
+  dense.ofm = FeatureMap::dense(1, 0x1000, DataType::Int32, {2, 2, 32});
+  dense.block = {2, 2, 32};
+  std::vector<std::int16_t> weights(std::size_t{512} * 32);
+  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = static_cast<int>(i * i % 251) - 125;
+  const std::vector<std::uint8_t> encoded = encode_mlw(weights);
+  dense.weights[0] = {{}, 0x1000, encoded.size()};
+  dense.scales[0].bytes = 320;
+
+  // Each round overwrites the input and saves the output, with no wait.
+  std::vector<Command> commands;
+  for (std::uint64_t round = 0; round < 200; ++round) {
+    commands.emplace_back(DmaOperation{0, {{}, false, 0x1000 + 16 * round}, {{1}}, 2048});
+    commands.emplace_back(dense);
+    if (round % 2 == 0) continue;
+    commands.emplace_back(
+        DmaOperation{0, {{1}, false, 0x1000}, {{1}, false, 0x2000 + 256 * round}, 512});
+  }
+  std::vector<std::vector<std::uint8_t>> arenas;
+  for (const int threads : {1, 2}) {
+    TestBench bench("u55-128", threads);
+    std::ranges::copy(encoded, bench.bytes(0, 0x1000));
+    for (std::uint64_t c = 0; c < 32; ++c)
+      ScaleRecord{}.write(bench.bytes(0, c * kScaleRecordBytes));
+    ASSERT_EQ(bench.run(commands), "");
+    arenas.emplace_back(bench.bytes(1), bench.bytes(1, 0x10000));
+  }
+  EXPECT_TRUE(arenas[0] == arenas[1]);
+  EXPECT_NE(arenas[0][0x2100], arenas[0][0x2300]);
 }
 
 TEST(FastDevice, RefusesBadArguments) {

@@ -10,8 +10,15 @@ namespace {
 constexpr int kStripeLanes = 6144;
 constexpr int kStripeInputs = 1 << 18;
 // Below this, waking a thread costs more than it saves. An output costs about 100 MACs.
-constexpr std::uint64_t kLeastSharedWork = 600'000;
+constexpr std::uint64_t kLeastSharedWork = 2'000'000;
 constexpr std::uint64_t kMacsPerOutput = 100;
+// Fetching and checking a byte of weights costs about 70 MACs; at twice that, splitting wins.
+constexpr std::uint64_t kMostBackgroundWorkPerByte = 150;
+constexpr std::uint64_t kLeastBackgroundBytes = 4096;
+
+std::uint64_t host_work(const KernelOperation& op) {
+  return useful_macs(op) + op.ofm.shape.elements() * kMacsPerOutput;
+}
 
 // The size of the fewest equal pieces of at most `most`.
 int even_piece(int total, int most) {
@@ -74,6 +81,11 @@ bool is_in_place(const KernelOperation& op) {
   return is_elementwise(op.kind) && harmless(op.ifm) && (!op.reads_ifm2() || harmless(op.ifm2));
 }
 
+bool needs_block_order(const Kernel& kernel) {
+  const KernelOperation& op = kernel.operation();
+  return (kernel.overlaps_input() && !is_in_place(op)) || may_write_twice(op.ofm);
+}
+
 // Worker `index`'s part. Rows keep a worker near the data that it wrote in the layer before;
 // channels spare it the others' weights.
 Box share_of(const KernelOperation& op, int index, int workers) {
@@ -115,29 +127,82 @@ void KernelRunner::Worker::run_in_stripes(const Kernel& kernel, const Box& share
   }
 }
 
+KernelRunner::KernelRunner(int threads)
+    : workers_(threads),
+      background_task_([this](int share) {
+        if (share != 1) return;
+        const Kernel& kernel = background_->kernel;
+        workers_[share].run_in_stripes(kernel, Box::whole(kernel.operation().ofm.shape));
+      }),
+      pool_(threads) {}
+
 std::optional<UndefinedResult> KernelRunner::run(const Kernel& kernel) {
+  wait();
   const KernelOperation& op = kernel.operation();
   const Shape3& ofm = op.ofm.shape;
-  for (Worker& worker : workers_) {
-    if (worker.undefined) worker.undefined.reset();
-  }
   Worker& first = workers_.front();
-  if (ofm.height <= op.block.height && ofm.width <= op.block.width && ofm.depth <= op.block.depth &&
-      workers_.size() == 1) {
+  first.undefined.reset();
+  const bool alone = workers_.size() == 1 || host_work(op) < kLeastSharedWork;
+  if (alone && ofm.height <= op.block.height && ofm.width <= op.block.width &&
+      ofm.depth <= op.block.depth) {
     first.run(kernel, Box::whole(ofm));
-  } else if ((kernel.overlaps_input() && !is_in_place(op)) || may_write_twice(op.ofm)) {
+  } else if (needs_block_order(kernel)) {
     const BlockGrid grid(op);
     for (std::int64_t index = 0; index < grid.size(); ++index) first.run(kernel, grid[index]);
-  } else if (workers_.size() == 1 ||
-             useful_macs(op) + ofm.elements() * kMacsPerOutput < kLeastSharedWork) {
+  } else if (alone) {
     first.run_in_stripes(kernel, Box::whole(ofm));
   } else {
-    pool_.run([&](int index) {
-      workers_[index].run_in_stripes(kernel, share_of(op, index, pool_.size()));
-    });
+    const WorkerPool::Task task = [&](int share) {
+      workers_[share].undefined.reset();
+      workers_[share].run_in_stripes(kernel, share_of(op, share, pool_.size()));
+    };
+    pool_.start(task);
+    pool_.join();
     for (const Worker& worker : workers_) merge_undefined(first.undefined, worker.undefined);
   }
   return first.undefined;
+}
+
+bool KernelRunner::try_in_background(const Kernel& kernel) {
+  const KernelOperation& op = kernel.operation();
+  const std::uint64_t weight_bytes = op.weights[0].bytes + op.weights[1].bytes;
+  if (workers_.size() == 1 || weight_bytes < kLeastBackgroundBytes ||
+      host_work(op) > weight_bytes * kMostBackgroundWorkPerByte || needs_block_order(kernel)) {
+    return false;
+  }
+  Background next{kernel, bounds(op.ifm, Box::whole(op.ifm.shape)),
+                  bounds(op.ofm, Box::whole(op.ofm.shape))};
+  wait();
+  background_ = std::move(next);
+  pool_.start(background_task_);
+  return true;
+}
+
+// The operation has its own copy of its weights, so only its feature maps and its table matter.
+void KernelRunner::wait_before(const Command& command) {
+  if (!background_) return;
+  const ByteRange& writes = background_->writes;
+  if (const auto* dma = std::get_if<DmaOperation>(&command)) {
+    const ByteRange destination = bounds(*dma, dma->destination);
+    if (dma->destination.shram || destination.overlaps(background_->reads) ||
+        destination.overlaps(writes) || bounds(*dma, dma->source).overlaps(writes)) {
+      wait();
+    }
+  } else if (const auto* op = std::get_if<KernelOperation>(&command)) {
+    const auto is_written = [&](const RegionSpan& span) {
+      return writes.overlaps({span.address(), span.address() + span.bytes});
+    };
+    if (std::ranges::any_of(op->weights, is_written) ||
+        std::ranges::any_of(op->scales, is_written)) {
+      wait();
+    }
+  }
+}
+
+void KernelRunner::wait() {
+  if (!background_) return;
+  pool_.join();
+  background_.reset();
 }
 
 }  // namespace npusim

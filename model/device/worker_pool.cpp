@@ -33,10 +33,14 @@ WorkerPool::~WorkerPool() {
   started_.notify_all();
 }
 
-void WorkerPool::run(const Task& task) {
+void WorkerPool::start(const Task& task) {
   task_ = &task;
-  const std::uint32_t number = ++started_;
+  ++started_;
   started_.notify_all();
+}
+
+void WorkerPool::join() {
+  const std::uint32_t number = started_;
   for (int share = 0; share < size(); ++share) try_share(share, number);
   std::exception_ptr thrown;
   for (Share& share : shares_) {
@@ -58,7 +62,8 @@ void WorkerPool::serve(int share) {
 void WorkerPool::try_share(int share, std::uint32_t task_number) {
   Share& state = shares_[share];
   std::uint32_t previous = task_number - 1;
-  if (!state.claimed.compare_exchange_strong(previous, task_number)) return;
+  if (state.claimed != previous || !state.claimed.compare_exchange_strong(previous, task_number))
+    return;
   try {
     (*task_)(share);
   } catch (...) {

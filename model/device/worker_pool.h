@@ -19,8 +19,10 @@ class WorkerPool {
   ~WorkerPool();
 
   int size() const { return static_cast<int>(shares_.size()); }
-  // Returns when all shares are done, and rethrows what one threw.
-  void run(const Task& task);
+  // The task must live until join(), which returns when all shares are done and rethrows what one
+  // threw.
+  void start(const Task& task);
+  void join();
 
  private:
   // Both fields count tasks.

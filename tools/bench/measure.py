@@ -25,7 +25,7 @@ def cpu_name() -> str:
 
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--npusim", type=Path, default=DEFAULT_NPUSIM, help="the program to time")
-    parser.add_argument("--rounds", type=int, default=5, help="turns that each contender takes")
+    parser.add_argument("--rounds", type=int, default=15, help="turns that each contender takes")
 
 
 @dataclass(frozen=True)
