@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from measure import Npusim, add_common_arguments, cpu_name, print_table
+from measure import Npusim, add_common_arguments, cpu_name, median_ratio, print_table
 
 SECONDS_PER_TURN = 0.1
 
@@ -52,8 +52,8 @@ def run_arguments(case: Path, compiled: str) -> list[str]:
     return [str(case / compiled), *inputs, *expected]
 
 
-def measure_case(npusim: Npusim, case: Path, compiled: str, rounds: int) -> dict[str, float]:
-    """The seconds of each contender: the median of its quickest turn."""
+def measure_case(npusim: Npusim, case: Path, compiled: str, rounds: int) -> dict[str, list[float]]:
+    """For each contender, the median seconds of each of its turns."""
     arguments = run_arguments(case, compiled)
 
     def warm(*options: str) -> Callable[[], list[float]]:
@@ -62,17 +62,17 @@ def measure_case(npusim: Npusim, case: Path, compiled: str, rounds: int) -> dict
 
     contenders: dict[str, Callable[[], list[float]]] = {
         "xnnpack": litert_contender(case, OpResolverType.AUTO),
-        "reference": litert_contender(case, OpResolverType.BUILTIN_REF),
         "fast": warm("--mode=fast"),
-        "two threads": warm("--mode=fast", "--threads=2"),
         "timed": warm("--mode=timed"),
+        "two threads": warm("--mode=fast", "--threads=2"),
+        "reference": litert_contender(case, OpResolverType.BUILTIN_REF),
         "process": lambda: [npusim.process_seconds(arguments)],
     }
     turns = defaultdict(list)
     for _ in range(rounds):
         for name, contender in contenders.items():
             turns[name].append(statistics.median(contender()))
-    return {name: min(seconds) for name, seconds in turns.items()}
+    return turns
 
 
 def main() -> None:
@@ -93,7 +93,7 @@ def main() -> None:
         [
             [
                 case.name,
-                *(f"{1000 * row[name]:.3g}" for name in names),
+                *(f"{1000 * statistics.median(row[name]):.3g}" for name in names),
                 f"{npusim.peak_megabytes(run_arguments(case, options.compiled)):.0f}",
             ]
             for case, row in seconds.items()
@@ -106,7 +106,9 @@ def main() -> None:
         ("fast", "two threads"),
         ("process", "reference"),
     ]
-    ratios = {case.name: [row[a] / row[b] for a, b in pairs] for case, row in seconds.items()}
+    ratios = {
+        case.name: [median_ratio(row[a], row[b]) for a, b in pairs] for case, row in seconds.items()
+    }
     columns = zip(*ratios.values(), strict=True)
     ratios["geometric mean"] = [statistics.geometric_mean(column) for column in columns]
     print_table(

@@ -3,6 +3,7 @@
 import argparse
 import json
 import platform
+import statistics
 import subprocess
 import tempfile
 import time
@@ -55,6 +56,11 @@ def _run(command: Sequence[str | Path]) -> str:
     if done.returncode != 0:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stderr
+
+
+def median_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:
+    """Compares turns of the same round, since a shared machine's speed drifts between rounds."""
+    return statistics.median(a / b for a, b in zip(numerators, denominators, strict=True))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

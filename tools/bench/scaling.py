@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from measure import Npusim, add_common_arguments, cpu_name, print_table
+from measure import Npusim, add_common_arguments, cpu_name, median_ratio, print_table
 
 from generator.network import Network
 from npusim.golden import compile_model
@@ -46,8 +46,8 @@ def row(
     ratios = []
     for mode in ("fast", "timed"):
         turns = [[seconds([*run, f"--mode={mode}"]) for run in pair] for _ in range(rounds)]
-        small, large = (min(column) for column in zip(*turns, strict=True))
-        ratios.append(f"{large / small:.1f}")
+        short_turns, long_turns = zip(*turns, strict=True)
+        ratios.append(f"{median_ratio(long_turns, short_turns):.1f}")
     small, large = (npusim.peak_megabytes(run) for run in pair)
     return [name, *ratios, f"{small:.0f} to {large:.0f}", f"{tensor_bytes / 1e6:.1f}"]
 
