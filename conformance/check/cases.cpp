@@ -55,7 +55,8 @@ std::string view_case_id(const std::string& path, int number, const std::string&
   const auto id = json.find("id");
   const bool named = id != json.end() && id->is_primitive();
   if (!named) return fmt::format("{}:{}", path, number);
-  return fmt::format("{}:{}:{}", path, number, id->is_string() ? id->get<std::string>() : id->dump());
+  return fmt::format("{}:{}:{}", path, number,
+                     id->is_string() ? id->get<std::string>() : id->dump());
 }
 
 class CaseFinder {

@@ -100,7 +100,8 @@ class WorkerPool {
       alarm(options_.timeout_seconds);
       const CheckResult result = check_(items_[index]);
       alarm(0);
-      const WorkerReply reply{result.passed ? 1U : 0U, result.seconds, result.message.size(), result.attachment.size()};
+      const WorkerReply reply{result.passed ? 1U : 0U, result.seconds, result.message.size(),
+                              result.attachment.size()};
       send_bytes(socket, &reply, sizeof reply);
       for (const std::string* text : {&result.message, &result.attachment}) {
         send_bytes(socket, text->data(), text->size());

@@ -24,7 +24,8 @@ TEST(WorkerPool, ACaseThatDiesFailsAlone) {
   const std::vector<CheckItem> items = {{"a"}, {"crash"}, {"exit"}, {"long"}, {"b"}, {"crash"}};
   for (const int jobs : {1, 3, 16}) {
     int seen = 0;
-    const auto results = check_in_processes(items, act_out, {jobs, 0, [&](const CheckResult&) { ++seen; }});
+    const auto results =
+        check_in_processes(items, act_out, {jobs, 0, [&](const CheckResult&) { ++seen; }});
     EXPECT_EQ(seen, 6);
     EXPECT_TRUE(results[0].passed && results[4].passed);
     EXPECT_FALSE(results[1].passed || results[2].passed || results[3].passed || results[5].passed);

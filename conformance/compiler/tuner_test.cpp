@@ -71,7 +71,8 @@ TEST(Tuner, ALogServesTheSameLayerElsewhereButNoOtherTarget) {
   EXPECT_EQ(result.operations[0].schedule, log.records()[0].schedule);
   EXPECT_FALSE(result.operations[1].from_log);
   EXPECT_FALSE(graph::compile(longer, {.system = "other"}, log).operations[0].from_log);
-  EXPECT_FALSE(graph::compile(longer, {NpuConfig::from_name("u55-32")}, log).operations[0].from_log);
+  EXPECT_FALSE(
+      graph::compile(longer, {NpuConfig::from_name("u55-32")}, log).operations[0].from_log);
 }
 
 TEST(Tuner, ASmallSpaceIsSearchedWhole) {
@@ -79,7 +80,8 @@ TEST(Tuner, ASmallSpaceIsSearchedWhole) {
     return std::vector{driver::conv2d(x, test::seeded_weights({8, 1, 1, 8}, 1))};
   });
   TuningLog log;
-  const graph::TunedOperation result = graph::tune(net.graph, {}, with_trials(40), log).operations[0];
+  const graph::TunedOperation result =
+      graph::tune(net.graph, {}, with_trials(40), log).operations[0];
   EXPECT_TRUE(result.exhaustive);
   EXPECT_EQ(result.space, 16);  // 4 blocks, 2 weight orders, prefetched or not
   EXPECT_EQ(result.trials, 16);
@@ -123,8 +125,8 @@ TEST(Tuner, AFailedSearchLeavesTheLogAsItWas) {
 
 TEST(TuningLog, ReadsTheCommittedSampleOfVersion1) {
   const TuningLog log = TuningLog::load("conformance/compiler/tuning_log_v1.json");
-  const graph::Compilation result =
-      graph::compile(graph::import_tflite(test::golden("problems/conv_chain/model.tflite")), {}, log);
+  const graph::Compilation result = graph::compile(
+      graph::import_tflite(test::golden("problems/conv_chain/model.tflite")), {}, log);
   ASSERT_EQ(result.operations.size(), log.records().size());
   for (std::size_t i = 0; i < log.records().size(); ++i) {
     EXPECT_TRUE(result.operations[i].from_log);
@@ -141,7 +143,8 @@ TEST(TuningLog, NamesWhatIsWrong) {
            R"(}], "format_version": 1, "format": "npusim-tuning-log"})";
   };
   EXPECT_EQ(TuningLog::parse(with_record(R"("workload": "w\"")")).records()[0].workload, "w\"");
-  EXPECT_THAT(refusal(with_record(R"("workload": "w", "blok": 1)")), mentions("record 0", "'blok'"));
+  EXPECT_THAT(refusal(with_record(R"("workload": "w", "blok": 1)")),
+              mentions("record 0", "'blok'"));
   EXPECT_THAT(refusal(with_record(R"("workload": 1)")), mentions("'workload'", "string"));
   EXPECT_THAT(refusal(with_record(R"("workload": "w", "block": [1, 2, -8])")), mentions("'block'"));
   EXPECT_THAT(refusal(R"({"format": "npusim-tuning-log", "format_version": 2, "new": 0})"),

@@ -25,20 +25,24 @@ TEST(Mismatch, GivesTheCountTheFirstPlaceAndBothValues) {
 }
 
 TEST(Mismatch, TheHistogramIsExactForSmallDifferences) {
-  const auto mismatch = compare(int16s({8}, std::vector<std::int64_t>(8)), int16s({8}, {1, 1, -1, 4, 5, 8, 9, -200}));
-  EXPECT_EQ(mismatch->histogram, (std::map<std::int64_t, std::int64_t>{{-129, 1}, {-1, 1}, {1, 2}, {4, 1}, {5, 2}, {9, 1}}));
+  const auto mismatch =
+      compare(int16s({8}, std::vector<std::int64_t>(8)), int16s({8}, {1, 1, -1, 4, 5, 8, 9, -200}));
+  EXPECT_EQ(mismatch->histogram, (std::map<std::int64_t, std::int64_t>{
+                                     {-129, 1}, {-1, 1}, {1, 2}, {4, 1}, {5, 2}, {9, 1}}));
   EXPECT_THAT(mismatch->message(), mentions("-256..-129", "+5..+8", "+9..+16"));
 }
 
 TEST(Mismatch, ComparesFloatsByTheirBits) {
   const Array nan = Array::from_floats({2}, std::vector{NAN, 0.1F});
   EXPECT_FALSE(compare(nan, nan));
-  EXPECT_THAT(compare(nan, Array::from_floats({2}, std::vector{NAN, 0.2F}))->message(), mentions("1 of 2", "expected 0.1, got 0.2"));
+  EXPECT_THAT(compare(nan, Array::from_floats({2}, std::vector{NAN, 0.2F}))->message(),
+              mentions("1 of 2", "expected 0.1, got 0.2"));
 }
 
 TEST(Printable, EscapesControlCharactersAndBadUtf8) {
   EXPECT_EQ(printable("größe\t模型\n"), "größe\t模型\n");
-  EXPECT_EQ(printable("\x1b[2J\xff\xc2\x9b\xe0\x80\x80\xe6"), R"(\x1b[2J\xff\xc2\x9b\xe0\x80\x80\xe6)");
+  EXPECT_EQ(printable("\x1b[2J\xff\xc2\x9b\xe0\x80\x80\xe6"),
+            R"(\x1b[2J\xff\xc2\x9b\xe0\x80\x80\xe6)");
 }
 
 }  // namespace

@@ -25,8 +25,7 @@ std::vector<std::string> all_bins() {
   for (const char* knob : {"bricks", "stripes", "slices", "prefetch", "fast-scratch"}) {
     bins.push_back(fmt::format("schedule/{}", knob));
   }
-  for (const graph::Rewrite& fusion : graph::fusions())
-    bins.push_back("fusion/" + fusion.name);
+  for (const graph::Rewrite& fusion : graph::fusions()) bins.push_back("fusion/" + fusion.name);
   return bins;
 }
 

@@ -91,16 +91,15 @@ double estimate_cycles(const NpuConfig& config, const KernelOperation& op, bool 
                             : tiles * ofm.depth *
                                   (10.0 + 1.0 * op.window.taps_y() * op.window.taps_x() *
                                               (op.kind == OpKind::Conv ? op.ifm.shape.depth : 1));
-  const double input_bytes = blocks * slices * (op.reads_ifm2() ? 2 : 1) *
-                             std::min(input.height, op.ifm.shape.height) *
-                             std::min(input.width, op.ifm.shape.width) *
-                             pixel_bytes(config, op.ifm, input.depth);
+  const double input_bytes =
+      blocks * slices * (op.reads_ifm2() ? 2 : 1) * std::min(input.height, op.ifm.shape.height) *
+      std::min(input.width, op.ifm.shape.width) * pixel_bytes(config, op.ifm, input.depth);
   const double reading = (input_bytes + (prefetched ? weight_bytes : 0)) / config.axi_beat_bytes;
   const double slow_reading = prefetched ? 0 : weight_bytes * 8 / config.axi_beat_bytes;
-  const double writing = 1.0 * ofm.height * ofm.width * counts.depth *
-                         std::max(pixel_bytes(config, op.ofm, op.block.depth) /
-                                      config.axi_beat_bytes,
-                                  32.0 * std::min(op.block.depth, ofm.depth) / config.macs);
+  const double writing =
+      1.0 * ofm.height * ofm.width * counts.depth *
+      std::max(pixel_bytes(config, op.ofm, op.block.depth) / config.axi_beat_bytes,
+               32.0 * std::min(op.block.depth, ofm.depth) / config.macs);
 
   // The stages overlap but for the first job's input and the last block's output, and each
   // hinders the others a little.

@@ -50,9 +50,9 @@ void check_filter_channel(std::size_t index, const ChannelScale& channel,
     sum += std::abs(weight);
   }
   if (sum > kMaxWeightSum) {
-    throw Error(fmt::format(
-        "the weight magnitudes of channel {} sum to {}, above the hardware limit of {}", index, sum,
-        kMaxWeightSum));
+    throw Error(
+        fmt::format("the weight magnitudes of channel {} sum to {}, above the hardware limit of {}",
+                    index, sum, kMaxWeightSum));
   }
 }
 
@@ -126,8 +126,8 @@ std::shared_ptr<const EncodedFilter> FilterEncoder::encode(const Filter& filter,
   for (const Filter::Data::Encoding& known : data.encodings) {
     if (known.first_channel == first_channel && known.geometry == geometry) return known.result;
   }
-  auto result =
-      std::make_shared<const EncodedFilter>(encode_filter_channels(filter, geometry, first_channel));
+  auto result = std::make_shared<const EncodedFilter>(
+      encode_filter_channels(filter, geometry, first_channel));
   data.encodings.push_back({geometry, first_channel, result});
   return result;
 }

@@ -111,9 +111,10 @@ Shape3 piece_shape(const KernelOperation& op, const Schedule& schedule) {
     if (std::max(outputs, inputs) <= kMaxExtent) return outputs;
     return std::max(1, (kMaxExtent - kernel) / stride + 1);
   };
-  Shape3 piece = {limit(ofm.height, op.ifm.shape.height, op.window.height, op.window.stride_y),
-                  limit(ofm.width, op.ifm.shape.width, op.window.width, op.window.stride_x),
-                  schedule.slice_depth > 0 ? std::min(schedule.slice_depth, kMaxExtent) : kMaxExtent};
+  Shape3 piece = {
+      limit(ofm.height, op.ifm.shape.height, op.window.height, op.window.stride_y),
+      limit(ofm.width, op.ifm.shape.width, op.window.width, op.window.stride_x),
+      schedule.slice_depth > 0 ? std::min(schedule.slice_depth, kMaxExtent) : kMaxExtent};
   if (!can_stripe(op) && (piece.height < ofm.height || piece.width < ofm.width)) {
     throw Error(fmt::format(
         "a {} of {}x{} outputs exceeds the hardware limit of {} rows or columns, and cannot be "

@@ -16,7 +16,8 @@ struct Piece {
 // addresses of its constants. Throws Error if the task contradicts itself.
 KernelOperation complete_operation(const NpuConfig& config, const Task& task);
 
-// Whether any stripe of rows is an operation of its own. If not, Schedule::stripe_height is ignored.
+// Whether any stripe of rows is an operation of its own. If not, Schedule::stripe_height is
+// ignored.
 bool can_stripe(const KernelOperation& op);
 
 // Slices outermost, so that each slice's weights are fetched once. Throws Error.

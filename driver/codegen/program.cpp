@@ -92,12 +92,14 @@ class ProgramBuilder::State {
     const int first = round_up(next_table_slot_, slots) % kTableSlots;
     next_table_slot_ = first + slots;
     for (int i = 0; i < slots; ++i) table_slots_.at(first + i) = offset + i * kTableSlotBytes;
-    copy_constant(offset, table.size(),
-                  {.shram = true, .offset = static_cast<std::uint64_t>(config.table_address(first))});
+    copy_constant(
+        offset, table.size(),
+        {.shram = true, .offset = static_cast<std::uint64_t>(config.table_address(first))});
     return first;
   }
 
-  // Fills the halves of the weight buffer in turn: one while the previous operation reads the other.
+  // Fills the halves of the weight buffer in turn: one while the previous operation reads the
+  // other.
   RegionSpan prefetch(const RegionSpan& constant) {
     const RegionSpan& buffer = options.weight_buffer;
     const std::uint64_t half_bytes = buffer.bytes / 32 * 16;
@@ -120,7 +122,8 @@ class ProgramBuilder::State {
         {options.constant_region}, constants.add(encoded->bytes), encoded->bytes.size()};
     if (task.schedule.prefetch) place = prefetch(place);
     const auto part = [&](const ByteRange& range) {
-      return RegionSpan{place.region, place.offset + (range.empty() ? 0 : range.begin), range.size()};
+      return RegionSpan{place.region, place.offset + (range.empty() ? 0 : range.begin),
+                        range.size()};
     };
     for (int core = 0; core < op.cores; ++core) {
       op.weights.at(core) = part(encoded->weights.at(core));

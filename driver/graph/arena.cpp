@@ -27,8 +27,8 @@ class RegionPacker {
   }
 
   void occupy(const PlanBuffer& buffer, ByteRange range) {
-    const auto next = std::ranges::upper_bound(tenants_, range.begin, {},
-                                               [](const Tenant& other) { return other.range.begin; });
+    const auto next = std::ranges::upper_bound(
+        tenants_, range.begin, {}, [](const Tenant& other) { return other.range.begin; });
     tenants_.insert(next, {range, buffer.first_step, buffer.last_step});
   }
 

@@ -75,10 +75,8 @@ constexpr std::array<AttributeReader, 18> kAttributeReaders = {{
      [](const Node& n, const Call& c) {
        return numbers_if(node_is(n, CallKind::Pad) || node_is(n, CallKind::Fill), c.fill);
      }},
-    {"alpha",
-     [](const Node& n, const Call& c) {
-       return numbers_if(node_is(n, CallKind::LeakyRelu), c.alpha);
-     }},
+    {"alpha", [](const Node& n,
+                 const Call& c) { return numbers_if(node_is(n, CallKind::LeakyRelu), c.alpha); }},
     {"rounding",
      [](const Node& n, const Call& c) {
        return numbers_if(node_is(n, CallKind::Requantize), static_cast<int>(c.rounding));

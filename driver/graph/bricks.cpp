@@ -48,7 +48,8 @@ void find_brick_sites(Plan& plan) {
     });
     // The hardware may write the rest of a brick, so a write must not end inside a shared one.
     const PlanBuffer& written = plan.buffers[op.ofm.region.index];
-    const std::uint64_t end = op.ofm.tile_offsets[0] / element_bytes(written.type) + op.ofm.shape.depth;
+    const std::uint64_t end =
+        op.ofm.tile_offsets[0] / element_bytes(written.type) + op.ofm.shape.depth;
     if (op.ofm.shape.depth % kBrickDepth != 0 && end % written.shape.depth != 0) {
       possible[op.ofm.region.index] = false;
     }

@@ -19,11 +19,13 @@ std::optional<Affine> captured_affine(const Tensor& tensor) {
 }
 
 std::int64_t storage_elements(const Tensor& tensor) {
-  return static_cast<std::int64_t>(tensor.descriptor().range.size()) / element_bytes(tensor.dtype());
+  return static_cast<std::int64_t>(tensor.descriptor().range.size()) /
+         element_bytes(tensor.dtype());
 }
 
 // The strides that pick these row-major indices, if any do.
-std::optional<Geometry> view_that_picks(const Shape& shape, const std::vector<std::int64_t>& indices) {
+std::optional<Geometry> view_that_picks(const Shape& shape,
+                                        const std::vector<std::int64_t>& indices) {
   Geometry view = row_major(shape);
   view.offset = indices[0];
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
@@ -55,7 +57,8 @@ class GraphCapture final : public CallRecorder {
   void add_output(const Tensor& tensor) {
     NodeId id = read(tensor);
     if (graph_.node(id).quantization != captured_affine(tensor)) {
-      Node view = {NodeKind::View, {}, {id}, tensor.dtype(), tensor.shape(), captured_affine(tensor)};
+      Node view = {NodeKind::View,         {}, {id}, tensor.dtype(), tensor.shape(),
+                   captured_affine(tensor)};
       view.geometries = {row_major(tensor.shape())};
       id = graph_.add(std::move(view));
     }
@@ -64,7 +67,8 @@ class GraphCapture final : public CallRecorder {
 
   void record(const Call& call, std::span<const Tensor> inputs, const Tensor& output) override {
     if (outer_ != nullptr) outer_->record(call, inputs, output);
-    Node node = {NodeKind::Call, {}, {}, output.dtype(), output.shape(), captured_affine(output), call};
+    Node node = {NodeKind::Call,          {},  {}, output.dtype(), output.shape(),
+                 captured_affine(output), call};
     for (const Tensor& input : inputs) node.operands.push_back(read(input));
     write(output, graph_.add(std::move(node)));
   }
@@ -143,7 +147,8 @@ class GraphCapture final : public CallRecorder {
     const std::int64_t elements = storage_elements(tensor);
     const Geometry whole = row_major(tensor.numel() == elements ? tensor.shape() : Shape{elements});
     const Tensor storage = tensor.physical().as_strided(whole.shape, whole.strides, 0);
-    Node node = {NodeKind::Assemble, {}, {}, tensor.dtype(), storage.shape(), captured_affine(tensor)};
+    Node node = {NodeKind::Assemble,     {}, {}, tensor.dtype(), storage.shape(),
+                 captured_affine(tensor)};
     for (const int index : writes) {
       const Write part = index == kUnwritten
                              ? Write{graph_.add_constant(storage.download()), storage.geometry()}

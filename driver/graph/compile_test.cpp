@@ -40,12 +40,15 @@ std::vector<std::string> fused_work(const CapturedFunction::Function& function,
 }
 
 TEST(Fusions, ActivationsAndTablesJoinTheOperationBefore) {
-  EXPECT_THAT(fused_work([](const Tensor& x) { return Tensors{relu(conv(x))}; }), ElementsAre("conv"));
+  EXPECT_THAT(fused_work([](const Tensor& x) { return Tensors{relu(conv(x))}; }),
+              ElementsAre("conv"));
   EXPECT_THAT(fused_work([](const Tensor& x) {
                 return Tensors{tanh(relu(linear(x, seeded_weights({9, 32}, 3))))};
               }),
               ElementsAre("conv"));
-  EXPECT_THAT(fused_work([](const Tensor& x) { return Tensors{sigmoid(max_pool2d(x, {2, 2}))}; }),
+  EXPECT_THAT(fused_work([](const Tensor& x) {
+                return Tensors{sigmoid(max_pool2d(x, {2, 2}))};
+              }),
               ElementsAre("max-pool"));
   EXPECT_THAT(fused_work([](const Tensor& x) { return Tensors{hard_swish(mul(x, x))}; }),
               ElementsAre("mul"));
@@ -67,8 +70,8 @@ TEST(Fusions, TablesCompose) {
 
 TEST(Fusions, ARequantizeJoinsAsATableIfItHasOnly256Results) {
   const auto rescaled = [](const Tensor& x) {
-    return Tensors{
-        identity(add(x, x), {.quantizer = Quantizer::per_tensor(0.06F, 0), .clamp = Clamp::relu6()})};
+    return Tensors{identity(
+        add(x, x), {.quantizer = Quantizer::per_tensor(0.06F, 0), .clamp = Clamp::relu6()})};
   };
   EXPECT_THAT(fused_work(rescaled), ElementsAre("add"));
   EXPECT_THAT(fused_work(rescaled, DataType::UInt8), ElementsAre("add"));
@@ -95,7 +98,8 @@ TEST(Fusions, OnlyZeroPaddingOfRowsAndColumnsJoinsAConvolution) {
   const auto pads_left = [](const Shape& before, float value) {
     const CapturedFunction net(kImage, [&](const Tensor& x) {
       const Tensor padded = pad(x, before, {0, 1, 0, 0}, value);
-      return Tensors{conv2d(padded, seeded_weights({8, 3, 3, padded.size(3)}, 2), {.stride = {2, 2}})};
+      return Tensors{
+          conv2d(padded, seeded_weights({8, 3, 3, padded.size(3)}, 2), {.stride = {2, 2}})};
     });
     return net.compile_exactly().graph.count(CallKind::Pad);
   };
@@ -107,7 +111,8 @@ TEST(Fusions, OnlyZeroPaddingOfRowsAndColumnsJoinsAConvolution) {
 
 TEST(Fusions, ViewsSlicesAndConcatenationsBecomeAddresses) {
   EXPECT_THAT(fused_work([](const Tensor& x) {
-                const Tensor part = x.slice(1, 1, 6, 2).transpose(1, 2).contiguous().narrow(3, 3, 20);
+                const Tensor part =
+                    x.slice(1, 1, 6, 2).transpose(1, 2).contiguous().narrow(3, 3, 20);
                 return Tensors{conv(part).reshape({21, 32})};
               }),
               ElementsAre("conv"));
@@ -148,8 +153,11 @@ TEST(Capture, TakesKernelsOfSeveralCallsAndBlockedFormats) {
         x.context().upload(seeded_codes({24, 20, 3, 3}, 2), Quantizer::per_tensor(0.001F, 0));
     const Tensor blocked = conv2d_nchwc(x.to_format(StorageFormat::Nchwc), weights, {});
     const Tensor rows = x.view({20, 35});
-    return Tensors{blocked, blocked.physical(), adaptive_avg_pool2d(x, {3, 2}),
-                   embedding_bag(rows, {1, 7, 7, 19}, {0, 3, 3}), matmul(rows, rows.t()),
+    return Tensors{blocked,
+                   blocked.physical(),
+                   adaptive_avg_pool2d(x, {3, 2}),
+                   embedding_bag(rows, {1, 7, 7, 19}, {0, 3, 3}),
+                   matmul(rows, rows.t()),
                    interaction({rows.narrow(0, 0, 2), rows.narrow(0, 2, 2), rows.narrow(0, 9, 2)}),
                    mean(x, {1, 3})};
   });
@@ -159,7 +167,11 @@ TEST(Capture, TakesKernelsOfSeveralCallsAndBlockedFormats) {
 TEST(Capture, OutputsMayRepeatBeEmptyOrBeNoResultAtAll) {
   const CapturedFunction net({2, 8}, [](const Tensor& x) {
     const Tensor y = relu(x);
-    return Tensors{y, y, x, y.narrow(0, 0, 0), y.with_quantizer(Quantizer::per_tensor(2, 0)),
+    return Tensors{y,
+                   y,
+                   x,
+                   y.narrow(0, 0, 0),
+                   y.with_quantizer(Quantizer::per_tensor(2, 0)),
                    x.context().upload(seeded_codes({3}, 4))};
   });
   const Model model = net.compile_exactly().model;
@@ -174,7 +186,9 @@ TEST(Capture, RefusesWhatAGraphCannotHoldAndStopsRecording) {
     return inputs;
   };
   EXPECT_THAT(refusal_of([&] { capture({x}, uploads); }), mentions("upload", "'x'"));
-  EXPECT_THAT(refusal_of([&] { capture({x, x.narrow(0, 3, 2)}, uploads); }),
+  EXPECT_THAT(refusal_of([&] {
+                capture({x, x.narrow(0, 3, 2)}, uploads);
+              }),
               mentions("input 1 shares"));
   EXPECT_EQ(context.set_recorder(nullptr), nullptr);
 }
@@ -190,14 +204,15 @@ TEST(Planning, TheArenaReusesDeadTensors) {
 }
 
 TEST(Planning, IntermediatesAreBricksAndWeightsComeFromDoubleBuffers) {
-  const CapturedFunction net(
-      kImage, [](const Tensor& x) { return Tensors{conv(conv(x, 2, 24), 3, 16)}; });
+  const CapturedFunction net(kImage,
+                             [](const Tensor& x) { return Tensors{conv(conv(x, 2, 24), 3, 16)}; });
   const std::vector<KernelOperation> kernels = kernels_of(net.compile_exactly().model);
   EXPECT_EQ(kernels.front().ifm.layout, Layout::Nhwc);
   EXPECT_EQ(kernels.back().ifm.layout, Layout::Nhcwb16);
   EXPECT_EQ(kernels.back().ofm.layout, Layout::Nhwc);
   EXPECT_EQ(kernels[0].weights[0].region.index, kArenaRegion);
-  EXPECT_GE(kernels[1].scales[0].offset, kernels[0].weights[0].offset + kernels[0].weights[0].bytes);
+  EXPECT_GE(kernels[1].scales[0].offset,
+            kernels[0].weights[0].offset + kernels[0].weights[0].bytes);
 
   const KernelOperation on_u65 =
       kernels_of(net.compile_exactly({NpuConfig::from_name("u65-512")}).model).front();
@@ -213,14 +228,16 @@ TEST(Planning, ALimitOfTheHardwareIsNamedWithItsNode) {
   Graph graph;
   EXPECT_THAT(refusal_of([&] { compile(graph); }), mentions("no output"));
   const NodeId x = graph.add_input(DataType::Int8, {1, 300, 1, 1});
-  graph.add_output(graph.add_call({.kind = CallKind::AveragePool, .inputs = {{}}, .kernel = {300, 1}},
-                                  {x}, DataType::Int8, {1, 1, 1, 1}, "tall"));
+  graph.add_output(
+      graph.add_call({.kind = CallKind::AveragePool, .inputs = {{}}, .kernel = {300, 1}}, {x},
+                     DataType::Int8, {1, 1, 1, 1}, "tall"));
   EXPECT_THAT(refusal_of([&] { compile(graph); }), mentions("'tall'", "256"));
 }
 
 std::vector<Array> golden_tensors(const std::string& prefix) {
   std::vector<Array> arrays;
-  for (std::string path; std::filesystem::exists(path = prefix + std::to_string(arrays.size()) + ".npy");) {
+  for (std::string path;
+       std::filesystem::exists(path = prefix + std::to_string(arrays.size()) + ".npy");) {
     arrays.push_back(read_npy(path));
   }
   return arrays;
@@ -276,7 +293,8 @@ TEST(Import, ADamagedOperatorIsRefusedByName) {
               mentions("do not give shape"));
   EXPECT_THAT(refusal([](auto& g, auto& op) { g.tensors[op.outputs[0]].quantization = {}; }),
               mentions("one scale"));
-  EXPECT_THAT(refusal([](auto& g, auto&) { g.inputs.clear(); }), mentions("before anything writes"));
+  EXPECT_THAT(refusal([](auto& g, auto&) { g.inputs.clear(); }),
+              mentions("before anything writes"));
 }
 
 }  // namespace npusim::driver::graph::compile_test

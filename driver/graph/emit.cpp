@@ -23,7 +23,8 @@ DmaOperation placed_dma(const Arena& arena, DmaOperation dma) {
 }
 
 // Of the slices that the task would prefetch, the largest that fits the limit.
-std::uint64_t largest_prefetched_slice(const NpuConfig& npu, const Task& task, std::uint64_t limit) {
+std::uint64_t largest_prefetched_slice(const NpuConfig& npu, const Task& task,
+                                       std::uint64_t limit) {
   std::uint64_t largest = 0;
   if (!task.filter || !task.schedule.prefetch) return largest;
   for (const Piece& piece : cut_into_pieces(npu, task)) {
@@ -73,12 +74,13 @@ Model emit_steps(const Plan& plan, std::span<const SiteChoice> choices, const Ar
   for (const PlanStep& step : steps) {
     if (step.site < 0) continue;
     with_task(step, [&](const Task& task) {
-      slice_bytes = std::max(slice_bytes,
-                             largest_prefetched_slice(plan.npu, task, plan.weight_buffer_bytes / 2));
+      slice_bytes = std::max(
+          slice_bytes, largest_prefetched_slice(plan.npu, task, plan.weight_buffer_bytes / 2));
     });
   }
 
-  Model model = {.source = "the compiled graph", .format = ModelFormat::VelaRaw, .config = plan.npu};
+  Model model = {
+      .source = "the compiled graph", .format = ModelFormat::VelaRaw, .config = plan.npu};
   model.region_bytes = arena.region_bytes;
   const int region = plan.fast_scratch_bytes > 0 ? kFastScratchRegion : kArenaRegion;
   const RegionSpan weight_buffer = {{region}, model.region_bytes.at(region), 2 * slice_bytes};

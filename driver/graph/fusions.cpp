@@ -24,8 +24,9 @@ bool keeps_type_and_shape(const Graph& graph, NodeId id) {
 
 bool rescales_nothing(const Graph& graph, NodeId id) {
   const Node& node = graph.node(id);
-  return std::ranges::all_of(node.operands,
-                             [&](NodeId operand) { return graph.node(operand).type == node.type; }) &&
+  return std::ranges::all_of(
+             node.operands,
+             [&](NodeId operand) { return graph.node(operand).type == node.type; }) &&
          std::ranges::count(node.call.inputs, node.call.output) == std::ssize(node.operands);
 }
 
@@ -123,23 +124,25 @@ Rewrite tabulate_requantize() {
     return element_bytes(graph.node(id).type) == 1 && keeps_type_and_shape(graph, id) &&
            !rescales_nothing(graph, id);
   };
-  return {"requantize-as-table",
-          Pattern::op(CallKind::Requantize)
-              .attribute("rounding", {static_cast<int>(Rounding::Double)})
-              .where(rescales_bytes)
-              .operands({producer_with_table(false) | producer_with_table(true)}),
-          [](Graph& graph, const Match& match) -> Replacement {
-            Node node = graph.node(match.root);
-            const Call call = node.call;
-            const Affine in = call.inputs[0];
-            const Scale scale = requantization_scale(double{in.scale} / call.output.scale);
-            node.call = {CallKind::Requantize, {in}, in};
-            for (auto code = static_cast<int>(min_value(node.type)); code <= max_value(node.type); ++code) {
-              const std::int64_t value = apply_scale(code - in.zero_point, scale);
-              node.call.table.push_back(output_stage(call, node.type, value + call.output.zero_point));
-            }
-            return graph.add(std::move(node));
-          }};
+  return {
+      "requantize-as-table",
+      Pattern::op(CallKind::Requantize)
+          .attribute("rounding", {static_cast<int>(Rounding::Double)})
+          .where(rescales_bytes)
+          .operands({producer_with_table(false) | producer_with_table(true)}),
+      [](Graph& graph, const Match& match) -> Replacement {
+        Node node = graph.node(match.root);
+        const Call call = node.call;
+        const Affine in = call.inputs[0];
+        const Scale scale = requantization_scale(double{in.scale} / call.output.scale);
+        node.call = {CallKind::Requantize, {in}, in};
+        for (auto code = static_cast<int>(min_value(node.type)); code <= max_value(node.type);
+             ++code) {
+          const std::int64_t value = apply_scale(code - in.zero_point, scale);
+          node.call.table.push_back(output_stage(call, node.type, value + call.output.zero_point));
+        }
+        return graph.add(std::move(node));
+      }};
 }
 
 Replacement absorb_padding(Graph& graph, const Match& match) {
@@ -172,8 +175,10 @@ Replacement absorb_padding(Graph& graph, const Match& match) {
 }
 
 Rewrite fuse_padding() {
-  const Pattern pad =
-      Pattern::op(CallKind::Pad).single_use().capture("pad").operands({Pattern::any().capture("x")});
+  const Pattern pad = Pattern::op(CallKind::Pad)
+                          .single_use()
+                          .capture("pad")
+                          .operands({Pattern::any().capture("x")});
   return {"padding", Pattern::op(CallKind::Conv).operands({pad}), absorb_padding};
 }
 
@@ -221,8 +226,8 @@ Rewrite fold_into_addressing() {
 }  // namespace
 
 std::vector<Rewrite> fusions() {
-  return {drop_identity(), fuse_activation(), fuse_tables(), tabulate_requantize(),        fuse_padding(),
-          merge_views(),   concat_in_place(), fold_into_addressing()};
+  return {drop_identity(), fuse_activation(), fuse_tables(),     tabulate_requantize(),
+          fuse_padding(),  merge_views(),     concat_in_place(), fold_into_addressing()};
 }
 
 }  // namespace npusim::driver::graph

@@ -20,8 +20,8 @@ Op op_from_name(std::string_view name) {
   constexpr int kNodeKinds = static_cast<int>(NodeKind::Call) + 1;
   std::string known;
   for (int i = 0; i <= kNodeKinds + static_cast<int>(CallKind::Max); ++i) {
-    const Op op = i < kNodeKinds ? Op(static_cast<NodeKind>(i))
-                                 : Op(static_cast<CallKind>(i - kNodeKinds));
+    const Op op =
+        i < kNodeKinds ? Op(static_cast<NodeKind>(i)) : Op(static_cast<CallKind>(i - kNodeKinds));
     if (to_string(op) == name) return op;
     known += fmt::format("{}{}", i == 0 ? "" : ", ", to_string(op));
   }
@@ -46,7 +46,8 @@ NodeId Graph::add_input(DataType type, Shape shape, std::optional<Affine> quanti
 }
 
 NodeId Graph::add_constant(Array values, std::optional<Affine> quantization, std::string name) {
-  Node constant = {NodeKind::Constant, std::move(name), {}, values.type, values.shape, quantization};
+  Node constant = {NodeKind::Constant, std::move(name), {},
+                   values.type,        values.shape,    quantization};
   constant.constant = std::make_shared<const Array>(std::move(values));
   return add(std::move(constant));
 }

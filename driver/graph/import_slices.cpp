@@ -31,7 +31,8 @@ class SliceViewBuilder {
                                       step > 0 ? size : size - 1);
     };
     const std::int64_t first = begin ? place(*begin) : (step > 0 ? 0 : size - 1);
-    const std::int64_t last = end ? place(*end + (end_is_length ? first : 0)) : (step > 0 ? size : -1);
+    const std::int64_t last =
+        end ? place(*end + (end_is_length ? first : 0)) : (step > 0 ? size : -1);
     const std::int64_t distance = std::max<std::int64_t>(step > 0 ? last - first : first - last, 0);
     const std::int64_t count = (distance + std::abs(step) - 1) / std::abs(step);
     view_.shape.push_back(count);
@@ -109,7 +110,8 @@ Geometry transpose_view(const Shape& input, const Shape& permutation) {
     view.strides.push_back(whole.strides[dim]);
   }
   if (std::ssize(view.shape) != rank || std::ssize(permutation) != rank) {
-    throw Error(fmt::format("{} is no permutation of {} dimensions", shape_string(permutation), rank));
+    throw Error(
+        fmt::format("{} is no permutation of {} dimensions", shape_string(permutation), rank));
   }
   return view;
 }

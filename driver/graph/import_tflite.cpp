@@ -59,7 +59,8 @@ class ImportedTensors {
       if (!tensor.is_constant()) {
         throw Error(fmt::format("tensor '{}' is read before anything writes it", tensor.name));
       }
-      define(index, graph.add_constant(tensor.constant(), source_quantization(tensor), tensor.name));
+      define(index,
+             graph.add_constant(tensor.constant(), source_quantization(tensor), tensor.name));
     }
     return nodes_.at(index);
   }
@@ -100,9 +101,8 @@ class OperatorImport {
     if (rows.empty() || rows.back() != filter[0]) throw shape_error();
     rows.back() = filter[1];
     if (element_count(rows) != element_count(input(0).shape)) throw shape_error();
-    const NodeId x = rows == input(0).shape
-                         ? operand(0)
-                         : tensors_.graph.add_view(operand(0), row_major(rows));
+    const NodeId x =
+        rows == input(0).shape ? operand(0) : tensors_.graph.add_view(operand(0), row_major(rows));
     return finish(std::move(call), {x});
   }
 
@@ -127,9 +127,8 @@ class OperatorImport {
   }
 
   NodeId relu(float min, float max) {
-    return lookup([&](DataType type, Affine in, Affine out) {
-      return relu_table(type, in, out, min, max);
-    });
+    return lookup(
+        [&](DataType type, Affine in, Affine out) { return relu_table(type, in, out, min, max); });
   }
 
   NodeId leaky_relu() {
@@ -189,8 +188,8 @@ class OperatorImport {
     operands.reserve(count);
     for (int i = 0; i < count; ++i) {
       if (source_quantization(input(i)) != source_quantization(output_)) {
-        throw Error(fmt::format("TFLite needs input '{}' to be quantized as the output is",
-                                input(i).name));
+        throw Error(
+            fmt::format("TFLite needs input '{}' to be quantized as the output is", input(i).name));
       }
       operands.push_back(operand(i));
     }
@@ -233,7 +232,8 @@ class OperatorImport {
 
   Shape integers(int i) const {
     Shape values = constant(i, {DataType::Int32, DataType::Int64}).integers();
-    for (std::int64_t& value : values) value = std::clamp<std::int64_t>(value, INT32_MIN, INT32_MAX);
+    for (std::int64_t& value : values)
+      value = std::clamp<std::int64_t>(value, INT32_MIN, INT32_MAX);
     return values;
   }
 
@@ -294,7 +294,7 @@ class OperatorImport {
       const std::span<const std::uint8_t> stored = input(1).data;
       auto next = values.bytes.begin();
       for_each_offset(transpose_view(shape, {3, 1, 2, 0}),
-                        [&](std::int64_t position) { *next++ = stored[position]; });
+                      [&](std::int64_t position) { *next++ = stored[position]; });
       values.shape = {shape[3], shape[1], shape[2], 1};
     }
     std::optional<Array> bias;
@@ -331,7 +331,8 @@ class OperatorImport {
       }
       const std::int64_t outputs = (in[dim] + stride - (same ? 1 : extent)) / stride;
       if (outputs != output_.shape[dim]) throw shape_error();
-      const std::int64_t total = std::max<std::int64_t>((outputs - 1) * stride + extent - in[dim], 0);
+      const std::int64_t total =
+          std::max<std::int64_t>((outputs - 1) * stride + extent - in[dim], 0);
       before = static_cast<int>(total / 2);
       after = static_cast<int>(total - before);
     };
@@ -406,8 +407,9 @@ void refuse_other_operators(const tflite::Graph& source) {
     }
   }
   if (others.empty()) return;
-  throw Error(fmt::format("unsupported operator{} {}; Vela compiles more operators than npusim does",
-                          others.size() > 1 ? "s" : "", fmt::join(others, ", ")));
+  throw Error(
+      fmt::format("unsupported operator{} {}; Vela compiles more operators than npusim does",
+                  others.size() > 1 ? "s" : "", fmt::join(others, ", ")));
 }
 
 }  // namespace

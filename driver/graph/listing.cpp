@@ -7,7 +7,8 @@
 namespace npusim::driver::graph {
 namespace {
 
-bool is_default_attribute(const Node& node, std::string_view name, const std::vector<double>& values) {
+bool is_default_attribute(const Node& node, std::string_view name,
+                          const std::vector<double>& values) {
   const auto all_are = [&](double usual) {
     return std::ranges::count(values, usual) == std::ssize(values);
   };
@@ -90,8 +91,8 @@ std::string to_dot(const Graph& graph) {
   }
   for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
     const GraphOutput& output = graph.outputs()[i];
-    text += fmt::format("  out{} [label=\"output {}\\n{}\", shape=ellipse];\n  n{} -> out{};\n", i, i,
-                        escaped_name(output.name, "&amp;"), output.node, i);
+    text += fmt::format("  out{} [label=\"output {}\\n{}\", shape=ellipse];\n  n{} -> out{};\n", i,
+                        i, escaped_name(output.name, "&amp;"), output.node, i);
   }
   return text + "}\n";
 }

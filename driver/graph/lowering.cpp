@@ -144,14 +144,17 @@ class GraphLowering final : TaskSink, ScratchAllocator {
     const Node& node = graph_.node(id);
     const bool written = node.kind == NodeKind::Call || node.kind == NodeKind::Assemble ||
                          (node.kind == NodeKind::View && !node.by_address);
-    return written && !homes_[id] && std::ranges::count(graph_.outputs(), id, &GraphOutput::node) == 0;
+    return written && !homes_[id] &&
+           std::ranges::count(graph_.outputs(), id, &GraphOutput::node) == 0;
   }
 
   // Runs from the last node back, so that nested assembles end up in one buffer.
   void house_operands_of_assemble(NodeId id) {
     const Node& node = graph_.node(id);
     if (node.kind != NodeKind::Assemble) return;
-    const auto reachable = [&](const Geometry& place) { return part_of(home(id), place).has_value(); };
+    const auto reachable = [&](const Geometry& place) {
+      return part_of(home(id), place).has_value();
+    };
     if (!std::ranges::all_of(node.geometries, reachable)) homes_[id] = new_buffer(node);
     if (!node.by_address || !places_are_disjoint(node.geometries)) return;
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
@@ -191,7 +194,8 @@ class GraphLowering final : TaskSink, ScratchAllocator {
       case NodeKind::Input:
         return expose(plan_.inputs, node, node.name, node.quantization, home(id).base.region);
       case NodeKind::Constant:
-        homes_[id] = Operand::dense({0, constants_.add(node.constant->bytes)}, node.type, node.shape);
+        homes_[id] =
+            Operand::dense({0, constants_.add(node.constant->bytes)}, node.type, node.shape);
         return;
       case NodeKind::View:
         return lower_view(id, node);

@@ -37,9 +37,10 @@ void check_node_affine(const Affine& affine, DataType type) {
 }
 
 bool broadcasts_to_shape(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() &&
-         std::equal(from.rbegin(), from.rend(), to.rbegin(),
-                    [](std::int64_t size, std::int64_t whole) { return size == 1 || size == whole; });
+  return from.size() <= to.size() && std::equal(from.rbegin(), from.rend(), to.rbegin(),
+                                                [](std::int64_t size, std::int64_t whole) {
+                                                  return size == 1 || size == whole;
+                                                });
 }
 
 // Each method tells whether the operands' shapes give the node's.
@@ -123,13 +124,14 @@ class CallShapes {
     const auto axis_fits = [&](int dim, std::int64_t taps, int stride, int dilation, int before,
                                int after) {
       return taps > 0 && stride > 0 && dilation > 0 && before >= 0 && after >= 0 &&
-             (output_[dim] == 0 || (output_[dim] - 1) * stride + (taps - 1) * dilation <
-                                       input[dim] + before + after);
+             (output_[dim] == 0 ||
+              (output_[dim] - 1) * stride + (taps - 1) * dilation < input[dim] + before + after);
     };
     const Padding& padding = call_.padding;
     return axis_fits(1, height, call_.stride.height, call_.dilation.height, padding.top,
                      padding.bottom) &&
-           axis_fits(2, width, call_.stride.width, call_.dilation.width, padding.left, padding.right);
+           axis_fits(2, width, call_.stride.width, call_.dilation.width, padding.left,
+                     padding.right);
   }
 
   bool conv() const {
@@ -226,7 +228,8 @@ bool takes_operand_count(const Op& op, std::size_t count) {
     return count == 0;
   }
   const CallKind* kind = std::get_if<CallKind>(&op);
-  return count == (kind != nullptr && (*kind == CallKind::Matmul || *kind >= CallKind::Add) ? 2 : 1);
+  return count ==
+         (kind != nullptr && (*kind == CallKind::Matmul || *kind >= CallKind::Add) ? 2 : 1);
 }
 
 void check_node(const Graph& graph, const Node& node) {

@@ -79,8 +79,8 @@ Pattern Pattern::one_of(const std::vector<Op>& ops) {
   if (ops.empty()) throw Error("a pattern's set of operations is empty");
   const auto check = [ops](const Graph& graph, NodeId id) {
     const Node& node = graph.node(id);
-    return std::ranges::any_of(ops,
-                               [&](const Op& op) { return op == node.op() || op == Op(node.kind); });
+    return std::ranges::any_of(
+        ops, [&](const Op& op) { return op == node.op() || op == Op(node.kind); });
   };
   return Pattern({.check = check, .ops = ops});
 }
@@ -106,9 +106,9 @@ Pattern Pattern::shape(Shape sizes) const {
     throw Error(fmt::format("a pattern's shape {} has a size below -1", shape_string(sizes)));
   }
   return where([sizes = std::move(sizes)](const Graph& graph, NodeId id) {
-    return std::ranges::equal(sizes, graph.node(id).shape, [](std::int64_t want, std::int64_t size) {
-      return want == -1 || want == size;
-    });
+    return std::ranges::equal(
+        sizes, graph.node(id).shape,
+        [](std::int64_t want, std::int64_t size) { return want == -1 || want == size; });
   });
 }
 

@@ -134,12 +134,15 @@ TEST_F(Patterns, ABadRewriteIsNamed) {
   EXPECT_THAT(refusal([](Graph&, const Match&) { return 99; }), mentions("no node 99"));
   EXPECT_THAT(refusal([](Graph& g, const Match& match) { return g.add(g.node(match.root)); }),
               mentions("'bad' still applies"));
-  EXPECT_THAT(refusal([](Graph& g, const Match&) { return g.add_input(DataType::Int8, {2, 3}); }),
+  EXPECT_THAT(refusal([](Graph& g, const Match&) {
+                return g.add_input(DataType::Int8, {2, 3});
+              }),
               mentions("no inputs"));
 }
 
 TEST_F(Patterns, AGraphRefusesNodesThatDoNotFitAndStaysAsItWas) {
-  const auto refusal = [&](const Call& call, const std::vector<NodeId>& operands, const Shape& shape) {
+  const auto refusal = [&](const Call& call, const std::vector<NodeId>& operands,
+                           const Shape& shape) {
     return refusal_of([&] { graph.add_call(call, operands, DataType::Int8, shape, "n"); });
   };
   EXPECT_THAT(refusal({CallKind::Add, {{}, {}}}, {x, x}, {3, 3}), mentions("add 'n'", "[3, 3]"));
@@ -149,7 +152,9 @@ TEST_F(Patterns, AGraphRefusesNodesThatDoNotFitAndStaysAsItWas) {
   EXPECT_THAT(refusal({CallKind::Copy}, {77}, {2, 3}), mentions("no node 77"));
   EXPECT_THAT(refusal_of([&] { graph.add_view(x, {{4}, {2}}); }), mentions("leaves its 6"));
   EXPECT_THAT(refusal_of([&] { graph.add_input(DataType::Float32, {1}); }), mentions("float32"));
-  EXPECT_THAT(refusal_of([&] { graph.add_input(DataType::Int8, {1 << 20, 1 << 20}); }),
+  EXPECT_THAT(refusal_of([&] {
+                graph.add_input(DataType::Int8, {1 << 20, 1 << 20});
+              }),
               mentions("2 GiB"));
   EXPECT_EQ(graph.size(), 6);
   EXPECT_EQ(graph.uses(x), 3);

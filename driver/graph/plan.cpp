@@ -47,8 +47,8 @@ void name_sites(Plan& plan) {
 Plan make_plan(const Graph& graph, const CompileOptions& options) {
   if (graph.outputs().empty()) throw Error("the graph has no output");
   Plan plan = {options.npu, options.memory_mode.value_or(default_memory_mode(options.npu))};
-  plan.target = fmt::format("{} {} {}", plan.npu.name(), options.system,
-                            npusim::to_string(plan.memory_mode));
+  plan.target =
+      fmt::format("{} {} {}", plan.npu.name(), options.system, npusim::to_string(plan.memory_mode));
   plan.weight_buffer_bytes = options.weight_buffer_bytes;
   if (plan.memory_mode == MemoryMode::SramOnly) plan.weight_buffer_bytes = 0;
   if (plan.memory_mode == MemoryMode::DedicatedSram) {

@@ -116,9 +116,10 @@ Graph rewrite(const Graph& graph, const std::vector<Rewrite>& rewrites,
       return current;
     }
     if (sweep == kMaxSweeps || current.size() > max_nodes) {
-      throw Error(fmt::format("rewrite '{}' still applies after {} sweeps; does it match its own "
-                              "replacement?",
-                              rewriter.applied().back(), sweep));
+      throw Error(
+          fmt::format("rewrite '{}' still applies after {} sweeps; does it match its own "
+                      "replacement?",
+                      rewriter.applied().back(), sweep));
     }
     for (const std::string_view name : rewriter.applied()) ++counts[std::string(name)];
   }

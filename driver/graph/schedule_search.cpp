@@ -23,7 +23,8 @@ std::vector<Schedule> weight_fetches(const Plan& plan, const Task& task) {
   };
   if (may_fit(depth)) fetches.push_back({.prefetch = true});
   for (const int slice : {16, 32, 48, 64, 128, 256}) {
-    if (slice < depth && may_fit(slice)) fetches.push_back({.slice_depth = slice, .prefetch = true});
+    if (slice < depth && may_fit(slice))
+      fetches.push_back({.slice_depth = slice, .prefetch = true});
   }
   return fetches;
 }

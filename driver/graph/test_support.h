@@ -30,7 +30,8 @@ inline std::vector<Array> sanitized_outputs(const driver::Model& model,
                                             const std::vector<Array>& inputs) {
   const std::unique_ptr<Device> device = make_fast_device(model.config);
   const Sanitizer sanitizer(*device);
-  std::vector<Array> outputs = driver::Session(model, *device, {.poison_scratch = true}).run(inputs);
+  std::vector<Array> outputs =
+      driver::Session(model, *device, {.poison_scratch = true}).run(inputs);
   for (const Finding& finding : sanitizer.findings()) ADD_FAILURE() << finding.message();
   return outputs;
 }
@@ -43,12 +44,13 @@ struct CapturedFunction {
       : input(seeded_codes(shape, 1, type)) {
     const driver::Context context(make_fast_device({}));
     const auto quantizer = driver::Quantizer::per_tensor(0.03F, type == DataType::Int16 ? 0 : 5);
-    graph = driver::graph::capture(
-        {context.upload(input, quantizer, "x")}, [&](const std::vector<driver::Tensor>& inputs) {
-          std::vector<driver::Tensor> results = function(inputs[0]);
-          for (const driver::Tensor& result : results) expected.push_back(result.download());
-          return results;
-        });
+    graph = driver::graph::capture({context.upload(input, quantizer, "x")},
+                                   [&](const std::vector<driver::Tensor>& inputs) {
+                                     std::vector<driver::Tensor> results = function(inputs[0]);
+                                     for (const driver::Tensor& result : results)
+                                       expected.push_back(result.download());
+                                     return results;
+                                   });
   }
 
   // Checks the graph's outputs with and without fusion, and returns the fused result.

@@ -18,7 +18,8 @@ constexpr std::uint64_t kMaxLogBytes = 256 << 20;
 
 LogJson parse_log_json(std::string_view text) {
   const auto limit_nesting = [](int depth, LogJson::parse_event_t, LogJson&) {
-    if (depth >= kMaxLogNesting) throw Error(fmt::format("it nests deeper than {}", kMaxLogNesting));
+    if (depth >= kMaxLogNesting)
+      throw Error(fmt::format("it nests deeper than {}", kMaxLogNesting));
     return true;
   };
   try {
@@ -90,18 +91,20 @@ std::string log_record_line(const TuningRecord& record) {
     return LogJson(text).dump(-1, ' ', false, LogJson::error_handler_t::replace);
   };
   const Schedule& schedule = record.schedule;
-  std::string line = fmt::format(R"({{"target": {}, "workload": {}, "site": {})",
-                                 quoted(record.target), quoted(record.workload), quoted(record.site));
+  std::string line =
+      fmt::format(R"({{"target": {}, "workload": {}, "site": {})", quoted(record.target),
+                  quoted(record.workload), quoted(record.site));
   if (const std::optional<Shape3>& block = schedule.block) {
     line += fmt::format(R"(, "block": [{}, {}, {}])", block->height, block->width, block->depth);
   }
   if (schedule.weight_order) {
-    line += fmt::format(R"(, "weight_order": "{}")",
-                        schedule.weight_order == WeightOrder::DepthFirst ? "depth-first" : "part-kernel");
+    line += fmt::format(
+        R"(, "weight_order": "{}")",
+        schedule.weight_order == WeightOrder::DepthFirst ? "depth-first" : "part-kernel");
   }
-  return line + fmt::format(R"(, "stripe_height": {}, "slice_depth": {}, "prefetch": {}, "bricks": {}}})",
-                            schedule.stripe_height, schedule.slice_depth, schedule.prefetch,
-                            record.bricks);
+  return line + fmt::format(
+                    R"(, "stripe_height": {}, "slice_depth": {}, "prefetch": {}, "bricks": {}}})",
+                    schedule.stripe_height, schedule.slice_depth, schedule.prefetch, record.bricks);
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ Array cop1_payload(const NpuConfig& config, const std::vector<std::uint32_t>& st
   const auto length = static_cast<std::uint32_t>(stream.size());
   const std::uint32_t stream_action = 2 | length >> 16 << 8 | length << 16;
   std::vector<std::uint32_t> words = {
-      kMagic, kConfigAction, config.config_word(), kArchitectureId, kNop, kNop, kNop, stream_action};
+      kMagic, kConfigAction, config.config_word(), kArchitectureId, kNop,
+      kNop,   kNop,          stream_action};
   words.insert(words.end(), stream.begin(), stream.end());
   return raw_byte_array(as_byte_span(words));
 }

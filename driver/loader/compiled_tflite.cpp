@@ -135,7 +135,9 @@ class CompiledGraphReader {
   // for the last stream that uses it; for the others it follows the operands before it.
   void place_separate_operands() {
     if (!model_.variables.empty()) {
-      throw Error("its variable tensors cannot keep their state in separate I/O regions; compile it without --separate-io-regions");
+      throw Error(
+          "its variable tensors cannot keep their state in separate I/O regions; compile it "
+          "without --separate-io-regions");
     }
     for (int index = 0; index < std::ssize(model_.streams); ++index) {
       NpuStream& stream = model_.streams[index];

@@ -40,8 +40,9 @@ struct ProgramWriter {
       std::ranges::copy(data, bytes.data() + start + 32);
     };
     const NpuStream& stream = source.streams[0];
-    std::vector<std::uint32_t> payload = {0x31504F43, 1, source.config.config_word(), 0x10066001,
-                                          static_cast<std::uint32_t>(2 | stream.words.size() << 16)};
+    std::vector<std::uint32_t> payload = {
+        0x31504F43, 1, source.config.config_word(), 0x10066001,
+        static_cast<std::uint32_t>(2 | stream.words.size() << 16)};
     payload.insert(payload.end(), stream.words.begin(), stream.words.end());
     add("vela_bin_stream", {});
     add("cmd_data", as_byte_span(payload));
@@ -61,13 +62,15 @@ struct ProgramWriter {
       const Shape nchw = {nhwc[0], nhwc[3], nhwc[1], nhwc[2]};
       const std::vector<int> sizes(nchw.begin(), nchw.end());
       const std::vector<std::uint8_t> order = {0, 2, 3, 1};
-      values.push_back(schema::CreateValue(builder, schema::ValueKind::Tensor,
-                                           schema::CreateTensorDirect(builder, 1, &sizes, &order).Union()));
+      values.push_back(
+          schema::CreateValue(builder, schema::ValueKind::Tensor,
+                              schema::CreateTensorDirect(builder, 1, &sizes, &order).Union()));
     }
     const std::vector<int> arguments = {0, 1};
     std::vector instructions(delegate_calls,
-        schema::CreateInstruction(builder, schema::InstructionKind::DelegateCall,
-                                  schema::CreateDelegateCallDirect(builder, 0, &arguments).Union()));
+                             schema::CreateInstruction(
+                                 builder, schema::InstructionKind::DelegateCall,
+                                 schema::CreateDelegateCallDirect(builder, 0, &arguments).Union()));
     if (!cpu_operator.empty()) {
       instructions.push_back(schema::CreateInstruction(builder, schema::InstructionKind::KernelCall,
                                                        schema::CreateKernelCall(builder).Union()));
@@ -76,19 +79,23 @@ struct ProgramWriter {
     const std::vector operators = {schema::CreateOperatorDirect(builder, cpu_operator.c_str())};
     const std::vector delegates = {schema::CreateDelegateDirect(
         builder, backend.c_str(), schema::CreateDataReference(builder, in_segment ? 1 : 0))};
-    return schema::CreatePlanDirect(builder, "forward", &values, nullptr, nullptr, &chains, &operators, &delegates);
+    return schema::CreatePlanDirect(builder, "forward", &values, nullptr, nullptr, &chains,
+                                    &operators, &delegates);
   }
 
   Bytes write() const {
     flatbuffers::FlatBufferBuilder builder;
     const Bytes data = blocks();
     const std::vector plans = {plan(builder)};
-    const std::vector inline_data = {schema::CreateInlineDataDirect(builder, in_segment ? nullptr : &data)};
+    const std::vector inline_data = {
+        schema::CreateInlineDataDirect(builder, in_segment ? nullptr : &data)};
     const std::vector segments = {schema::CreateSegment(builder, 0, data.size())};
-    schema::FinishProgramBuffer(builder, schema::CreateProgramDirect(builder, 0, &plans, &inline_data, &segments));
+    schema::FinishProgramBuffer(
+        builder, schema::CreateProgramDirect(builder, 0, &plans, &inline_data, &segments));
     Bytes file(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
     if (!in_segment) return file;
-    const std::vector<std::uint64_t> header = {0x18'30306865, file.size() + 32, file.size() + 32, 0};
+    const std::vector<std::uint64_t> header = {0x18'30306865, file.size() + 32, file.size() + 32,
+                                               0};
     file.insert(file.begin() + 8, as_byte_span(header).begin(), as_byte_span(header).end());
     file[0] += 32;
     file.insert(file.end(), data.begin(), data.end());
@@ -103,7 +110,8 @@ struct ProgramWriter {
 void expect_golden_output(const Model& model) {
   const auto device = make_fast_device(model.config);
   const Array input = read_npy(golden("formats/gated_residual/input0.npy"));
-  EXPECT_EQ(Session(model, *device).run({&input, 1}).at(0), read_npy(golden("formats/gated_residual/expected0.npy")));
+  EXPECT_EQ(Session(model, *device).run({&input, 1}).at(0),
+            read_npy(golden("formats/gated_residual/expected0.npy")));
 }
 
 TEST(ExecuTorch, RunsTheDelegateWithTheProgramsTypesAndShapes) {
@@ -115,7 +123,8 @@ TEST(ExecuTorch, RunsTheDelegateWithTheProgramsTypesAndShapes) {
 
 TEST(ExecuTorch, ReadsSegmentsAndOlderPrograms) {
   expect_golden_output(parse_model(ProgramWriter{.in_segment = true}.write(), "m.pte"));
-  expect_golden_output(parse_model(ProgramWriter{.backend = "ArmBackend", .rank = 4}.write(), "m.pte"));
+  expect_golden_output(
+      parse_model(ProgramWriter{.backend = "ArmBackend", .rank = 4}.write(), "m.pte"));
 }
 
 TEST(ExecuTorch, FindsTheSizeOfFastScratchInTheStream) {
@@ -126,7 +135,8 @@ TEST(ExecuTorch, FindsTheSizeOfFastScratchInTheStream) {
 
 TEST(ExecuTorch, SaysThatItLeavesOutFloatConversions) {
   const ProgramWriter writer{.cpu_operator = "quantized_decomposed::dequantize_per_tensor"};
-  EXPECT_THAT(parse_model(writer.write(), "m.pte").notes, testing::ElementsAre(mentions("quantized")));
+  EXPECT_THAT(parse_model(writer.write(), "m.pte").notes,
+              testing::ElementsAre(mentions("quantized")));
 }
 
 TEST(ExecuTorch, NamesWhatItCannotRun) {

@@ -13,9 +13,11 @@ using test::refusal_of;
 
 TEST(Files, NamesWhyAFileCannotBeRead) {
   const test::TemporaryFolder folder;
-  EXPECT_THAT(refusal_of([&] { read_file(folder / "absent"); }), mentions("absent", "No such file"));
+  EXPECT_THAT(refusal_of([&] { read_file(folder / "absent"); }),
+              mentions("absent", "No such file"));
   EXPECT_THAT(refusal_of([&] { read_file(folder.path()); }), mentions("is a folder"));
-  const std::string pointer = folder.write("a", "version https://git-lfs.github.com/spec/v1\nsize 9\n");
+  const std::string pointer =
+      folder.write("a", "version https://git-lfs.github.com/spec/v1\nsize 9\n");
   EXPECT_THAT(refusal_of([&] { read_file(pointer); }), mentions("Git LFS", "git lfs pull"));
 }
 
@@ -38,7 +40,8 @@ TEST(Files, AnUnfinishedWriteLeavesTheOldFileAndNothingElse) {
   const test::TemporaryFolder folder;
   const std::string path = folder.write("kept", "old");
   PendingFile(path).write("new");
-  EXPECT_THAT(refusal_of([&] { write_file(path + "/below", "x"); }), mentions("kept/below", "cannot write"));
+  EXPECT_THAT(refusal_of([&] { write_file(path + "/below", "x"); }),
+              mentions("kept/below", "cannot write"));
   EXPECT_EQ(read_text_file(path), "old");
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
 }

@@ -36,7 +36,7 @@ std::optional<Bytes> NpzArchive::member(const std::string& name, std::uint64_t l
     bytes.resize(std::min<std::uint64_t>(4 * used + (1 << 20), status.size + 1));
     count = used < bytes.size() ? zip_fread(file.get(), &bytes[used], bytes.size() - used) : 0;
   } while (count > 0);
-  #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
   count = 0;  // no mutation would get past the CRC
 #endif
   if (count < 0 || used != status.size) throw Error(fmt::format("'{}' is damaged", name));

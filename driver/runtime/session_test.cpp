@@ -69,33 +69,44 @@ TEST(Session, RefusesMisuseAndStaysUsable) {
   Session session(run.model, *run.device);
   EXPECT_THAT(refusal_of([&] { session.run({}); }), mentions("takes 1 input"));
   const Array wrong = Array::zeros(DataType::UInt8, {1, 8, 8, 1});
-  EXPECT_THAT(refusal_of([&] { session.run({&wrong, 1}); }), mentions("int8 [1, 8, 8, 1]", "uint8"));
+  EXPECT_THAT(refusal_of([&] {
+                session.run({&wrong, 1});
+              }),
+              mentions("int8 [1, 8, 8, 1]", "uint8"));
   EXPECT_THAT(refusal_of([&] { session.read_tensor(-1); }), mentions("no tensor"));
   EXPECT_EQ(session.run(run.inputs)[0], run.expected);
 }
 
 TEST(Session, NeedsAHostForCpuOperators) {
   GoldenRun run("mixed/transpose");
-  EXPECT_THAT(refusal_of([&] { Session session(run.model, *run.device); }), mentions("TRANSPOSE", "host"));
+  EXPECT_THAT(refusal_of([&] { Session session(run.model, *run.device); }),
+              mentions("TRANSPOSE", "host"));
 }
 
 TEST(Session, NamesAnUnboundRegion) {
   GoldenRun run("digits", "u65-256.tflite");
   run.model.region_bytes[kFastScratchRegion] = 0;
   Session session(run.model, *run.device);
-  EXPECT_THAT(fault_of([&] { session.run(run.inputs); }), mentions("region 2 is not bound", "stream offset"));
+  EXPECT_THAT(fault_of([&] { session.run(run.inputs); }),
+              mentions("region 2 is not bound", "stream offset"));
 }
 
 TEST(Launch, NamesAMisalignedBuffer) {
   const auto device = make_fast_device(NpuConfig());
   Launch launch;
   launch.region_bases[1] = device->memory().map("arena", 64) + 4;
-  EXPECT_THAT(refusal_of([&] { run_stream(*device, {&kStopWord, 1}, launch); }), mentions("region 1", "'arena'", "16 bytes"));
+  EXPECT_THAT(refusal_of([&] {
+                run_stream(*device, {&kStopWord, 1}, launch);
+              }),
+              mentions("region 1", "'arena'", "16 bytes"));
 }
 
 TEST(Launch, ABusFaultSetsStatusAndTheNextLaunchRecovers) {
   const auto device = make_fast_device(NpuConfig());
-  EXPECT_THAT(fault_of([&] { run_stream(*device, ByteRange{0x1000, 0x1010}, {}); }), mentions("AXI1", "0x1000"));
+  EXPECT_THAT(fault_of([&] {
+                run_stream(*device, ByteRange{0x1000, 0x1010}, {});
+              }),
+              mentions("AXI1", "0x1000"));
   EXPECT_NE(device->read32(reg::STATUS) & reg::status::kBusStatus, 0);
   run_stream(*device, {&kStopWord, 1}, {.memory_mode = MemoryMode::SramOnly});
   EXPECT_EQ(device->read32(reg::STATUS) & 0xFFFF, reg::status::kCmdEndReached);
@@ -107,7 +118,8 @@ TEST(Launch, RunsOnPastAnIrqCommand) {
   const std::vector<std::uint32_t> words = {0x00010001, 0x00020001, kStopWord};
   run_stream(*device, words, {});
   EXPECT_EQ(device->read32(reg::QREAD), 12);
-  EXPECT_THAT(fault_of([&] { run_stream(*device, std::span(words).first(2), {}); }), mentions("STOP"));
+  EXPECT_THAT(fault_of([&] { run_stream(*device, std::span(words).first(2), {}); }),
+              mentions("STOP"));
 }
 
 }  // namespace

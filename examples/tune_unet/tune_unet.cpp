@@ -72,13 +72,13 @@ int run(int trials, const std::string& log_path) {
   const driver::Context context(npusim::make_fast_device(options.npu));
   const Array image = random_codes({1, 3, 32, 32}, 1);
   Array expected;
-  const graph::Graph net = graph::capture(
-      {context.upload(image, Quantizer::per_tensor(0.02F, 0), "image")},
-      [&](const std::vector<Tensor>& inputs) {
-        const Tensor output = unet(inputs[0]);
-        expected = output.download();
-        return std::vector{output};
-      });
+  const graph::Graph net =
+      graph::capture({context.upload(image, Quantizer::per_tensor(0.02F, 0), "image")},
+                     [&](const std::vector<Tensor>& inputs) {
+                       const Tensor output = unet(inputs[0]);
+                       expected = output.download();
+                       return std::vector{output};
+                     });
 
   graph::TuningLog log;
   if (std::filesystem::exists(log_path)) log = graph::TuningLog::load(log_path);
@@ -106,7 +106,8 @@ int run(int trials, const std::string& log_path) {
 
 int main(int argc, char** argv) {
   try {
-    return run(argc > 1 ? std::atoi(argv[1]) : graph::TuneOptions().trials, argc > 2 ? argv[2] : "");
+    return run(argc > 1 ? std::atoi(argv[1]) : graph::TuneOptions().trials,
+               argc > 2 ? argv[2] : "");
   } catch (const std::exception& error) {
     std::fprintf(stderr, "tune_unet: %s\n", error.what());
     return 2;

@@ -85,8 +85,8 @@ struct BlockHazard {
 };
 
 // How finely the hardware cuts a block into jobs is not fully known. Vela's Python core counts on a
-// job for each 8x8 part of a large kernel, and for each 8 channels of a 32-bit REDUCE_SUM. A checker
-// has to allow that, and a code generator had better not rely on it.
+// job for each 8x8 part of a large kernel, and for each 8 channels of a 32-bit REDUCE_SUM. A
+// checker has to allow that, and a code generator had better not rely on it.
 enum class JobExtent { Largest, Smallest };
 
 // For consecutive kernel operations. Empty if every BLOCKDEP up to `limit` is safe.

@@ -100,9 +100,10 @@ std::optional<std::string> shram_problem(const NpuConfig& config, const KernelOp
   const ShramLayout& layout = op.shram;
   const int end = end_of_buffers(config, op);
   const auto too_few = [&](const char* buffers, int needed, int first, int last) {
-    return fmt::format("a {}x{}x{} block needs {} SHRAM banks for its {}, but banks {} to {} are {}",
-                       op.block.height, op.block.width, op.block.depth, needed, buffers, first,
-                       last, std::max(last - first, 0));
+    return fmt::format(
+        "a {}x{}x{} block needs {} SHRAM banks for its {}, but banks {} to {} are {}",
+        op.block.height, op.block.width, op.block.depth, needed, buffers, first, last,
+        std::max(last - first, 0));
   };
   if (layout.ifm_end > end) {
     return fmt::format("IFM_IB_END is {}, but buffers must end by SHRAM bank {}", layout.ifm_end,

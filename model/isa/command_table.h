@@ -283,9 +283,42 @@ struct MapCodes {
   Code precision, zero_point, width0, height0, height1, region, base0, stride_x, stride_y, stride_c;
   Field size;
 };
-inline constexpr MapCodes kIfmCodes = {"IFM", SET_IFM_PRECISION, SET_IFM_ZERO_POINT, SET_IFM_WIDTH0_M1, SET_IFM_HEIGHT0_M1, SET_IFM_HEIGHT1_M1, SET_IFM_REGION, SET_IFM_BASE0, SET_IFM_STRIDE_X, SET_IFM_STRIDE_Y, SET_IFM_STRIDE_C, field::kIfmSize};
-inline constexpr MapCodes kIfm2Codes = {"IFM2", SET_IFM2_PRECISION, SET_IFM2_ZERO_POINT, SET_IFM2_WIDTH0_M1, SET_IFM2_HEIGHT0_M1, SET_IFM2_HEIGHT1_M1, SET_IFM2_REGION, SET_IFM2_BASE0, SET_IFM2_STRIDE_X, SET_IFM2_STRIDE_Y, SET_IFM2_STRIDE_C, field::kIfmSize};
-inline constexpr MapCodes kOfmCodes = {"OFM", SET_OFM_PRECISION, SET_OFM_ZERO_POINT, SET_OFM_WIDTH0_M1, SET_OFM_HEIGHT0_M1, SET_OFM_HEIGHT1_M1, SET_OFM_REGION, SET_OFM_BASE0, SET_OFM_STRIDE_X, SET_OFM_STRIDE_Y, SET_OFM_STRIDE_C, field::kOfmSize};
+inline constexpr MapCodes kIfmCodes = {"IFM",
+                                       SET_IFM_PRECISION,
+                                       SET_IFM_ZERO_POINT,
+                                       SET_IFM_WIDTH0_M1,
+                                       SET_IFM_HEIGHT0_M1,
+                                       SET_IFM_HEIGHT1_M1,
+                                       SET_IFM_REGION,
+                                       SET_IFM_BASE0,
+                                       SET_IFM_STRIDE_X,
+                                       SET_IFM_STRIDE_Y,
+                                       SET_IFM_STRIDE_C,
+                                       field::kIfmSize};
+inline constexpr MapCodes kIfm2Codes = {"IFM2",
+                                        SET_IFM2_PRECISION,
+                                        SET_IFM2_ZERO_POINT,
+                                        SET_IFM2_WIDTH0_M1,
+                                        SET_IFM2_HEIGHT0_M1,
+                                        SET_IFM2_HEIGHT1_M1,
+                                        SET_IFM2_REGION,
+                                        SET_IFM2_BASE0,
+                                        SET_IFM2_STRIDE_X,
+                                        SET_IFM2_STRIDE_Y,
+                                        SET_IFM2_STRIDE_C,
+                                        field::kIfmSize};
+inline constexpr MapCodes kOfmCodes = {"OFM",
+                                       SET_OFM_PRECISION,
+                                       SET_OFM_ZERO_POINT,
+                                       SET_OFM_WIDTH0_M1,
+                                       SET_OFM_HEIGHT0_M1,
+                                       SET_OFM_HEIGHT1_M1,
+                                       SET_OFM_REGION,
+                                       SET_OFM_BASE0,
+                                       SET_OFM_STRIDE_X,
+                                       SET_OFM_STRIDE_Y,
+                                       SET_OFM_STRIDE_C,
+                                       field::kOfmSize};
 
 // The registers that locate one core's weights and scale records.
 struct CoreCodes {

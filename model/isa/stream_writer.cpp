@@ -15,7 +15,7 @@ namespace f = isa::field;
 using isa::Code;
 
 std::int64_t fitting(std::string_view what, std::int64_t value, std::int64_t low,
-                      std::int64_t high) {
+                     std::int64_t high) {
   if (value < low || value > high) {
     throw Error(fmt::format("{} is {}, but its register holds {} to {}", what, value, low, high));
   }
@@ -177,8 +177,8 @@ class CommandEncoder {
     if (range == DataType::UInt8) return isa::kRangeUInt8;
     if (range == DataType::Int8) return isa::kRangeInt8;
     if (range == DataType::Int16) return isa::kRangeInt16;
-    throw Error(fmt::format("an activation's range is uint8, int8 or int16, not {}",
-                            to_string(*range)));
+    throw Error(
+        fmt::format("an activation's range is uint8, int8 or int16, not {}", to_string(*range)));
   }
 
   void set_window(const KernelOperation& op) {

@@ -121,7 +121,8 @@ Palette choose_palette(const Histogram& histogram) {
     for (int number = 0; number < kIndexCodings; ++number) {
       const IndexCoding coding = index_coding(number);
       const bool bounded = coding.divisor == kRaw || coding.truncated;
-      const std::int64_t bits = palette.bits() + coding.bits(bounded ? statistics : typical, palette);
+      const std::int64_t bits =
+          palette.bits() + coding.bits(bounded ? statistics : typical, palette);
       if (bits < best_bits) {
         best_bits = bits;
         best = palette;
@@ -141,7 +142,8 @@ struct Slice {
 struct Plan {
   Palette palette;
   std::vector<std::uint16_t> indices;
-  std::vector<std::uint32_t> runs;  // none, or the zeros before each coded weight and after the last
+  std::vector<std::uint32_t>
+      runs;  // none, or the zeros before each coded weight and after the last
   std::vector<Slice> slices;
   std::int64_t bits = 0;
 };
@@ -163,7 +165,7 @@ std::array<std::int64_t, kRunDivisors> run_bits(const Plan& plan, std::size_t be
 std::vector<int> cheapest_states(Plan& plan) {
   const int states = kIndexCodings * (plan.runs.empty() ? 1 : kRunDivisors);
   const std::size_t chunks = (plan.indices.size() + kChunk - 1) / kChunk;
-  std::array<std::int64_t, std::size_t{kIndexCodings} * kRunDivisors> total = {};
+  std::array<std::int64_t, std::size_t{kIndexCodings}* kRunDivisors> total = {};
   std::vector<std::uint64_t> switched(chunks);  // a bit for each state
   std::vector<int> best(chunks);
   for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
@@ -180,8 +182,8 @@ std::vector<int> cheapest_states(Plan& plan) {
         total[state] = std::min(total[state], switch_bits) + bits + runs[state / kIndexCodings];
       }
     }
-    best[chunk] = static_cast<int>(std::min_element(total.begin(), total.begin() + states) -
-                                   total.begin());
+    best[chunk] =
+        static_cast<int>(std::min_element(total.begin(), total.begin() + states) - total.begin());
   }
   plan.bits = total[best.back()] + plan.palette.bits();
   for (std::size_t chunk = chunks - 1; chunk > 0; --chunk) {
@@ -261,8 +263,8 @@ template <typename Value>
 struct Sequence {
   std::span<const Value> values;
   int remainder_bits = 0;
-  std::size_t started = 0;   // quotients written, those that fill the last round included
-  std::size_t finished = 0;  // remainders written
+  std::size_t started = 0;    // quotients written, those that fill the last round included
+  std::size_t finished = 0;   // remainders written
   std::uint32_t written = 0;  // of the current quotient
 
   bool open() const { return started < values.size(); }

@@ -23,9 +23,8 @@ class RtlUnits : public ::testing::TestWithParam<NpuConfig> {
     start(30);
   }
   void start(int stall_percent) {
-    rtl_.emplace(RtlOptions{.units = "mac,output,dma",
-                            .stall_percent = stall_percent,
-                            .mismatch_waves = ""});
+    rtl_.emplace(RtlOptions{
+        .units = "mac,output,dma", .stall_percent = stall_percent, .mismatch_waves = ""});
     stages_ = rtl_->stages(GetParam());
   }
 
@@ -168,7 +167,8 @@ TEST_P(RtlUnits, RatesAreThoseOfTheTimingModel) {
     std::uint64_t added = 0;
     for (const int height : {2, 4}) {
       KernelOperation op = bench_.operation(kind, in, Int8, {height, 4, 16}, 32, {.width = 4});
-      bench_.add_weights(op, [] { return 1; }, [] { return ScaleRecord{}; });
+      bench_.add_weights(
+          op, [] { return 1; }, [] { return ScaleRecord{}; });
       added = cycles(unit, op) - added;
     }
     return added;

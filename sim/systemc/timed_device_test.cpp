@@ -33,9 +33,9 @@ TEST(TimedDevice, IsExactUnderEverySystem) {
     const TestBytes expected = arena_in_fast_mode(program);
     ASSERT_NE(expected, program.arena);
     std::uint64_t quicker = 0;
-    for (const System& system : {System::preset("no-adapter", config), System::default_for(config),
-                                 System{"", 1, {PortTiming{}, crawling}},
-                                 System{"", 1, {crawling, crawling}}}) {
+    for (const System& system :
+         {System::preset("no-adapter", config), System::default_for(config),
+          System{"", 1, {PortTiming{}, crawling}}, System{"", 1, {crawling, crawling}}}) {
       LoadedProgram loaded(make_timed_device(config, system), program);
       EXPECT_EQ(loaded.run().fault(), "");
       EXPECT_TRUE(loaded.arena() == expected) << config.name();
@@ -85,7 +85,8 @@ TEST(TimedDevice, BlockDependencyTradesSafetyForOverlap) {
   std::vector<std::uint64_t> cycles;
   for (const int dependency : {0, 1, 3}) {
     TestProgram program;
-    program.add_filter(OpKind::MaxPool, tensor(0, shape), tensor(0x1000, shape), 7).block_dependency = 0;
+    program.add_filter(OpKind::MaxPool, tensor(0, shape), tensor(0x1000, shape), 7)
+        .block_dependency = 0;
     KernelOperation second = std::get<KernelOperation>(program.commands[0]);
     second.ifm = second.ofm;
     second.ofm = tensor(0x2000, shape);
@@ -321,7 +322,8 @@ TEST(TimedDevice, AStageMayEndTheStream) {
 }
 
 void count_events(LoadedProgram& loaded, const std::array<reg::PmuEvent, 4>& events) {
-  for (int i = 0; i < 4; ++i) loaded.write(reg::PMEVTYPER(i), static_cast<std::uint32_t>(events[i]));
+  for (int i = 0; i < 4; ++i)
+    loaded.write(reg::PMEVTYPER(i), static_cast<std::uint32_t>(events[i]));
   loaded.write(reg::PMCNTENSET, reg::kPmuCycleCounter | 15);
   loaded.write(reg::PMCR, reg::pmcr::kEnable);
 }

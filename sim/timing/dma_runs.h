@@ -22,9 +22,8 @@ void for_each_dma_run(const DmaOperation& dma, const DmaSide& side, std::uint64_
     const std::uint64_t run = first / dma.bytes;
     const std::uint64_t within = first % dma.bytes;
     const std::uint64_t bytes = std::min(dma.bytes - within, end - first);
-    const std::uint64_t address =
-        within +
-        dma.run_address(side, static_cast<int>(run / dma.rows), static_cast<int>(run % dma.rows));
+    const std::uint64_t address = within + dma.run_address(side, static_cast<int>(run / dma.rows),
+                                                           static_cast<int>(run % dma.rows));
     visit(ByteRange{address, address + bytes});
     first += bytes;
   }

@@ -74,7 +74,7 @@ Cycle read_burst_by_burst(const PortTiming& timing, int bursts) {
 
 TEST(AxiPort, AgreesWithBurstByBurst) {
   const std::vector<PortTiming> timings = {
-      {2, 0, 64, 0, 320, 80, 50},       {2, 0, 64, 0, 320, 80, 0}, {2, 0, 16, 0, 320, 80, 200},
+      {2, 0, 64, 0, 320, 80, 50},       {2, 0, 64, 0, 320, 80, 0},  {2, 0, 16, 0, 320, 80, 200},
       {8, 8, 32, 32, 3999, 1, 4000},    {1, 0, 100, 0, 1000, 0, 0}, {4, 0, 90, 0, 900, 100, 250},
       {24, 0, 500, 0, 4000, 1000, 1172}};
   constexpr int kBursts = 4096;

@@ -13,8 +13,8 @@
 #include "tools/cli/exit_code.h"
 #include "tools/report/json.h"
 #include "tools/report/text.h"
-#include "tools/run/rtl_check.h"
 #include "tools/run/check_setup.h"
+#include "tools/run/rtl_check.h"
 
 namespace npusim::cli {
 namespace {
@@ -28,7 +28,9 @@ std::vector<CheckResult> check_all(const std::vector<CheckItem>& items,
   ProgressBar bar("cases");
   std::int64_t done = 0;
   const auto check = [&](const CheckItem& item) {
- return setup.devices.back().rtl ? check_case_with_rtl(item, setup) : conformance::check_case(item, setup); };
+    return setup.devices.back().rtl ? check_case_with_rtl(item, setup)
+                                    : conformance::check_case(item, setup);
+  };
   const auto on_result = [&](const CheckResult& result) {
     if (!result.passed) {
       bar.clear();
@@ -82,8 +84,7 @@ int check_command(const CheckOptions& options) {
                   views > 0 ? ", " + counted(views, "view case") : "",
                   options.device.mode == "both" ? "both modes" : options.device.mode + " mode",
                   duration_text(elapsed.count())));
-  if (!options.report.empty())
-    driver::write_file(options.report, json_text(report));
+  if (!options.report.empty()) driver::write_file(options.report, json_text(report));
   if (!options.junit.empty()) driver::write_file(options.junit, conformance::junit_xml(results));
   return failed == 0 ? kExitMatched : kExitMismatch;
 }

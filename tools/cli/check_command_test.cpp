@@ -30,19 +30,22 @@ class CheckCommand : public testing::Test {
 };
 
 TEST_F(CheckCommand, TheGoldenSuiteIsExactInBothModes) {
-  const CommandResult result = npusim_command({"check", golden(""), "--mode", "both", "--report", report_});
+  const CommandResult result =
+      npusim_command({"check", golden(""), "--mode", "both", "--report", report_});
   EXPECT_EQ(result.code, 0) << result.out;
   int compiled = 0;
   for (const auto& entry : fs::recursive_directory_iterator(golden(""))) {
     const std::string name = entry.path().filename();
-    compiled += (name.starts_with("u55-") || name.starts_with("u65-")) && !name.ends_with(".xml") ? 1 : 0;
+    compiled +=
+        (name.starts_with("u55-") || name.starts_with("u65-")) && !name.ends_with(".xml") ? 1 : 0;
   }
   EXPECT_EQ(report()["passed"], compiled);
 }
 
 TEST_F(CheckCommand, ReportsEachKindOfFailureAndGoesOn) {
   const std::string hostile = "b <&\"]]>\x01\xff";
-  for (const std::string& name : std::vector<std::string>{"a", hostile, "c", "d", "e"}) add_case(name);
+  for (const std::string& name : std::vector<std::string>{"a", hostile, "c", "d", "e"})
+    add_case(name);
   std::vector<std::uint8_t> expected = driver::read_file(golden("digits/expected0.npy"));
   expected.back() ^= 1;
   folder_.write("cases/" + hostile + "/expected0.npy", expected);
@@ -50,7 +53,8 @@ TEST_F(CheckCommand, ReportsEachKindOfFailureAndGoesOn) {
   fs::remove(cases_ + "/d/expected0.npy");
   folder_.write("cases/e/main.c", "int main(int n, char* v[]) { return 0; }");
 
-  const CommandResult result = npusim_command({"check", cases_, "--jobs", "2", "--report", report_, "--junit", folder_ / "junit.xml"});
+  const CommandResult result = npusim_command(
+      {"check", cases_, "--jobs", "2", "--report", report_, "--junit", folder_ / "junit.xml"});
   EXPECT_EQ(result.code, 1);
   EXPECT_THAT(result.out, mentions("2 passed, 3 failed", "BUILTIN_REF", "\\x01\\xff"));
   const Json failures = report()["failures"];
@@ -62,12 +66,14 @@ TEST_F(CheckCommand, ReportsEachKindOfFailureAndGoesOn) {
   pugi::xml_document junit;
   ASSERT_TRUE(junit.load_file((folder_ / "junit.xml").c_str()));
   EXPECT_EQ(junit.select_nodes("/testsuites/testsuite[@tests=5][@failures=3]/testcase").size(), 5);
-  EXPECT_THAT(junit.select_node("//testcase[failure]/@name").attribute().value(), mentions("b <&\"]]>\\x01"));
+  EXPECT_THAT(junit.select_node("//testcase[failure]/@name").attribute().value(),
+              mentions("b <&\"]]>\\x01"));
 }
 
 TEST_F(CheckCommand, AFaultIsAFailure) {
   add_case("a");
-  const CommandResult result = npusim_command({"check", cases_ + "/a/u55-128.tflite", "--cycle-limit", "10"});
+  const CommandResult result =
+      npusim_command({"check", cases_ + "/a/u55-128.tflite", "--cycle-limit", "10"});
   EXPECT_EQ(result.code, 1);
   EXPECT_THAT(result.out, mentions("stream offset", "0 passed, 1 failed"));
 }
@@ -82,10 +88,12 @@ TEST_F(CheckCommand, ShardsDivideTheCases) {
   for (const char* shard : {"1/3", "2/3", "3/3"}) {
     npusim_command({"check", cases_, cases_ + "/a", "--shard", shard, "--report", report_});
     const Json failures = report()["failures"];
-    for (const Json& failure : failures) seen.push_back(failure["id"].get<std::string>().substr(cases_.size() + 1, 1));
+    for (const Json& failure : failures)
+      seen.push_back(failure["id"].get<std::string>().substr(cases_.size() + 1, 1));
   }
   EXPECT_THAT(seen, testing::UnorderedElementsAre("a", "b", "c", "d", "e"));
-  for (const char* shard : {"0/3", "4/3", "1", "a/b"}) EXPECT_EQ(npusim_command({"check", cases_, "--shard", shard}).code, 2);
+  for (const char* shard : {"0/3", "4/3", "1", "a/b"})
+    EXPECT_EQ(npusim_command({"check", cases_, "--shard", shard}).code, 2);
 }
 
 TEST_F(CheckCommand, FindingNoCaseIsAnError) {
@@ -98,7 +106,10 @@ TEST_F(CheckCommand, FindingNoCaseIsAnError) {
 TEST_F(CheckCommand, SumsTheRtlUnitsOverItsWorkers) {
   if (!sim::Rtl::has_built_in_units()) GTEST_SKIP() << "built without Verilator";
   const auto transactions = [&] {
-    EXPECT_EQ(npusim_command({"check", cases_, "--rtl", "output", "--jobs", "2", "--report", report_}).code, 0);
+    EXPECT_EQ(
+        npusim_command({"check", cases_, "--rtl", "output", "--jobs", "2", "--report", report_})
+            .code,
+        0);
     return report()["rtl"]["output"]["transactions"].get<int>();
   };
   add_case("a");

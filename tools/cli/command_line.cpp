@@ -122,8 +122,9 @@ void declare(Arguments& args, RunOptions& options) {
   DataOptions& data = options.data;
   RunnerOptions& runner = options.runner;
   args.text("MODEL", options.model, "FILE", kModelHelp);
-  args.list("-i,--input", data.inputs, "F",
-            "Once for each input: a .npy or raw file, a stacked .npy, or a folder (default: random)");
+  args.list(
+      "-i,--input", data.inputs, "F",
+      "Once for each input: a .npy or raw file, a stacked .npy, or a folder (default: random)");
   args.list("-e,--expect", data.expected, "F", "The same for each expected output");
   args.text("--output-dir", data.output_directory, "DIR", "Write output0.npy, output1.npy, ...");
   args.list("--output-type", data.output_types, "TYPE",

@@ -33,7 +33,8 @@ std::string tuning_log_path(const CompileCommandOptions& options) {
 
 graph::TuningLog log_so_far(const std::string& path) {
   std::error_code unreadable;
-  return std::filesystem::exists(path, unreadable) ? graph::TuningLog::load(path) : graph::TuningLog();
+  return std::filesystem::exists(path, unreadable) ? graph::TuningLog::load(path)
+                                                   : graph::TuningLog();
 }
 
 // Another compile may have added to the file during the search.
@@ -60,12 +61,12 @@ void refuse_shared_paths(const std::vector<std::string>& paths) {
 std::string tune(const graph::Graph& source, const graph::CompileOptions& settings,
                  const sim::System& system, int trials, graph::TuningLog& log) {
   ProgressBar bar("trials");
-  const graph::TuningReport report = graph::tune(
-      source, settings,
-      {.make_device = [&] { return sim::make_timed_device(settings.npu, system); },
-       .trials = trials,
-       .progress = [&](int done, int total) { bar.update(done, total); }},
-      log);
+  const graph::TuningReport report =
+      graph::tune(source, settings,
+                  {.make_device = [&] { return sim::make_timed_device(settings.npu, system); },
+                   .trials = trials,
+                   .progress = [&](int done, int total) { bar.update(done, total); }},
+                  log);
   std::uint64_t tried = 0;
   std::uint64_t known = 0;
   for (const graph::TunedOperation& operation : report.operations) {
@@ -74,7 +75,8 @@ std::string tune(const graph::Graph& source, const graph::CompileOptions& settin
   }
   return fmt::format("tuned on {}: {} cycles, from {} ({}; {} of {} known from the log)\n",
                      system.name, grouped(report.tuned_cycles), grouped(report.untuned_cycles),
-                     counted(tried, "trial"), known, counted(report.operations.size(), "operation"));
+                     counted(tried, "trial"), known,
+                     counted(report.operations.size(), "operation"));
 }
 
 std::string explanation(const graph::Compilation& result) {
@@ -93,15 +95,16 @@ std::string summary(const std::string& path, const graph::Compilation& result) {
   const std::uint64_t fast = model.region_bytes[driver::kFastScratchRegion];
   return fmt::format("{}: {}, {}; stream {}, constants {}, arena {}{}\n", path, model.config.name(),
                      counted(result.operations.size(), "operation"),
-                     byte_size(model.streams[0].words.size() * 4), byte_size(model.constant_bytes()),
-                     byte_size(model.arena_bytes()),
+                     byte_size(model.streams[0].words.size() * 4),
+                     byte_size(model.constant_bytes()), byte_size(model.arena_bytes()),
                      fast > 0 ? ", fast scratch " + byte_size(fast) : "");
 }
 
 int run(const CompileCommandOptions& options) {
   graph::CompileOptions settings = {.npu = NpuConfig::from_name(options.npu),
                                     .fuse = !options.no_fuse};
-  if (!options.memory_mode.empty()) settings.memory_mode = memory_mode_from_name(options.memory_mode);
+  if (!options.memory_mode.empty())
+    settings.memory_mode = memory_mode_from_name(options.memory_mode);
   const sim::System system = sim::System::load(options.system, settings.npu);
   settings.system = name_in_log(system, settings.npu);
   const std::string log_path = tuning_log_path(options);
@@ -109,7 +112,8 @@ int run(const CompileCommandOptions& options) {
 
   const graph::Graph source = graph::import_tflite(options.source);
   graph::TuningLog log;
-  if (!log_path.empty()) log = options.tune ? log_so_far(log_path) : graph::TuningLog::load(log_path);
+  if (!log_path.empty())
+    log = options.tune ? log_so_far(log_path) : graph::TuningLog::load(log_path);
   std::string tuning;
   const graph::Compilation result = driver::with_context(options.source, [&] {
     if (options.tune) tuning = tune(source, settings, system, options.trials, log);
@@ -123,7 +127,8 @@ int run(const CompileCommandOptions& options) {
   if (options.explain) print_result(explanation(result));
   print_result(tuning + summary(options.output, result));
   if (!log_path.empty()) {
-    const auto reused = std::ranges::count_if(result.operations, &graph::PlannedOperation::from_log);
+    const auto reused =
+        std::ranges::count_if(result.operations, &graph::PlannedOperation::from_log);
     print_result(fmt::format("{}: schedules for {} of {}\n", log_path, reused,
                              counted(result.operations.size(), "operation")));
   }

@@ -53,7 +53,8 @@ TEST_F(CompileCommand, ARefusalNamesItsCauseAndLosesNothing) {
   };
   EXPECT_THAT(refusal(golden("operators/softmax_int8/model.tflite")),
               mentions("softmax_int8", "SOFTMAX", "Vela"));
-  EXPECT_THAT(refusal(golden("operators/conv3x3_int16/model.tflite")), mentions("CONV_2D", "int16"));
+  EXPECT_THAT(refusal(golden("operators/conv3x3_int16/model.tflite")),
+              mentions("CONV_2D", "int16"));
   EXPECT_THAT(refusal(net + "u55-128.tflite"), mentions("compiled already"));
   EXPECT_THAT(refusal(source, {"--tune", "--tuning-log", log}), mentions(log, "not a tuning log"));
   EXPECT_THAT(refusal(source, {"--tuning-log", folder / "absent.json"}), mentions("absent.json"));

@@ -16,26 +16,33 @@ using test::npusim_command;
 TEST(InfoCommand, ListsWhatTheFirmwareMustProvide) {
   const test::TemporaryFolder folder;
   const driver::Model model = driver::load_model(golden("mixed/transpose/u65-512.tflite"));
-  const CommandResult result = npusim_command({"info", model.source, "--report", folder / "info.json"});
+  const CommandResult result =
+      npusim_command({"info", model.source, "--report", folder / "info.json"});
   EXPECT_EQ(result.code, 0);
-  EXPECT_THAT(result.out, mentions("ethos-u65-512", "2 command streams", "TRANSPOSE", "zero point",
-                                   fmt::format("arena: {} bytes", model.arena_bytes()),
-                                   fmt::format("flash: {} bytes", std::filesystem::file_size(model.source))));
+  EXPECT_THAT(result.out,
+              mentions("ethos-u65-512", "2 command streams", "TRANSPOSE", "zero point",
+                       fmt::format("arena: {} bytes", model.arena_bytes()),
+                       fmt::format("flash: {} bytes", std::filesystem::file_size(model.source))));
   const Json info = parse_json(driver::read_text_file(folder / "info.json"));
-  EXPECT_EQ(info["cpu_operators"], parse_json(R"([{"name": "TRANSPOSE", "count": 1, "supported": true}])"));
-  EXPECT_EQ(info["inputs"][0]["shape"], Json(driver::read_npy(golden("mixed/transpose/input0.npy")).shape));
+  EXPECT_EQ(info["cpu_operators"],
+            parse_json(R"([{"name": "TRANSPOSE", "count": 1, "supported": true}])"));
+  EXPECT_EQ(info["inputs"][0]["shape"],
+            Json(driver::read_npy(golden("mixed/transpose/input0.npy")).shape));
 }
 
 TEST(InfoCommand, ListsFastScratchOnlyIfItIsUsed) {
-  EXPECT_THAT(npusim_command({"info", golden("digits/u65-256.tflite")}).out, mentions("fast scratch"));
-  EXPECT_THAT(npusim_command({"info", golden("lstm/u55-128-legacy.tflite")}).out, testing::Not(mentions("fast scratch")));
+  EXPECT_THAT(npusim_command({"info", golden("digits/u65-256.tflite")}).out,
+              mentions("fast scratch"));
+  EXPECT_THAT(npusim_command({"info", golden("lstm/u55-128-legacy.tflite")}).out,
+              testing::Not(mentions("fast scratch")));
 }
 
 TEST(ListingCommands, AsmOfDisasmGivesBackTheWords) {
   const test::TemporaryFolder folder;
   const driver::Model model = driver::load_model(golden("mixed/transpose/u65-512.tflite"));
   const auto assembled = [&](const std::string& listing) {
-    EXPECT_EQ(npusim_command({"asm", folder.write("s.txt", listing), "-o", folder / "s.bin"}).code, 0);
+    EXPECT_EQ(npusim_command({"asm", folder.write("s.txt", listing), "-o", folder / "s.bin"}).code,
+              0);
     return driver::read_text_file(folder / "s.bin");
   };
   const std::string first(driver::as_text(driver::as_byte_span(model.streams[0].words)));
@@ -44,12 +51,14 @@ TEST(ListingCommands, AsmOfDisasmGivesBackTheWords) {
   const std::string listing = npusim_command({"disasm", model.source, "--stream", "1"}).out;
   EXPECT_EQ(assembled("\xEF\xBB\xBF" + listing), second);
   EXPECT_EQ(npusim_command({"disasm", folder / "s.bin"}).out, listing);
-  EXPECT_THAT(npusim_command({"disasm", model.source, "--stream", "2"}).err, mentions("no stream 2"));
+  EXPECT_THAT(npusim_command({"disasm", model.source, "--stream", "2"}).err,
+              mentions("no stream 2"));
 }
 
 TEST(ListingCommands, AMistakeNamesItsLineAndWritesNothing) {
   const test::TemporaryFolder folder;
-  const CommandResult result = npusim_command({"asm", folder.write("s.txt", "NPU_OP_STOP 0xffff\nNPU_OP_JUMP\n"), "-o", folder / "s.bin"});
+  const CommandResult result = npusim_command(
+      {"asm", folder.write("s.txt", "NPU_OP_STOP 0xffff\nNPU_OP_JUMP\n"), "-o", folder / "s.bin"});
   EXPECT_EQ(result.code, 2);
   EXPECT_THAT(result.err, mentions("s.txt", "line 2"));
   EXPECT_FALSE(std::filesystem::exists(folder / "s.bin"));

@@ -12,7 +12,8 @@ std::vector<conformance::CheckDevice> check_devices(const DeviceOptions& options
   devices.reserve(modes.size());
   for (const DeviceOptions& mode : modes) {
     const DeviceChoice choice(mode);
-    devices.push_back({mode.mode, [choice](const NpuConfig& config) { return choice.make(config); }, choice.rtl()});
+    devices.push_back({mode.mode, [choice](const NpuConfig& config) { return choice.make(config); },
+                       choice.rtl()});
   }
   return devices;
 }

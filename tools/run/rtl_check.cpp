@@ -10,9 +10,16 @@ namespace npusim::cli {
 namespace {
 
 sim::RtlMismatch read_rtl_mismatch(const Json& json) {
-  return {.unit = json.at("unit"), .operation = json.at("operation"), .offset = json.at("offset"),
-          .coordinate = json.at("coordinate"), .inputs = json.at("inputs"), .expected = json.at("expected"),
-          .actual = json.at("actual"), .cycle = json.at("cycle"), .seed = json.at("seed"), .waveform = json.at("waveform")};
+  return {.unit = json.at("unit"),
+          .operation = json.at("operation"),
+          .offset = json.at("offset"),
+          .coordinate = json.at("coordinate"),
+          .inputs = json.at("inputs"),
+          .expected = json.at("expected"),
+          .actual = json.at("actual"),
+          .cycle = json.at("cycle"),
+          .seed = json.at("seed"),
+          .waveform = json.at("waveform")};
 }
 
 void add_rtl_units(std::vector<sim::RtlUnitReport>& totals, const Json& units) {
@@ -37,7 +44,8 @@ conformance::CheckResult check_case_with_rtl(const conformance::CheckItem& item,
   const bool had_mismatch = rtl.report().mismatch.has_value();
   conformance::CheckResult result = conformance::check_case(item, setup);
   const sim::RtlReport report = rtl.report();
-  if (report.mismatch && !had_mismatch && result.message.find(report.mismatch->message()) == std::string::npos) {
+  if (report.mismatch && !had_mismatch &&
+      result.message.find(report.mismatch->message()) == std::string::npos) {
     result.message += (result.passed ? "" : "\n") + report.mismatch->message();
     result.passed = false;
   }
