@@ -110,7 +110,7 @@ class TensorProgram {
     const Array expected = reference_result(test);
     const Uploader upload = [&](const Array& codes,
                                 const std::optional<driver::Quantizer>& quantizer) {
-      const driver::Tensor tensor = upload_in_random_layout(context_, codes, quantizer, random_);
+      driver::Tensor tensor = upload_in_random_layout(context_, codes, quantizer, random_);
       if (tensor.descriptor().format != StorageFormat::Linear)
         trial_.bins.insert(test.kernel + "/layout=blocked");
       trial_.bins.insert(test.kernel +
