@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "conformance/diff/mismatch_json.h"
 #include "conformance/diff/printable.h"
 #include "conformance/verify/verify.h"
 
@@ -66,11 +67,6 @@ std::string mismatch_summary(const Verification& result) {
 nlohmann::ordered_json mismatch_json(const LayerMismatch& layer) {
   using Json = nlohmann::ordered_json;
   const Mismatch& mismatch = layer.mismatch;
-  const auto number = [&](double value) {
-    return is_float(mismatch.type) || std::abs(value) > 0x1p62
-               ? Json(value)
-               : Json(static_cast<std::int64_t>(value));
-  };
   const auto text_or_null = [](const std::string& text) {
     return text.empty() ? Json() : Json(text);
   };
@@ -80,11 +76,11 @@ nlohmann::ordered_json mismatch_json(const LayerMismatch& layer) {
   json["kinds"] = layer.kinds;
   json["name"] = layer.name;
   json["coordinate"] = mismatch.coordinate;
-  json["expected"] = number(mismatch.expected);
-  json["actual"] = number(mismatch.actual);
+  json["expected"] = value_json(mismatch, mismatch.expected);
+  json["actual"] = value_json(mismatch, mismatch.actual);
   json["count"] = mismatch.count;
   json["total"] = mismatch.total;
-  json["largest_difference"] = number(mismatch.largest_difference);
+  json["largest_difference"] = value_json(mismatch, mismatch.largest_difference);
   json["operation"] = text_or_null(layer.writer.kind);
   json["stream"] = on_npu ? Json(layer.writer.stream) : Json();
   json["offset"] = on_npu ? Json(*layer.writer.offset) : Json();

@@ -1,6 +1,7 @@
 // A run's report as JSON, as a timeline and as a page.
 #include <fmt/format.h>
 
+#include "conformance/diff/mismatch_json.h"
 #include "driver/loader/region_use.h"
 #include "model/arch/geometry.h"
 #include "tools/report/json.h"
@@ -60,19 +61,14 @@ Json operation_json(const OperationRow& row) {
 
 Json mismatch_json(const OutputMismatch& entry) {
   const conformance::Mismatch& found = entry.mismatch;
-  const auto number = [&](double value) {
-    return is_float(found.type) || std::abs(value) > 0x1p62
-               ? Json(value)
-               : Json(static_cast<std::int64_t>(value));
-  };
   Json object;
   object["sample"] = entry.sample;
   object["output"] = entry.output;
   object["file"] = entry.expected_file;
   object["count"] = found.count;
   object["coordinate"] = found.coordinate;
-  object["expected"] = number(found.expected);
-  object["actual"] = number(found.actual);
+  object["expected"] = conformance::value_json(found, found.expected);
+  object["actual"] = conformance::value_json(found, found.actual);
   object["message"] = found.message();
   return object;
 }
