@@ -2,13 +2,10 @@
 
 #include <utility>
 
+#include "model/arch/input_extent.h"
+
 namespace npusim {
 namespace {
-
-// The extent of the input along one axis, in upscaled units.
-int upscaled_extent(int outputs, int stride, int kernel, int pads) {
-  return std::max(0, (outputs - 1) * stride + kernel - pads);
-}
 
 // The first input in memory, and the count, that outputs [first, first + count) depend on.
 std::pair<int, int> input_span(int first, int count, int stride, int kernel, int pad, int extent,
@@ -80,8 +77,8 @@ Box BlockGrid::operator[](std::int64_t index) const {
 Shape3 derive_ifm_shape(OpKind kind, const Shape3& ofm, const Window& w, int ifm_depth) {
   if (is_elementwise(kind)) return ofm;
   const int halve = w.upscale != Upscale::None;
-  const int rows = upscaled_extent(ofm.height, w.stride_y, w.height, w.pad_top + w.pad_bottom);
-  const int columns = upscaled_extent(ofm.width, w.stride_x, w.width, w.pad_left + w.pad_right);
+  const int rows = input_rows(ofm, w);
+  const int columns = input_columns(ofm, w);
   return {(rows + halve) >> halve, (columns + halve) >> halve,
           reduces_depth(kind) ? ifm_depth : ofm.depth};
 }
@@ -90,12 +87,10 @@ Box ifm_box(const KernelOperation& op, const Box& ofm_box) {
   if (is_elementwise(op.kind)) return ofm_box;
   const Window& w = op.window;
   const Shape3& ofm = op.ofm.shape;
-  const auto [y, height] = input_span(
-      ofm_box.y, ofm_box.height, w.stride_y, w.height, w.pad_top,
-      upscaled_extent(ofm.height, w.stride_y, w.height, w.pad_top + w.pad_bottom), w.upscale);
-  const auto [x, width] = input_span(
-      ofm_box.x, ofm_box.width, w.stride_x, w.width, w.pad_left,
-      upscaled_extent(ofm.width, w.stride_x, w.width, w.pad_left + w.pad_right), w.upscale);
+  const auto [y, height] = input_span(ofm_box.y, ofm_box.height, w.stride_y, w.height, w.pad_top,
+                                      input_rows(ofm, w), w.upscale);
+  const auto [x, width] = input_span(ofm_box.x, ofm_box.width, w.stride_x, w.width, w.pad_left,
+                                     input_columns(ofm, w), w.upscale);
   if (height == 0 || width == 0) return {};
   if (reduces_depth(op.kind)) return {y, x, 0, height, width, op.ifm.shape.depth};
   return {y, x, ofm_box.c, height, width, ofm_box.depth};

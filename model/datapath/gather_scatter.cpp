@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "model/arch/input_extent.h"
 #include "model/datapath/plan.h"
 #include "model/unaligned.h"
 
@@ -108,11 +109,8 @@ void gather_window(const KernelPlan& plan, const std::array<std::uint8_t*, 4>& h
   const int top = block.box.y * window.stride_y - window.pad_top;
   const int left = block.box.x * window.stride_x - window.pad_left;
   // Only padding lies beyond these, in tile coordinates.
-  const int rows = std::min(tile.rows, (op.ofm.shape.height - 1 - block.box.y) * window.stride_y +
-                                           window.height - window.pad_bottom);
-  const int columns =
-      std::min(tile.columns, (op.ofm.shape.width - 1 - block.box.x) * window.stride_x +
-                                 window.width - window.pad_right);
+  const int rows = std::min(tile.rows, input_rows(op.ofm.shape, window) - top);
+  const int columns = std::min(tile.columns, input_columns(op.ofm.shape, window) - left);
   if (top < 0 || left < 0 || rows < tile.rows || columns < tile.columns ||
       window.upscale == Upscale::Zeros) {
     fill_elements(block.input.data(), tile.elements(), size, plan.pad_value);

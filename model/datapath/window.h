@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/arch/input_extent.h"
 #include "model/datapath/plan.h"
 #include "model/unaligned.h"
 
@@ -15,10 +16,8 @@ class WindowReader {
         block_(block),
         window_(plan.op.window),
         size_(element_bytes(plan.coding.type)),
-        rows_((plan.op.ofm.shape.height - 1) * window_.stride_y + window_.height - window_.pad_top -
-              window_.pad_bottom),
-        columns_((plan.op.ofm.shape.width - 1) * window_.stride_x + window_.width -
-                 window_.pad_left - window_.pad_right) {}
+        rows_(input_rows(plan.op.ofm.shape, window_)),
+        columns_(input_columns(plan.op.ofm.shape, window_)) {}
 
   Cell cell(int y, int x, int tap_y, int tap_x) const {
     const int u = y * window_.stride_y + tap_y * window_.dilation_y - window_.pad_top;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/arch/geometry.h"
+#include "model/arch/input_extent.h"
 #include "model/weights/mlw_decoder.h"
 #include "model/weights/weight_order.h"
 
@@ -81,8 +82,8 @@ void spread_through_window(const KernelOperation& op, const std::vector<bool>& n
                            const Marks& ifm, Marks& ofm) {
   const Window& w = op.window;
   const Shape3& shape = op.ofm.shape;
-  const int height = (shape.height - 1) * w.stride_y + w.height - w.pad_top - w.pad_bottom;
-  const int width = (shape.width - 1) * w.stride_x + w.width - w.pad_left - w.pad_right;
+  const int height = input_rows(shape, w);
+  const int width = input_columns(shape, w);
   for (int y = 0; y < shape.height; ++y) {
     for (int ky = 0; ky < w.taps_y(); ++ky) {
       const int row =
