@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 #include <npusim/driver/model.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -61,6 +62,21 @@ TEST_F(RunCommand, BothModesWriteTheExpectedFile) {
     EXPECT_THAT(result.out, mentions("ethos-u55-128", "exact"));
     EXPECT_EQ(driver::read_file(folder_ / (mode + "/output0.npy")), driver::read_file(scores_));
   }
+}
+
+TEST_F(RunCommand, TheSystemMayComeThroughAPipe) {
+  sim::System system = sim::System::default_for({});
+  system.name = "my-board";
+  const std::string text = system.to_json();
+  std::array<int, 2> ends = {};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  ASSERT_EQ(write(ends[1], text.data(), text.size()), std::ssize(text));
+  close(ends[1]);
+  const CommandResult result = run(
+      digits_, {"-i", digit_, "--system", fmt::format("/dev/fd/{}", ends[0]), "--report", report_});
+  close(ends[0]);
+  ASSERT_EQ(result.code, 0) << result.err;
+  EXPECT_EQ(report()["system"], "my-board");
 }
 
 TEST_F(RunCommand, OneFlippedBitIsAMismatch) {

@@ -133,7 +133,7 @@ RunReport make_run_report(const Runner& runner, DataResult data, const std::stri
                    .faulted_stream = runner.last_stream()};
   for (const int index : model.outputs) report.outputs.push_back(model.tensors[index]);
   if (runner.choice().options().timed()) {
-    report.system = runner.choice().system_name(report.config);
+    report.system = runner.choice().system(report.config).name;
     if (!report.data.fault) report.total.emplace();
   }
   if (runner.choice().rtl()) report.rtl = runner.choice().rtl()->report();

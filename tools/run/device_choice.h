@@ -3,6 +3,7 @@
 
 #include <npusim/model/device.h>
 #include <npusim/sim/rtl.h>
+#include <npusim/sim/system.h>
 
 #include <memory>
 #include <optional>
@@ -28,13 +29,14 @@ class DeviceChoice {
 
   const DeviceOptions& options() const { return options_; }
   std::unique_ptr<Device> make(const NpuConfig& config) const;
-  std::string system_name(const NpuConfig& config) const;
+  sim::System system(const NpuConfig& config) const;
 
   // Null without RTL units.
   const std::shared_ptr<sim::Rtl>& rtl() const { return rtl_; }
 
  private:
   DeviceOptions options_;
+  std::optional<sim::System> system_from_file_;  // read once, since it may be a pipe
   std::shared_ptr<sim::Rtl> rtl_;
 };
 
