@@ -7,6 +7,7 @@
 
 #include "driver/loader/bytes.h"
 #include "driver/runtime/memory_leases.h"
+#include "driver/tensor/geometry.h"
 
 namespace npusim::driver {
 namespace {
@@ -162,10 +163,6 @@ class Session::State {
 
   StorageDescriptor descriptor(const StreamOperand& operand, Role role) const {
     const ModelTensor& tensor = model_.tensors[operand.tensor];
-    Shape strides(tensor.shape.size(), 1);
-    for (std::size_t axis = strides.size(); axis > 1; --axis) {
-      strides[axis - 2] = strides[axis - 1] * tensor.shape[axis - 1];
-    }
     const std::uint64_t address = address_of(operand.placement);
     return {.name = tensor.name,
             .range = {address, address + tensor.bytes()},
@@ -173,7 +170,7 @@ class Session::State {
             .type = tensor.type,
             .shape = tensor.shape,
             .padded_shape = tensor.shape,
-            .strides = std::move(strides)};
+            .strides = row_major(tensor.shape).strides};
   }
 
   void check_inputs(std::span<const Array> inputs) const {
