@@ -37,7 +37,8 @@ Shape3 stripe_shape(const KernelOperation& op, const Box& share) {
                                        : even_piece(bricks, most_bricks));
   const int input_depth = reduces_depth(op.kind) ? op.ifm.shape.depth : depth;
   const int inputs_per_pixel = input_depth * op.window.stride_y * op.window.stride_x;
-  int pixels = std::min(std::max(kStripeLanes / depth, 56), kStripeInputs / inputs_per_pixel + 1);
+  const int pixels =
+      std::min(std::max(kStripeLanes / depth, 56), kStripeInputs / inputs_per_pixel + 1);
   // A very large window keeps to the hardware's block, whose input is known to fit memory.
   if (std::int64_t{op.window.height} * op.window.width * input_depth > kStripeInputs) {
     return op.block;

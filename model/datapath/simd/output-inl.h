@@ -21,7 +21,7 @@ class VectorScale {
  public:
   HWY_INLINE VectorScale(const BrickScale& scale, int lane)
       : even_multiplier_(hn::Load(U32(), &scale.multiplier[lane])),
-        odd_multiplier_(odd_to_even(even_multiplier_)),
+        odd_multiplier_(hn::DupOdd(even_multiplier_)),
         even_addend_(hn::Load(U64(), &scale.addend[0][lane / 2])),
         odd_addend_(hn::Load(U64(), &scale.addend[1][lane / 2])),
         left_(hn::Load(Lanes32(), &scale.left[lane])),
@@ -34,7 +34,7 @@ class VectorScale {
     const auto raised = hn::BitCast(U32(), hn::Xor(shifted, hn::SignBit(d)));
     const auto even = hn::BitCast(d, hn::Add(hn::MulEven(raised, even_multiplier_), even_addend_));
     const auto odd =
-        hn::BitCast(d, hn::Add(hn::MulEven(odd_to_even(raised), odd_multiplier_), odd_addend_));
+        hn::BitCast(d, hn::Add(hn::MulEven(hn::DupOdd(raised), odd_multiplier_), odd_addend_));
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX3_DL
     Vec32 high{_mm512_mask_shuffle_epi32(odd.raw, 0x5555, even.raw, _MM_PERM_DDBB)};
     if constexpr (!kPlain) {
@@ -51,8 +51,6 @@ class VectorScale {
  private:
   using U32 = hn::RebindToUnsigned<Lanes32>;
   using U64 = hn::Repartition<std::uint64_t, Lanes32>;
-
-  static HWY_INLINE hn::Vec<U32> odd_to_even(hn::Vec<U32> lanes) { return hn::DupOdd(lanes); }
 
   hn::Vec<U32> even_multiplier_;
   hn::Vec<U32> odd_multiplier_;
