@@ -55,6 +55,12 @@ function(npusim_rtl_add_runtime)
   endif()
 endfunction()
 
+function(npusim_rtl_link_system_libraries target)
+  find_package(Threads REQUIRED)
+  # Verilator asks whether an atomic is lock-free, which Clang leaves to libatomic.
+  target_link_libraries(${target} PRIVATE Threads::Threads $<$<CXX_COMPILER_ID:Clang>:atomic>)
+endfunction()
+
 # Adds the Verilated module to a target, behind the function <entry>.
 function(npusim_rtl_verilate target entry)
   cmake_parse_arguments(PARSE_ARGV 2 arg "COVERAGE" "UNIT;TOP" "SOURCES;PARAMETERS;VERILATOR_ARGS")
@@ -105,11 +111,10 @@ function(npusim_add_rtl_plugin name)
     message(FATAL_ERROR "The plug-in ${name} needs Verilator 5. On Debian or Ubuntu:\n"
                         "  sudo apt-get install verilator")
   endif()
-  find_package(Threads REQUIRED)
   npusim_rtl_add_runtime()
   add_library(${name} MODULE $<TARGET_OBJECTS:npusim_rtl_runtime>)
   set_target_properties(${name} PROPERTIES PREFIX "")
-  target_link_libraries(${name} PRIVATE Threads::Threads)
+  npusim_rtl_link_system_libraries(${name})
   npusim_rtl_verilate(${name} npusim_rtl_plugin ${ARGN})
   if("COVERAGE" IN_LIST ARGN)
     if(NOT TARGET npusim_rtl_coverage)

@@ -21,9 +21,8 @@ if(NPUSIM_WITH_VERILATOR AND NPUSIM_VERILATOR_FOUND)
   npusim_built_in_unit(output hdl/npusim_rescale.sv PARAMETERS LANES=1 LANES=2 LANES=4)
   npusim_built_in_unit(dma hdl/npusim_dma_walker.sv PARAMETERS BEAT_BYTES=8 BEAT_BYTES=16)
   target_sources(npusim_sim PRIVATE $<TARGET_OBJECTS:npusim_rtl_runtime>)
-  target_link_libraries(npusim_sim PRIVATE Threads::Threads)
-  set_source_files_properties(plugins.cpp TARGET_DIRECTORY npusim_sim PROPERTIES
-                              COMPILE_DEFINITIONS NPUSIM_HAS_BUILT_IN_RTL)
+  npusim_rtl_link_system_libraries(npusim_sim)
+  target_compile_definitions(npusim_sim PRIVATE NPUSIM_HAS_BUILT_IN_RTL)
   if(NPUSIM_BUILD_TESTS)
     add_test(NAME rtl_golden COMMAND npusim check --rtl mac,output,dma
                                      "${PROJECT_SOURCE_DIR}/conformance/golden/cases")
