@@ -4,14 +4,6 @@ npusim_library(sim EXCLUDE "^rtl/" PUBLIC npusim::model PkgConfig::SYSTEMC
 target_compile_definitions(npusim_sim PUBLIC SC_CPLUSPLUS=201703L)
 # SystemC cannot load without an sc_main, so the stub must leave the archive if there is no other.
 target_link_options(npusim_sim INTERFACE LINKER:--undefined=sc_main)
-# A step of the pipeline is many small calls, which one translation unit lets the compiler inline.
-set_target_properties(npusim_sim PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(group "pipeline|timing" "systemc/" "system[._]")
-  get_target_property(sources npusim_sim SOURCES)
-  list(FILTER sources INCLUDE REGEX "^(${group})")
-  string(MAKE_C_IDENTIFIER "${group}" name)
-  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
-endforeach()
 target_compile_options(npusim_sim PRIVATE $<$<CONFIG:Release>:-O3>)
 npusim_tests(sim EXCLUDE "^rtl/" LIBRARIES npusim::sim)
 if(NPUSIM_BUILD_TESTS)
@@ -22,3 +14,11 @@ if(NPUSIM_BUILD_TESTS)
 endif()
 
 add_subdirectory(rtl)
+
+# A step of the pipeline is many small calls, which one translation unit lets the compiler inline.
+set_target_properties(npusim_sim PROPERTIES UNITY_BUILD_MODE GROUP)
+get_target_property(sources npusim_sim SOURCES)
+list(FILTER sources INCLUDE REGEX "\\.cpp$")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP rest)
+list(FILTER sources INCLUDE REGEX "^(pipeline|timing)")
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP pipeline)

@@ -9,7 +9,9 @@ endforeach()
 npusim_library(cli EXCLUDE "${exclude}" PUBLIC npusim::conformance
                PRIVATE CLI11::CLI11 spdlog::spdlog)
 # Optimizing CLI11 takes long and gains nothing.
-set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
 # The profile page is compiled in as a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/profile.html)

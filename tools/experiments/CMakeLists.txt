@@ -6,8 +6,7 @@ add_executable(npusim_experiments ${sources})
 npusim_configure_target(npusim_experiments)
 target_link_libraries(npusim_experiments PRIVATE npusim::cli)
 add_dependencies(npusim_experiments npusim)
-set_source_files_properties(overhead.cpp PROPERTIES
-                            COMPILE_DEFINITIONS NPUSIM_PROGRAM="$<TARGET_FILE:npusim>")
+target_compile_definitions(npusim_experiments PRIVATE NPUSIM_PROGRAM="$<TARGET_FILE:npusim>")
 
 foreach(experiment waits replays)
   add_test(NAME experiment_${experiment}
