@@ -33,21 +33,30 @@ function(npusim_library name)
   target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# npusim_tests(<name> [EXCLUDE <regex>] [LIBRARIES <libraries>])
+# npusim_tests(<name> [EXCLUDE <regex>] [SHARDS <count>] [LIBRARIES <libraries>])
 # Builds <name>_tests from the current folder. Tests run from the top of the source tree, so they
-# name their data by relative path.
+# name their data by relative path. CTest runs the shards of a slow program side by side.
 function(npusim_tests name)
-  cmake_parse_arguments(arg "" "EXCLUDE" "LIBRARIES" ${ARGN})
+  cmake_parse_arguments(arg "" "EXCLUDE;SHARDS" "LIBRARIES" ${ARGN})
   npusim_glob(sources "*_test.cpp" "${arg_EXCLUDE}")
   if(NOT NPUSIM_BUILD_TESTS OR NOT sources)
     return()
   endif()
   add_executable(${name}_tests ${sources})
   npusim_configure_target(${name}_tests)
-  # Optimizing GoogleTest's macros takes longer than the tests run.
-  target_compile_options(${name}_tests PRIVATE -O0)
+  # Optimizing GoogleTest's macros takes longer than the tests run, unless they are sanitized.
+  target_compile_options(${name}_tests PRIVATE $<$<NOT:$<CONFIG:Sanitize>>:-O0>)
   # gtest_main comes first because SystemC also exports a main().
   target_link_libraries(${name}_tests PRIVATE GTest::gtest_main GTest::gmock ${arg_LIBRARIES})
-  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1
-           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set(command COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  if(NOT arg_SHARDS)
+    add_test(NAME ${name} ${command})
+    return()
+  endif()
+  math(EXPR last "${arg_SHARDS} - 1")
+  foreach(shard RANGE ${last})
+    add_test(NAME ${name}_${shard} ${command})
+    set_tests_properties(${name}_${shard} PROPERTIES
+                         ENVIRONMENT "GTEST_TOTAL_SHARDS=${arg_SHARDS};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
