@@ -8,7 +8,7 @@ import pytest
 
 import npusim
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[1]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
