@@ -9,10 +9,11 @@ include(GNUInstallDirs)
 set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/npusim")
 
 install(TARGETS npusim EXPORT npusim)
-foreach(part model sim driver traces)
+foreach(part model sim driver traces conformance)
   install(TARGETS npusim_${part} EXPORT npusim INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
   install(DIRECTORY ${part}/include/ TYPE INCLUDE)
 endforeach()
+install(TARGETS npusim_reference EXPORT npusim)
 install(EXPORT npusim NAMESPACE npusim:: FILE npusimTargets.cmake DESTINATION "${config_dir}")
 
 write_basic_package_version_file(npusimConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
@@ -36,5 +37,5 @@ string(JOIN "" CPACK_DEBIAN_PACKAGE_DESCRIPTION ${CPACK_DEBIAN_PACKAGE_DESCRIPTI
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What find_package(npusim) needs; the command runs without them.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS libflatbuffers-dev libfmt-dev libhwy-dev
-       libsystemc-dev libxxhash-dev libzip-dev libzstd-dev nlohmann-json3-dev pkg-config)
+       libpugixml-dev libsystemc-dev libxxhash-dev libzip-dev libzstd-dev nlohmann-json3-dev pkg-config)
 include(CPack)

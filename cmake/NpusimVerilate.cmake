@@ -61,8 +61,9 @@ foreach(variant IN LISTS VARIANTS)
   math(EXPR index "${index} + 1")
   run_verilator(${prefix} "${variant}" "${output_directory}/${prefix}")
   file(GLOB files RELATIVE "${output_directory}" "${output_directory}/${prefix}/*.cpp")
-  # Every model has a static function of this name.
-  string(APPEND includes "#define trace_init ${prefix}_trace_init\n")
+  # Every model has a static function of the first name. From Verilator 5.020 on, each also has a
+  # header that refuses to follow another model's, by the second.
+  string(APPEND includes "#define trace_init ${prefix}_trace_init\n#undef VL_PCH_INCLUDED\n")
   foreach(file IN LISTS files)
     string(APPEND includes "#include \"${file}\"\n")
   endforeach()

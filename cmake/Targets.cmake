@@ -1,4 +1,4 @@
-# A file's suffix says where it is built: _test.cpp in its folder's test binary, _fuzz.cpp and
+# A file's suffix says where it is built: _test.cpp in its folder's test binary, _libfuzzer.cpp and
 # _bench.cpp in programs of their own, and any other .cpp in its folder's library.
 
 function(npusim_glob result pattern exclude)
@@ -16,12 +16,23 @@ function(npusim_configure_target target)
   target_link_libraries(${target} PRIVATE fmt::fmt)
 endfunction()
 
+# Merges the sources of each folder, so that an edit rebuilds one folder, and private names need to
+# be unique only there.
+function(npusim_merge_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(folder "top/${source}" DIRECTORY)
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # npusim_library(<name> [EXCLUDE <regex>] [PUBLIC <libraries>] [PRIVATE <libraries>])
 # Builds npusim::<name> from the current folder. Its include/ holds the installed headers.
 function(npusim_library name)
   cmake_parse_arguments(arg "" "EXCLUDE" "PUBLIC;PRIVATE" ${ARGN})
   npusim_glob(sources "*.cpp" "${arg_EXCLUDE}")
-  list(FILTER sources EXCLUDE REGEX "_(test|fuzz|bench)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "_(test|libfuzzer|bench)\\.cpp$")
   set(target npusim_${name})
   add_library(${target} STATIC ${sources})
   add_library(npusim::${name} ALIAS ${target})
@@ -30,6 +41,7 @@ function(npusim_library name)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC
                              "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+  npusim_merge_by_folder(${target} ${sources})
   target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
@@ -44,6 +56,7 @@ function(npusim_tests name)
   endif()
   add_executable(${name}_tests ${sources})
   npusim_configure_target(${name}_tests)
+  npusim_merge_by_folder(${name}_tests ${sources})
   # Optimizing GoogleTest's macros takes longer than the tests run, unless they are sanitized.
   target_compile_options(${name}_tests PRIVATE $<$<NOT:$<CONFIG:Sanitize>>:-O0>)
   # gtest_main comes first because SystemC also exports a main().

@@ -15,8 +15,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_compile_options(-fno-semantic-interposition -ffp-contract=off)
 
 # Most of a file's compile time goes into library headers, so merged sources halve the build.
-set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target's sources in a few merged files")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 40 CACHE STRING "How many sources to merge; 0 for all")
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile the sources of each folder merged")
 
 find_program(NPUSIM_CCACHE ccache)
 if(NPUSIM_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

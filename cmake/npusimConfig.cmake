@@ -1,5 +1,5 @@
-# find_package(npusim) gives npusim::model, ::sim, ::driver and ::traces, and the command as
-# npusim::npusim. The libraries are static, so their users link their dependencies too.
+# find_package(npusim) gives npusim::model, ::sim, ::driver, ::traces and ::conformance, and the
+# command as npusim::npusim. The libraries are static, so their users link their dependencies too.
 set(npusim_missing_packages "")
 
 macro(npusim_need_package name debian_package)
@@ -22,6 +22,7 @@ npusim_need_package(Threads libc6-dev)
 npusim_need_package(PkgConfig pkg-config)
 npusim_need_package(fmt libfmt-dev)
 npusim_need_package(nlohmann_json nlohmann-json3-dev)
+npusim_need_package(pugixml libpugixml-dev)
 npusim_need_module(FLATBUFFERS flatbuffers libflatbuffers-dev)
 npusim_need_module(HWY libhwy libhwy-dev)
 npusim_need_module(SYSTEMC systemc libsystemc-dev)

@@ -4,8 +4,8 @@ foreach(schema tflite_schema pte_schema)
   add_custom_command(OUTPUT "${header}"
                      COMMAND "${NPUSIM_FLATC}" --cpp --scoped-enums
                              -o "${PROJECT_BINARY_DIR}/generated"
-                             "${CMAKE_CURRENT_SOURCE_DIR}/loader/${schema}.fbs"
-                     DEPENDS "loader/${schema}.fbs" VERBATIM)
+                             "${CMAKE_CURRENT_SOURCE_DIR}/formats/${schema}.fbs"
+                     DEPENDS "formats/${schema}.fbs" VERBATIM)
   list(APPEND schema_headers "${header}")
 endforeach()
 add_custom_target(npusim_schemas DEPENDS ${schema_headers})

@@ -1,4 +1,4 @@
-npusim_library(model PRIVATE PkgConfig::HWY PkgConfig::XXHASH Threads::Threads)
+npusim_library(model PRIVATE PkgConfig::HWY PkgConfig::XXHASH nlohmann_json::nlohmann_json Threads::Threads)
 npusim_tests(model LIBRARIES npusim::model PkgConfig::HWY)
 
 # Highway includes this file in itself, once for each target. Unoptimized vector code is too slow

@@ -14,11 +14,3 @@ if(NPUSIM_BUILD_TESTS)
 endif()
 
 add_subdirectory(rtl)
-
-# A step of the pipeline is many small calls, which one translation unit lets the compiler inline.
-set_target_properties(npusim_sim PROPERTIES UNITY_BUILD_MODE GROUP)
-get_target_property(sources npusim_sim SOURCES)
-list(FILTER sources INCLUDE REGEX "\\.cpp$")
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP rest)
-list(FILTER sources INCLUDE REGEX "^(pipeline|timing)")
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP pipeline)

@@ -7,19 +7,13 @@ foreach(folder IN LISTS subprojects)
 endforeach()
 
 npusim_library(cli EXCLUDE "${exclude}" PUBLIC npusim::conformance
-               PRIVATE CLI11::CLI11 spdlog::spdlog)
+               PRIVATE PkgConfig::XXHASH CLI11::CLI11 spdlog::spdlog)
 # Optimizing CLI11 takes long and gains nothing.
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
 
-# The profile page is compiled in as a string.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/profile.html)
-file(READ report/profile.html page)
-file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/profile_page.inc"
-     CONTENT "R\"page(@page@)page\"\n" @ONLY)
-
-npusim_tests(tools EXCLUDE "${exclude}" LIBRARIES npusim::cli)
+npusim_tests(tools EXCLUDE "${exclude}" LIBRARIES npusim::cli nlohmann_json::nlohmann_json)
 
 add_executable(npusim cli/main.cpp)
 npusim_configure_target(npusim)

@@ -8,8 +8,8 @@
 #include <array>
 #include <istream>
 
-#include "model/pending_file.h"
-#include "model/unaligned.h"
+#include "model/base/pending_file.h"
+#include "model/base/unaligned.h"
 #include "traces/event_codec.h"
 
 namespace npusim::traces {

@@ -15,7 +15,9 @@ class DiffCursor {
   const NpuConfig& config() const { return file_.config(); }
   bool done() const { return !event_; }
   const Event& event() const { return *event_; }
-  std::string text() const { return event_ ? "'" + event_text(*event_) + "'" : "nothing more"; }
+  std::string text() const {
+    return event_ ? "'" + event_text(file_.config(), *event_) + "'" : "nothing more";
+  }
   const std::optional<std::uint64_t>& cycles() const { return cycles_; }
 
   template <typename E>

@@ -75,7 +75,8 @@ std::vector<Event> one_of_each() {
 
 TEST(TraceForms, BothKeepEveryField) {
   for (const Event& event : one_of_each()) {
-    EXPECT_THAT(events_of(text(event_text(event))), ElementsAre(event)) << event_text(event);
+    EXPECT_THAT(events_of(text(event_text(NpuConfig(), event))), ElementsAre(event))
+        << event_text(NpuConfig(), event);
     std::vector<std::uint8_t> bytes;
     encode_event(event, bytes);
     std::span<const std::uint8_t> rest = bytes;

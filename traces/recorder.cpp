@@ -36,8 +36,9 @@ class Recorder::Observer final : public DeviceObserver {
 
   void on_register_read(std::uint32_t offset, std::uint32_t value) override {
     const bool checked = options_.results;
-    write(PollEvent{offset, value,
-                    checked ? repeatable_bits(offset, device_.fault().has_value()) : 0});
+    write(PollEvent{
+        offset, value,
+        checked ? repeatable_bits(device_.config(), offset, device_.fault().has_value()) : 0});
   }
   void on_register_write(std::uint32_t offset, std::uint32_t value) override {
     write(WriteEvent{offset, value});

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/arch/geometry.h"
+#include "model/core/geometry.h"
 #include "traces/register_names.h"
 #include "traces/results.h"
 #include "traces/trace_file.h"
@@ -146,7 +146,7 @@ class Replayer final : public DeviceObserver {
     differ(
         fmt::format("register {:#05x} {} stays {:#010x}, but the trace polls for {:#010x} under "
                     "mask {:#010x}",
-                    e.offset, register_name(e.offset), value, e.value, e.mask));
+                    e.offset, register_name(device_.config(), e.offset), value, e.value, e.mask));
   }
 
   void apply(const WaitEvent& e) {
@@ -224,9 +224,8 @@ ReplayResult replay(const std::filesystem::path& path, Device& device,
                     const ReplayOptions& options) {
   TraceFile reader(path);
   if (reader.config() != device.config()) {
-    throw Error(fmt::format("{}: was recorded on {}, and cannot run on {}; use --npu {}",
-                            path.string(), reader.config().name(), device.config().name(),
-                            reader.config().name()));
+    throw Error(fmt::format("{}: was recorded on {}, and cannot run on {}", path.string(),
+                            reader.config().name(), device.config().name()));
   }
   return replay_events(reader, device, options);
 }

@@ -9,8 +9,8 @@
 #include <array>
 #include <cstring>
 
-#include "model/arch/geometry.h"
-#include "model/unaligned.h"
+#include "model/base/unaligned.h"
+#include "model/core/geometry.h"
 
 namespace npusim::traces {
 namespace {

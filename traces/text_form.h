@@ -23,6 +23,6 @@ std::unique_ptr<EventWriter> make_text_writer(const std::filesystem::path& path,
 std::unique_ptr<EventReader> make_text_reader(std::istream& input, ImageOpener open_image);
 
 // An event's line, with a summary in place of any image.
-std::string event_text(const Event& event);
+std::string event_text(const NpuConfig& config, const Event& event);
 
 }  // namespace npusim::traces

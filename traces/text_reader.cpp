@@ -5,8 +5,9 @@
 #include <istream>
 #include <sstream>
 
+#include "model/base/errors.h"
+#include "model/core/family.h"
 #include "traces/memory_image.h"
-#include "traces/register_names.h"
 #include "traces/text_form.h"
 #include "traces/text_line.h"
 
@@ -20,13 +21,15 @@ std::uint32_t take_word32(TextLine& line, std::string_view what) {
   return static_cast<std::uint32_t>(line.number(what, UINT32_MAX));
 }
 
-std::uint32_t take_register(TextLine& line) {
+std::uint32_t take_register(TextLine& line, const NpuConfig& config) {
+  const RegisterMap& registers = registers_of(config);
   const std::string word = line.word("the register");
-  if (const std::optional<std::uint32_t> offset = register_offset(word)) return *offset;
+  if (const RegisterSpec* spec = registers.find(word)) return spec->offset;
   if (word.empty() || std::isdigit(static_cast<unsigned char>(word[0])) == 0) {
     throw Error(fmt::format("unknown register {:?}; give its offset", word.substr(0, 40)));
   }
-  return static_cast<std::uint32_t>(parse_number(word, "the register's offset", 0xFFC));
+  return static_cast<std::uint32_t>(
+      parse_number(word, "the register's offset", registers.layout().block_bytes - 4));
 }
 
 DescribeEvent take_descriptor(TextLine& line) {
@@ -55,7 +58,7 @@ StreamEndEvent take_stream_end(TextLine& line) {
 }
 
 // A braced list is evaluated from left to right, which is the order of the words.
-Event take_event(const std::string& command, TextLine& line) {
+Event take_event(const std::string& command, TextLine& line, const NpuConfig& config) {
   if (command == "map") {
     return MapEvent{line.number("the address"), line.number("the size"),
                     line.has_word() ? line.word("the name") : "memory"};
@@ -64,12 +67,14 @@ Event take_event(const std::string& command, TextLine& line) {
   if (command == "poison") return PoisonEvent{line.number("the address"), line.number("the size")};
   if (command == "describe") return take_descriptor(line);
   if (command == "release") return ReleaseEvent{line.number("the id")};
-  if (command == "write") return WriteEvent{take_register(line), take_word32(line, "the value")};
+  if (command == "write")
+    return WriteEvent{take_register(line, config), take_word32(line, "the value")};
   if (command == "read") {
-    return PollEvent{take_register(line), line.has_word() ? take_word32(line, "the value") : 0, 0};
+    return PollEvent{take_register(line, config),
+                     line.has_word() ? take_word32(line, "the value") : 0, 0};
   }
   if (command == "poll") {
-    return PollEvent{take_register(line), take_word32(line, "the value"),
+    return PollEvent{take_register(line, config), take_word32(line, "the value"),
                      line.has_word() ? take_word32(line, "the mask") : UINT32_MAX};
   }
   if (command == "wait_irq") return WaitEvent{true};
@@ -176,7 +181,7 @@ class TextReader final : public EventReader {
     } else if (command == "load" || command == "compare") {
       open_image(*line, command == "compare");
     } else {
-      event = take_event(command, *line);
+      event = take_event(command, *line, config_);
     }
     line->finish();
     if (ended_ && next_line()) throw Error("the trace goes on after 'end'");

@@ -1,9 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <xxhash.h>
 
 #include <set>
 
-#include "model/pending_file.h"
+#include "model/base/pending_file.h"
 #include "traces/memory_image.h"
 #include "traces/register_names.h"
 #include "traces/text_form.h"
@@ -20,12 +21,14 @@ std::string option_text(std::string_view key, const Shape& shape) {
   return shape.empty() ? "" : fmt::format(" {}={}", key, fmt::join(shape, ","));
 }
 
-std::string register_comment(std::uint32_t offset) {
-  const std::string name = register_name(offset);
+std::string register_comment(const NpuConfig& config, std::uint32_t offset) {
+  const std::string name = register_name(config, offset);
   return name.empty() ? "" : " # " + name;
 }
 
 struct LineFormatter {
+  const NpuConfig& config;
+
   std::string operator()(const MapEvent& e) const {
     return fmt::format("map {:#x} {:#x} {}", e.address, e.bytes, quoted_text(e.name));
   }
@@ -51,14 +54,16 @@ struct LineFormatter {
   }
   std::string operator()(const ReleaseEvent& e) const { return fmt::format("release {}", e.id); }
   std::string operator()(const WriteEvent& e) const {
-    return fmt::format("write {:#05x} {:#010x}{}", e.offset, e.value, register_comment(e.offset));
+    return fmt::format("write {:#05x} {:#010x}{}", e.offset, e.value,
+                       register_comment(config, e.offset));
   }
   std::string operator()(const PollEvent& e) const {
     if (e.mask == 0) {
-      return fmt::format("read {:#05x} {:#010x}{}", e.offset, e.value, register_comment(e.offset));
+      return fmt::format("read {:#05x} {:#010x}{}", e.offset, e.value,
+                         register_comment(config, e.offset));
     }
     return fmt::format("poll {:#05x} {:#010x} {:#010x}{}", e.offset, e.value, e.mask,
-                       register_comment(e.offset));
+                       register_comment(config, e.offset));
   }
   std::string operator()(const WaitEvent& e) const { return e.raised ? "wait_irq" : "wait_idle"; }
   std::string operator()(const ResultEvent& e) const {
@@ -76,7 +81,7 @@ struct LineFormatter {
 class TextWriter final : public EventWriter {
  public:
   TextWriter(const std::filesystem::path& path, const NpuConfig& config)
-      : file_(path, kMaxTraceBytes), folder_(path.string() + ".images") {
+      : config_(config), file_(path, kMaxTraceBytes), folder_(path.string() + ".images") {
     std::error_code ignored;
     made_folder_ = !std::filesystem::exists(folder_, ignored);
     file_.write(fmt::format("{} {}\nnpu {}\n", kTextMagic, kFormatVersion, config.name()));
@@ -96,7 +101,7 @@ class TextWriter final : public EventWriter {
     } else if (const auto* compare = std::get_if<CompareEvent>(&event)) {
       write_image("compare", compare->address, compare->bytes);
     } else {
-      file_.write(event_text(event) + '\n');
+      file_.write(event_text(config_, event) + '\n');
     }
   }
 
@@ -125,6 +130,7 @@ class TextWriter final : public EventWriter {
                             quoted_text((folder_.filename() / name).string()), bytes.size()));
   }
 
+  NpuConfig config_;
   PendingFile file_;
   std::filesystem::path folder_;
   bool made_folder_ = false;
@@ -134,7 +140,9 @@ class TextWriter final : public EventWriter {
 
 }  // namespace
 
-std::string event_text(const Event& event) { return std::visit(LineFormatter(), event); }
+std::string event_text(const NpuConfig& config, const Event& event) {
+  return std::visit(LineFormatter{config}, event);
+}
 
 std::unique_ptr<EventWriter> make_text_writer(const std::filesystem::path& path,
                                               const NpuConfig& config) {

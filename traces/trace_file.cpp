@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <sstream>
 
+#include "model/base/errors.h"
 #include "traces/binary_form.h"
 
 namespace npusim::traces {
@@ -64,10 +65,11 @@ std::unique_ptr<EventReader> make_reader(std::istream& input, ImageOpener open_i
     throw Error("is a Git LFS pointer, not the file itself; run 'git lfs pull'");
   }
   if (!starts_as_trace(head)) {
-    throw Error(fmt::format(
-        "is {}; record one with 'npusim run MODEL --record F.trace', or start a text trace with "
-        "the line '{} {}'",
-        head.empty() ? "empty, and so no trace" : "not a trace", kTextMagic, kFormatVersion));
+    throw Error(
+        fmt::format("is {}; record one with a run's {}, or start a text trace with "
+                    "the line '{} {}'",
+                    head.empty() ? "empty, and so no trace" : "not a trace",
+                    option("record", "F.trace"), kTextMagic, kFormatVersion));
   }
   const bool binary = head[0] == kBinaryMagic[0] || head.compare(1, 7, kBinaryMagic, 1) == 0;
   return binary ? make_binary_reader(input) : make_text_reader(input, std::move(open_image));

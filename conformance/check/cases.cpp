@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "driver/loader/file_kind.h"
-#include "driver/loader/formats.h"
-#include "driver/loader/open_file.h"
+#include "driver/formats/file_kind.h"
+#include "driver/formats/formats.h"
+#include "model/base/errors.h"
+#include "model/base/files.h"
+#include "model/base/json.h"
 
 namespace npusim::conformance {
 namespace {
@@ -20,7 +21,7 @@ namespace fs = std::filesystem;
 
 driver::FileKind kind_of_file(const fs::path& path) {
   std::array<std::uint8_t, 8> start = {};
-  const driver::OpenFile file(std::fopen(path.c_str(), "rb"));
+  const OpenFile file(std::fopen(path.c_str(), "rb"));
   return driver::file_kind({start.data(), file ? std::fread(start.data(), 1, 8, file.get()) : 0});
 }
 
@@ -51,7 +52,12 @@ bool is_case_folder(const fs::path& folder) {
 
 // "views.jsonl:12:flatten", or without the case's own id if it has none.
 std::string view_case_id(const std::string& path, int number, const std::string& line) {
-  const auto json = nlohmann::json::parse(line, nullptr, false);
+  Json json;
+  try {
+    json = parse_json(line);
+  } catch (const Error&) {
+    json = nullptr;  // the case fails with this error when it runs
+  }
   const auto id = json.find("id");
   const bool named = id != json.end() && id->is_primitive();
   if (!named) return fmt::format("{}:{}", path, number);
@@ -97,7 +103,10 @@ class CaseFinder {
     if (path.extension() == ".jsonl") {
       add_view_cases(path.lexically_normal());
     } else if (in_case && is_compiled_model(path)) {
-      add_item({path.lexically_normal(), path});
+      add_item({.id = path.lexically_normal(),
+                .path = path,
+                .inputs = numbered_files(path.parent_path(), "input"),
+                .expected = numbered_files(path.parent_path(), "expected")});
     }
   }
 
@@ -151,12 +160,15 @@ std::vector<CheckItem> find_cases(std::span<const std::string> paths) {
   return finder.take();
 }
 
-std::vector<CheckItem> select_shard(std::vector<CheckItem> items, const std::string& shard) {
+std::vector<CheckItem> items_to_check(const CheckOptions& options) {
+  if (options.paths.empty()) throw Error("there is no path to look for cases in");
+  std::vector<CheckItem> items = find_cases(options.paths);
+  const std::string& shard = options.shard;
   const std::size_t slash = shard.find('/');
   const int index = shard_number(shard.substr(0, slash));
   const int count = slash == std::string::npos ? 0 : shard_number(shard.substr(slash + 1));
   if (index < 1 || index > count) {
-    throw Error(fmt::format("--shard takes I/N with I from 1 to N, not '{}'", shard));
+    throw Error(fmt::format("{} takes I/N with I from 1 to N, not '{}'", option("shard"), shard));
   }
   std::vector<CheckItem> selected;
   for (std::size_t i = index - 1; i < items.size(); i += count)

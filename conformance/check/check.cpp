@@ -1,116 +1,92 @@
-#include "conformance/check/check.h"
-
 #include <fmt/format.h>
-#include <npusim/driver/session.h>
-#include <npusim/model/sanitizer.h>
+#include <npusim/conformance/check.h>
+#include <npusim/conformance/mismatch.h>
 
+#include <algorithm>
 #include <chrono>
-#include <filesystem>
 
-#include "conformance/check/tensor_fit.h"
-#include "conformance/diff/mismatch.h"
-#include "conformance/host/host_executor.h"
-#include "conformance/views/view_case.h"
+#include "conformance/check/checker.h"
+#include "conformance/check/processes.h"
+#include "conformance/report/junit.h"
+#include "conformance/report/report.h"
+#include "conformance/report/rtl_report.h"
+#include "model/base/files.h"
+#include "model/base/text.h"
 
 namespace npusim::conformance {
 namespace {
 
-struct ModelCase {
-  driver::Model model;
-  std::vector<Array> inputs;
-  std::vector<Array> expected;
-};
-
-ModelCase load_model_case(const std::string& path) {
-  ModelCase loaded{driver::load_model(path)};
-  const driver::Model& model = loaded.model;
-  const std::string folder = std::filesystem::path(path).parent_path();
-  const std::vector<std::string> inputs = numbered_files(folder, "input");
-  const std::vector<std::string> expected = numbered_files(folder, "expected");
-  check_tensor_count(model, model.inputs, inputs.size(), "inputN.npy file");
-  check_tensor_count(model, model.outputs, expected.size(), "expectedN.npy file");
-  Notes notes;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    loaded.inputs.push_back(load_input(inputs[i], model.tensors[model.inputs[i]], notes));
+std::vector<CaseResult> check_items(const std::vector<CheckItem>& items, const Checker& checker,
+                                    const CheckOptions& options) {
+  std::int64_t done = 0;
+  const auto on_result = [&](const CaseResult& result) {
+    if (options.on_case) options.on_case(result);
+    if (options.progress) options.progress(++done, std::ssize(items));
+  };
+  const sim::RtlOptions& rtl = options.device.rtl;
+  const bool wants_processes = options.jobs > 0 || options.timeout_seconds > 0;
+  if (wants_processes && rtl.waves.empty() && rtl.export_directory.empty()) {
+    return check_in_processes(items, [&](const CheckItem& item) { return checker.check(item); },
+                              {options.jobs, options.timeout_seconds, on_result});
   }
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    loaded.expected.push_back(load_expected(expected[i], model.tensors[model.outputs[i]]));
-  }
-  return loaded;
-}
-
-using Problems = std::vector<std::string>;
-
-Problems model_case_problems(const ModelCase& test, Device& device, const CheckSetup& setup) {
-  driver::Session session(test.model, device,
-                          {.host = make_host_executor(),
-                           .memory_mode = setup.memory_mode,
-                           .cycle_limit = setup.cycle_limit,
-                           .poison_scratch = setup.sanitize});
-  std::vector<Array> outputs = session.run(test.inputs);
-  Problems problems;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i].type = test.expected[i].type;  // the raw format gives none
-    if (const std::optional<Mismatch> mismatch = compare(test.expected[i], outputs[i])) {
-      problems.push_back(fmt::format("output {}: {}", i, mismatch->message()));
-    }
-  }
-  return problems;
-}
-
-Problems view_case_problems(const std::string& line, Device& device, const CheckSetup& setup) {
-  driver::Context context(device,
-                          {.memory_mode = setup.memory_mode, .cycle_limit = setup.cycle_limit});
-  std::string failure = view_case_failure(line, context);
-  return failure.empty() ? Problems() : Problems{std::move(failure)};
-}
-
-// What went wrong on the first device on which anything did, or nothing.
-std::string first_failure(const NpuConfig& config, const CheckSetup& setup,
-                          const std::function<Problems(Device&)>& run) {
-  for (const CheckDevice& choice : setup.devices) {
-    const std::unique_ptr<Device> device = choice.make(config);
-    std::optional<Sanitizer> sanitizer;
-    if (setup.sanitize) sanitizer.emplace(*device);
-    Problems problems;
-    try {
-      problems = run(*device);
-    } catch (const DeviceFault& fault) {
-      problems = {fault.what()};
-    }
-    if (sanitizer) {
-      for (const Finding& finding : sanitizer->findings()) problems.push_back(finding.message());
-    }
-    if (!problems.empty())
-      return fmt::format("{} mode: {}", choice.name, fmt::join(problems, "\n"));
-  }
-  return {};
-}
-
-std::string case_failure(const CheckItem& item, const CheckSetup& setup) {
-  if (!item.view_case.empty()) {
-    return first_failure(view_case_config(item.view_case), setup, [&](Device& device) {
-      return view_case_problems(item.view_case, device, setup);
-    });
-  }
-  const ModelCase test = load_model_case(item.path);
-  return first_failure(test.model.config, setup,
-                       [&](Device& device) { return model_case_problems(test, device, setup); });
+  std::vector<CaseResult> results;
+  results.reserve(items.size());
+  for (const CheckItem& item : items) on_result(results.emplace_back(checker.check(item)));
+  checker.finish();
+  return results;
 }
 
 }  // namespace
 
-CheckResult check_case(const CheckItem& item, const CheckSetup& setup) {
+CheckResult check(const CheckOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  CheckResult result{item.id};
-  try {
-    result.message = case_failure(item, setup);
-    result.passed = result.message.empty();
-  } catch (const std::exception& error) {
-    result.message = error.what();
-  }
+  const Checker checker(options);
+  CheckResult result = {.cases = check_items(items_to_check(options), checker, options),
+                        .mode = options.device.mode};
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (!options.report.empty()) write_whole(options.report, result.report_json());
+  if (!options.junit.empty()) write_whole(options.junit, result.junit_xml());
   return result;
 }
+
+std::int64_t CheckResult::failed_cases() const {
+  return std::ranges::count(cases, false, &CaseResult::passed);
+}
+
+std::optional<sim::RtlReport> CheckResult::rtl() const {
+  std::optional<sim::RtlReport> total;
+  for (const CaseResult& result : cases) add_rtl_report(total, result.rtl);
+  return total;
+}
+
+std::string CheckResult::summary() const {
+  std::string text;
+  if (std::optional<sim::RtlReport> total = rtl()) {
+    total->mismatch.reset();  // it is in its case's message
+    text += rtl_summary(*total);
+  }
+  if (std::ranges::any_of(cases, &CaseResult::values_differ))
+    text += fmt::format("{}\n", kOracleHint);
+  const auto views = std::ranges::count(cases, true, &CaseResult::is_view_case);
+  return text + fmt::format("{} passed, {} failed ({}{}; {} mode{}; {})\n",
+                            std::ssize(cases) - failed_cases(), failed_cases(),
+                            counted(cases.size() - views, "compiled file"),
+                            views > 0 ? ", " + counted(views, "view case") : "", to_string(mode),
+                            mode == Mode::Both ? "s" : "", duration_text(seconds));
+}
+
+std::string CheckResult::report_json() const {
+  Json report = new_report("check");
+  report["passed"] = std::ssize(cases) - failed_cases();
+  report["failed"] = failed_cases();
+  Json& failures = report["failures"] = Json::array();
+  for (const CaseResult& result : cases) {
+    if (!result.passed) failures.push_back({{"id", result.id}, {"message", result.message}});
+  }
+  if (const std::optional<sim::RtlReport> total = rtl()) add_rtl_fields(report, *total);
+  return json_file_text(report);
+}
+
+std::string CheckResult::junit_xml() const { return junit_suite("npusim check", cases); }
 
 }  // namespace npusim::conformance

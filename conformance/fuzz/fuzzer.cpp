@@ -1,9 +1,12 @@
 #include "conformance/fuzz/fuzzer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <exception>
 
+#include "conformance/bench/bench.h"
+#include "conformance/fuzz/repeat_command.h"
 #include "conformance/fuzz/shrink.h"
 
 namespace npusim::conformance {
@@ -11,7 +14,7 @@ namespace {
 
 struct SeededProgram {
   std::uint64_t seed = 0;
-  const ProgramFamily* family = nullptr;
+  const ProgramKind* kind = nullptr;
   NpuConfig config;
   std::uint64_t choice_seed = 0;
 };
@@ -23,79 +26,76 @@ struct TrialOutcome {
   std::vector<std::string> steps;
 };
 
-std::vector<const ProgramFamily*> chosen_families(const FuzzOptions& options) {
-  std::vector<const ProgramFamily*> chosen;
+std::vector<const ProgramKind*> chosen_kinds(const FuzzPlan& plan) {
+  std::vector<const ProgramKind*> chosen;
   std::vector<std::string_view> names;
-  for (const ProgramFamily& family : options.families) {
-    names.push_back(family.name);
-    if (options.family.empty() || options.family == family.name) chosen.push_back(&family);
+  for (const ProgramKind& kind : program_kinds()) {
+    names.push_back(kind.name);
+    if (plan.kind.empty() || plan.kind == kind.name) chosen.push_back(&kind);
   }
   if (chosen.empty()) {
-    throw Error(fmt::format("unknown program family '{}'; use one of {}", options.family,
+    throw Error(fmt::format("unknown program family '{}'; use one of {}", plan.kind,
                             fmt::join(names, ", ")));
   }
   return chosen;
 }
 
-// Naming the family or the NPU that a seed would pick anyway gives the same program.
-SeededProgram program_of_seed(std::uint64_t seed, const std::vector<const ProgramFamily*>& families,
+// Naming the kind or the NPU that a seed would pick anyway gives the same program.
+SeededProgram program_of_seed(std::uint64_t seed, const std::vector<const ProgramKind*>& kinds,
                               const std::optional<NpuConfig>& npu) {
   Random random(Random(seed).next());
   SeededProgram program = {.seed = seed, .choice_seed = random.next()};
   const std::span<const NpuConfig> configs = NpuConfig::all();
   program.config = npu.value_or(configs[random.next() % configs.size()]);
   int shares = 0;
-  for (const ProgramFamily* family : families) {
-    shares += family->share;
-    if (random.between(1, shares) <= family->share) program.family = family;
+  for (const ProgramKind* kind : kinds) {
+    shares += kind->share;
+    if (random.between(1, shares) <= kind->share) program.kind = kind;
   }
   return program;
 }
 
-TrialOutcome run_trial(const SeededProgram& program, Choices choices, const FuzzDevice& maker,
+TrialOutcome run_trial(const SeededProgram& program, Choices choices, const DeviceMaker& maker,
                        const std::filesystem::path& trace = {}) {
-  const std::unique_ptr<Device> device = maker.make(program.config);
-  Sanitizer sanitizer(*device);
-  std::optional<traces::Recorder> recorder;
-  if (!trace.empty()) recorder.emplace(*device, trace, traces::RecorderOptions{.results = false});
-
-  Trial trial = {choices, *device, sanitizer, recorder ? &*recorder : nullptr};
+  Bench bench(maker.make(program.config),
+              {.sanitize = true, .record = trace, .recorder = {.results = false}});
+  Sanitizer& sanitizer = *bench.sanitizer();
+  Trial trial = {choices, bench.device(), sanitizer, bench.recorder()};
   std::optional<std::string> failure;
   try {
-    failure = program.family->run(trial);
+    failure = program.kind->run(trial);
   } catch (const std::exception& error) {
     failure = error.what();
   }
   if (!sanitizer.findings().empty()) {
     failure = (failure ? *failure + "; and " : "") + sanitizer.findings().front().message();
   }
-  if (recorder) recorder->finish();
+  bench.finish();
   return {std::move(failure), choices.record(), std::move(trial.bins), std::move(trial.steps)};
 }
 
-FuzzFailure report_failure(const SeededProgram& program, const FuzzDevice& device,
-                           const TrialOutcome& first, const FuzzOptions& options) {
+FuzzFailure report_failure(const SeededProgram& program, const DeviceMaker& device,
+                           const TrialOutcome& first, const FuzzPlan& plan) {
   const auto fails = [&](const ChoiceRecord& record) -> std::optional<ChoiceRecord> {
     TrialOutcome outcome = run_trial(program, Choices(record), device);
     return outcome.failure ? std::optional(std::move(outcome.record)) : std::nullopt;
   };
-  const ChoiceRecord record = shrink(first.record, fails, options.shrink_runs);
+  const ChoiceRecord record = shrink(first.record, fails, plan.shrink_runs);
   const std::filesystem::path trace =
-      options.trace_directory.empty()
+      plan.trace_directory.empty()
           ? std::filesystem::path()
-          : options.trace_directory / fmt::format("fuzz-{}.trace", program.seed);
+          : plan.trace_directory / fmt::format("fuzz-{}.trace", program.seed);
   const TrialOutcome shrunk = run_trial(program, Choices(record), device, trace);
   const TrialOutcome& shown = shrunk.failure ? shrunk : first;
   return {.seed = program.seed,
-          .family = std::string(program.family->name),
+          .family = std::string(program.kind->name),
           .npu = program.config.name(),
           .device = device.name,
           .message = *shown.failure + (shrunk.failure ? "" : " (a second run passed)"),
           .steps = shown.steps,
           .trace = trace.string(),
-          .command = fmt::format("npusim fuzz --seed {} --count 1 --family {} --npu {}{}{}",
-                                 program.seed, program.family->name, program.config.name(),
-                                 options.repeat_flags.empty() ? "" : " ", options.repeat_flags)};
+          .command =
+              repeat_command(program.seed, program.kind->name, program.config, plan.repeat_flags)};
 }
 
 bool is_for_another_npu(std::string_view bin, const std::optional<NpuConfig>& npu) {
@@ -105,35 +105,38 @@ bool is_for_another_npu(std::string_view bin, const std::optional<NpuConfig>& np
 
 }  // namespace
 
-FuzzResult fuzz(const FuzzOptions& options) {
-  if (options.devices.empty()) throw Error("the fuzzer needs a device");
-  const std::vector<const ProgramFamily*> families = chosen_families(options);
+FuzzResult run_programs(const FuzzPlan& plan) {
+  if (plan.devices.empty()) throw Error("the fuzzer needs a device");
+  const std::vector<const ProgramKind*> kinds = chosen_kinds(plan);
   FuzzResult result;
-  for (const ProgramFamily* family : families) {
-    for (const std::string& bin : family->bins()) {
-      if (is_for_another_npu(bin, options.npu)) continue;
-      result.coverage[fmt::format("{}/{}", family->name, bin)] = 0;
+  for (const ProgramKind* kind : kinds) {
+    for (const std::string& bin : kind->bins()) {
+      if (is_for_another_npu(bin, plan.npu)) continue;
+      result.coverage[fmt::format("{}/{}", kind->name, bin)] = 0;
     }
   }
 
-  while (result.programs < options.count && std::ssize(result.failures) < options.max_failures) {
-    const SeededProgram program =
-        program_of_seed(options.seed + result.programs, families, options.npu);
+  while (result.seeds.size() < plan.count && std::ssize(result.failures) < plan.max_failures) {
+    const SeededProgram program = program_of_seed(plan.seed + result.seeds.size(), kinds, plan.npu);
     TrialOutcome outcome;
-    for (const FuzzDevice& device : options.devices) {
+    for (const DeviceMaker& device : plan.devices) {
       outcome = run_trial(program, Choices(program.choice_seed), device);
       if (!outcome.failure) continue;
-      result.failures.push_back(report_failure(program, device, outcome, options));
+      result.failures.push_back(report_failure(program, device, outcome, plan));
       break;
     }
     for (const std::string& bin : outcome.bins) {
-      const auto known = result.coverage.find(fmt::format("{}/{}", program.family->name, bin));
+      const auto known = result.coverage.find(fmt::format("{}/{}", program.kind->name, bin));
       if (known != result.coverage.end()) ++known->second;
     }
-    ++result.programs_by_family[std::string(program.family->name)];
-    ++result.programs;
-    if (options.progress && !options.progress(result.programs)) break;
+    ++result.programs_by_family[std::string(program.kind->name)];
+    result.seeds.push_back(program.seed);
+    if (plan.progress) {
+      plan.progress(std::ssize(result.seeds),
+                    static_cast<std::int64_t>(std::min<std::uint64_t>(plan.count, INT64_MAX)));
+    }
   }
+  result.stopped_early = result.seeds.size() < plan.count;
   return result;
 }
 

@@ -3,15 +3,17 @@
 #include <gtest/gtest.h>
 #include <npusim/traces/replay.h>
 
+#include "conformance/check/wire.h"
 #include "conformance/fuzz/shrink.h"
-#include "driver/loader/test_support.h"
+#include "driver/formats/test_support.h"
+#include "model/base/json.h"
 
 namespace npusim::conformance::fuzzer_test {
 
 // Makes devices on which every SUB of more than three channels gets one byte wrong.
 class BrokenSubtraction : public DeviceObserver {
  public:
-  FuzzDevice maker() {
+  DeviceMaker maker() {
     return {"broken", [this](const NpuConfig& config) {
               std::unique_ptr<Device> device = make_fast_device(config);
               device->add_observer(*this);
@@ -31,10 +33,10 @@ class BrokenSubtraction : public DeviceObserver {
   Memory* memory_ = nullptr;
 };
 
-TEST(Fuzzer, FindsNothingInAShortRunOfEachFamily) {
-  for (const ProgramFamily& family : program_families()) {
-    const FuzzResult result =
-        fuzz({.count = 25U * family.share, .family = std::string(family.name)});
+TEST(Fuzzer, FindsNothingInAShortRunOfEachKind) {
+  for (const ProgramKind& family : program_kinds()) {
+    const FuzzResult result = fuzz(
+        {.count = 25U * family.share, .family = std::string(family.name), .trace_directory = ""});
     for (const FuzzFailure& failure : result.failures)
       ADD_FAILURE() << failure.message << '\n' << failure.command;
     EXPECT_LT(result.empty_bins().size(), result.coverage.size() * 2 / 3) << family.name;
@@ -46,13 +48,13 @@ TEST(Fuzzer, ShrinksAFailureToATraceThatFailsUntilTheBugIsGone) {
     SCOPED_TRACE(family);
     const test::TemporaryFolder folder;
     BrokenSubtraction bug;
-    FuzzOptions options = {.count = 1000,
-                           .devices = {bug.maker()},
-                           .family = family,
-                           .trace_directory = folder.path(),
-                           .max_failures = 1,
-                           .shrink_runs = 300};
-    const FuzzResult result = fuzz(options);
+    FuzzPlan options = {.count = 1000,
+                        .devices = {bug.maker()},
+                        .kind = family,
+                        .trace_directory = folder.path(),
+                        .max_failures = 1,
+                        .shrink_runs = 300};
+    const FuzzResult result = run_programs(options);
     ASSERT_EQ(result.failures.size(), 1);
     const FuzzFailure& failure = result.failures[0];
     EXPECT_THAT(failure.steps, ::testing::ElementsAre(::testing::StartsWith("sub")));
@@ -66,24 +68,30 @@ TEST(Fuzzer, ShrinksAFailureToATraceThatFailsUntilTheBugIsGone) {
 
     options.seed = failure.seed;
     options.npu = config;
-    EXPECT_EQ(fuzz(options).failures, result.failures);
-    EXPECT_EQ(FuzzResult::from_json(result.to_json()), result);
+    EXPECT_EQ(run_programs(options).failures, result.failures);
+    FuzzResult received;
+    from_wire(to_wire(result), received);
+    EXPECT_EQ(received.report_json(), result.report_json());
   }
 }
 
 TEST(Fuzzer, GivesTheSameResultHoweverTheSeedsAreSplit) {
-  const std::vector<FuzzDevice> fast = {default_fuzz_devices().front()};
-  FuzzResult parts = fuzz({.seed = 7, .count = 5, .devices = fast});
-  parts.merge(fuzz({.seed = 12, .count = 15, .devices = fast}));
-  EXPECT_EQ(parts.to_json(), fuzz({.seed = 7, .count = 20, .devices = fast}).to_json());
+  const DeviceOptions fast = {.mode = Mode::Fast};
+  FuzzResult parts = fuzz({.seed = 7, .count = 5, .device = fast});
+  parts.merge(fuzz({.seed = 12, .count = 15, .device = fast}));
+  EXPECT_EQ(parts.report_json(), fuzz({.seed = 7, .count = 20, .device = fast}).report_json());
 }
 
-TEST(Fuzzer, ReadsAReportOfVersion1AndRefusesOtherThings) {
-  const FuzzResult result =
-      FuzzResult::from_json(driver::read_text_file("conformance/fuzz/report-v1.json"));
-  EXPECT_EQ(result.failures.at(0).seed, 42);
-  EXPECT_THAT(result.empty_bins(), ::testing::ElementsAre("commands/sub/ifm=int16"));
-  EXPECT_THROW(FuzzResult::from_json("{\"format_version\": 1}"), Error);
+TEST(Fuzzer, ItsReportKeepsTheFieldsOfVersion1) {
+  const Json now = parse_json(FuzzResult{.seeds = {42}, .failures = {{.seed = 42}}}.report_json());
+  const Json old = parse_json(driver::read_text_file("conformance/fuzz/report_v1.json"));
+  for (const auto& field : old.items()) EXPECT_TRUE(now.contains(field.key())) << field.key();
+  for (const auto& field : old.at("failures").at(0).items()) {
+    EXPECT_EQ(now.at("failures").at(0).at(field.key()).type(), field.value().type()) << field.key();
+  }
+}
+
+TEST(Fuzzer, RefusesAnUnknownKindOfProgram) {
   EXPECT_THAT(test::refusal_of([] { fuzz({.family = "poems"}); }),
               test::mentions("poems", "commands"));
 }

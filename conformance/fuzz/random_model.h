@@ -6,7 +6,7 @@
 #include <deque>
 #include <string>
 
-#include "conformance/fuzz/choices.h"
+#include "conformance/suites/choices.h"
 
 namespace npusim::conformance {
 

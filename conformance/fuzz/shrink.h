@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "conformance/fuzz/choices.h"
+#include "conformance/suites/choices.h"
 
 namespace npusim::conformance {
 

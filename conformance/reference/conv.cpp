@@ -269,12 +269,4 @@ Tensor conv2d_sums(const Tensor& input, const Tensor& filter, const Sliding& sli
   return convolve(input, filter, sliding, dense_plan, std::nullopt);
 }
 
-Tensor depthwise_conv2d_sums(const Tensor& input, const Tensor& filter, const Sliding& sliding) {
-  return convolve(input, filter, sliding, depthwise_plan, std::nullopt);
-}
-
-Tensor fully_connected_sums(const Tensor& input, const Tensor& weights) {
-  return multiply_rows(input, weights, std::nullopt);
-}
-
 }  // namespace npusim::reference

@@ -28,7 +28,5 @@ Tensor batch_matmul(const Tensor& a, const Tensor& b, const OutputSpec& output);
 // The exact sums of (input - zero point) * (weight - zero point), as Int64, for callers with a
 // rescaling of their own. Float32 operands give Float32 sums.
 Tensor conv2d_sums(const Tensor& input, const Tensor& filter, const Sliding& sliding);
-Tensor depthwise_conv2d_sums(const Tensor& input, const Tensor& filter, const Sliding& sliding);
-Tensor fully_connected_sums(const Tensor& input, const Tensor& weights);
 
 }  // namespace npusim::reference

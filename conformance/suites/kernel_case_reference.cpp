@@ -1,10 +1,12 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "conformance/reference/activation.h"
 #include "conformance/reference/convert.h"
 #include "conformance/reference/elementwise.h"
 #include "conformance/reference/logical/kernels.h"
 #include "conformance/suites/kernel_case.h"
+#include "model/base/errors.h"
 
 namespace npusim::conformance {
 namespace on_reference {

@@ -1,11 +1,11 @@
 // Results from TFLite, PyTorch and NumPy pin both the logical reference and the driver.
 #include <gtest/gtest.h>
+#include <npusim/conformance/mismatch.h>
 
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "conformance/diff/mismatch.h"
 #include "conformance/suites/random_kernel_case.h"
 #include "conformance/suites/watched_device.h"
 

@@ -1,9 +1,9 @@
 // Chosen cases: sizes beyond the hardware's registers, extreme values, and copies of any strides.
 #include <gtest/gtest.h>
+#include <npusim/conformance/mismatch.h>
 
 #include <algorithm>
 
-#include "conformance/diff/mismatch.h"
 #include "conformance/reference/indexing.h"
 #include "conformance/suites/random_kernel_case.h"
 #include "conformance/suites/watched_device.h"
@@ -19,7 +19,7 @@ reference::OutputSpec codes(float scale, int zero_point = 0, Type type = Type::I
 }
 
 reference::Tensor noise(const Shape& shape, const reference::OutputSpec& spec = codes(0.5F, 3)) {
-  CaseRandom random(element_count(shape));
+  Choices random(element_count(shape));
   const Array array = random.codes(data_type_from_name(name_of(spec.type)), shape);
   return reference::Tensor::from_bytes(spec.type, shape, array.bytes, spec.quantization);
 }
@@ -144,7 +144,7 @@ TEST(KernelLimits, ExtremeValuesDoNotOverflow) {
   EXPECT_EQ(device.findings(), "");
 }
 
-Shape random_strides(const Shape& shape, CaseRandom& random, bool may_overlap) {
+Shape random_strides(const Shape& shape, Choices& random, bool may_overlap) {
   Shape strides(shape.size());
   std::int64_t stride = random.pick({1, 1, 1, 2});
   for (const int dim : random.permutation(static_cast<int>(shape.size()))) {
@@ -158,7 +158,7 @@ Shape random_strides(const Shape& shape, CaseRandom& random, bool may_overlap) {
 TEST(StrideCopy, MovesAnyViewIntoAnyOtherAndTouchesNothingElse) {
   for (int seed = 0; seed < 600; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    CaseRandom random(seed);
+    Choices random(seed);
     WatchedDevice device(NpuConfig::all()[seed % 6], seed / 6 % 2 ? Mode::Timed : Mode::Fast);
     Shape shape(random.between(0, 6));
     for (std::int64_t& size : shape) size = random.between(1, shape.size() > 2 ? 3 : 40);

@@ -1,10 +1,10 @@
 // Every kernel against the logical reference, on seeded cases in seeded layouts.
 #include <gtest/gtest.h>
+#include <npusim/conformance/mismatch.h>
 
 #include <cstdlib>
 #include <deque>
 
-#include "conformance/diff/mismatch.h"
 #include "conformance/suites/random_kernel_case.h"
 #include "conformance/suites/watched_device.h"
 
@@ -32,7 +32,7 @@ double float_tolerance(const KernelCase& test) {
 }
 
 Array run_in_random_layouts(const KernelCase& test, const Array& expected, WatchedDevice& device,
-                            CaseRandom random) {
+                            Choices random) {
   const Uploader upload = [&](const Array& codes,
                               const std::optional<driver::Quantizer>& quantizer) {
     return upload_in_random_layout(device.context(), codes, quantizer, random);
@@ -56,7 +56,7 @@ TEST_P(KernelProperty, EqualsTheIntegerReferenceAndIsCloseToTheFloatOne) {
   }
   int empty_results = 0;
   for (int seed = 0; seed < case_count(); ++seed) {
-    CaseRandom random(seed);
+    Choices random(seed);
     const KernelCase test = random_kernel_case(GetParam(), random);
     SCOPED_TRACE("seed " + std::to_string(seed) + ": " + to_string(test));
     const Array expected = reference_result(test);

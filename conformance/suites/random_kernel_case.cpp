@@ -17,7 +17,7 @@ constexpr float kReach = 4;
 
 class Maker {
  public:
-  Maker(const std::string& kernel, CaseRandom& random)
+  Maker(const std::string& kernel, Choices& random)
       : random_(random), type_(random.pick({Type::Int8, Type::UInt8, Type::Int16})) {
     test_.kernel = kernel;
   }
@@ -316,7 +316,7 @@ class Maker {
     }
   }
 
-  CaseRandom& random_;
+  Choices& random_;
   Type type_;
   KernelCase test_;
 };
@@ -357,7 +357,7 @@ const std::map<std::string, void (Maker::*)()>& makers() {
   return kMakers;
 }
 
-driver::Tensor scattered(const driver::Context& context, const Array& codes, CaseRandom& random) {
+driver::Tensor scattered(const driver::Context& context, const Array& codes, Choices& random) {
   Shape strides(codes.shape.size());
   std::int64_t stride = random.pick({1, 1, 2});
   std::vector<int> order = random.permutation(static_cast<int>(strides.size()));
@@ -376,27 +376,13 @@ driver::Tensor scattered(const driver::Context& context, const Array& codes, Cas
 
 }  // namespace random_cases
 
-std::vector<int> CaseRandom::permutation(int count) {
-  std::vector<int> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  for (int i = count - 1; i > 0; --i) std::swap(order[i], order[between(0, i)]);
-  return order;
-}
-
-Array CaseRandom::codes(DataType type, const Shape& shape) {
-  if (source_) engine_.seed(source_(0, UINT32_MAX));
-  Array array = Array::zeros(type, shape);
-  for (std::uint8_t& byte : array.bytes) byte = static_cast<std::uint8_t>(engine_());
-  return array;
-}
-
 std::vector<std::string> random_kernel_names() {
   std::vector<std::string> names;
   for (const auto& [name, make] : random_cases::makers()) names.push_back(name);
   return names;
 }
 
-KernelCase random_kernel_case(const std::string& kernel, CaseRandom& random) {
+KernelCase random_kernel_case(const std::string& kernel, Choices& random) {
   random_cases::Maker maker(kernel, random);
   (maker.*random_cases::makers().at(kernel))();
   return maker.take();
@@ -416,7 +402,7 @@ KernelCase first_stage(KernelCase test) {
 
 driver::Tensor upload_in_random_layout(const driver::Context& context, const Array& codes,
                                        const std::optional<driver::Quantizer>& quantizer,
-                                       CaseRandom& random) {
+                                       Choices& random) {
   if (random.one_in(2))
     return random_cases::scattered(context, codes, random).with_quantizer(quantizer);
   driver::Tensor tensor = context.upload(codes, quantizer);

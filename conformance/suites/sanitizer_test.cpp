@@ -9,10 +9,10 @@
 
 #include <functional>
 
-#include "conformance/check/tensor_fit.h"
-#include "model/arch/shram.h"
+#include "conformance/tensors/tensor_fit.h"
+#include "model/u55/scale_record.h"
+#include "model/u55/shram.h"
 #include "model/weights/mlw_encoder.h"
-#include "model/weights/scale_record.h"
 
 namespace npusim::sanitizer_test {
 
@@ -70,7 +70,7 @@ struct Scene {
     for (Command command : commands) {
       auto* op = std::get_if<KernelOperation>(&command);
       if (op != nullptr && op->shram == ShramLayout{})
-        op->shram = allocate_shram(config, *op).value();
+        op->shram = npusim::u55::allocate_shram(config, *op).value();
       offsets.push_back(writer.add(command));
     }
     writer.add(Signal{});
@@ -123,7 +123,8 @@ KernelOperation convolution(Scene& scene, const FeatureMap& from, int used) {
   for (int i = 0; i < 64; ++i) weights[i] = i % 8 < used ? 1 : 0;
   const std::vector<std::uint8_t> stream = encode_mlw(weights);
   std::ranges::copy(stream, scene.constants.begin() + 80);
-  for (int c = 0; c < 8; ++c) ScaleRecord{}.write(&scene.constants[c * kScaleRecordBytes]);
+  for (int c = 0; c < 8; ++c)
+    npusim::u55::ScaleRecord{}.write(&scene.constants[c * kScaleRecordBytes]);
   KernelOperation op = operation(OpKind::Conv, from, map_at(0x8000));
   op.scales[0] = {{0}, 0, 80};
   op.weights[0] = {{0}, 80, stream.size()};

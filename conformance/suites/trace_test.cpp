@@ -7,9 +7,9 @@
 #include <npusim/traces/recorder.h>
 #include <npusim/traces/replay.h>
 
-#include "conformance/check/tensor_fit.h"
-#include "conformance/fuzz/fuzzer.h"
-#include "driver/loader/test_support.h"
+#include "conformance/bench/device_choice.h"
+#include "conformance/tensors/tensor_fit.h"
+#include "driver/formats/test_support.h"
 
 namespace npusim::trace_test {
 
@@ -82,7 +82,8 @@ TEST(Replay, StopsAtTheFirstOperationThatDiffers) {
   const driver::Model model = driver::load_model(kChain);
   record(model, folder / "a.trace");
   const std::vector<std::uint32_t> offsets = kernel_offsets(model);
-  for (const conformance::FuzzDevice& maker : conformance::default_fuzz_devices()) {
+  const conformance::DeviceChoice devices({.mode = conformance::Mode::Both});
+  for (const conformance::DeviceMaker& maker : devices.makers()) {
     const std::unique_ptr<Device> device = maker.make(model.config);
     const Spoiler spoiler(*device, offsets.at(1));
     const traces::ReplayResult result = traces::replay(folder / "a.trace", *device);
@@ -103,7 +104,8 @@ TEST(Replay, RepeatsARecordedFaultAndEndsWhereARunWasCutShort) {
   const std::uint32_t offset = kernel_offsets(model).at(2);
   model.streams[0].words[offset / 4] = 0x3FF;
   record(model, folder / "fault.trace");
-  for (const conformance::FuzzDevice& maker : conformance::default_fuzz_devices()) {
+  const conformance::DeviceChoice devices({.mode = conformance::Mode::Both});
+  for (const conformance::DeviceMaker& maker : devices.makers()) {
     const traces::ReplayResult faulted =
         traces::replay(folder / "fault.trace", *maker.make(model.config));
     EXPECT_FALSE(faulted.difference);

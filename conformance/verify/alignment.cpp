@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "conformance/host/host_executor.h"
+#include "conformance/sources/tflite/host_executor.h"
 
 namespace npusim::conformance {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "conformance/host/interpreter.h"
+#include "conformance/sources/tflite/interpreter.h"
 #include "conformance/verify/capture.h"
 #include "conformance/verify/cover.h"
 #include "conformance/verify/layer_role.h"

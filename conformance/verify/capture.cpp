@@ -8,9 +8,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "conformance/host/host_executor.h"
-#include "driver/loader/bytes.h"
-#include "model/arch/geometry.h"
+#include "conformance/sources/tflite/host_executor.h"
+#include "model/base/bytes.h"
+#include "model/core/geometry.h"
 
 namespace npusim::conformance {
 namespace {
@@ -108,7 +108,7 @@ class PieceRecorder final : public DeviceObserver {
     std::unordered_map<std::string_view, int> firsts;
     for (int index = 0; index < std::ssize(capture_.pieces); ++index) {
       Piece& piece = capture_.pieces[index];
-      piece.twin = firsts.try_emplace(driver::as_text(piece.values.bytes), index).first->second;
+      piece.twin = firsts.try_emplace(as_text(piece.values.bytes), index).first->second;
     }
     return std::move(capture_);
   }

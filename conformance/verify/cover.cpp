@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "model/base/strides.h"
+
 namespace npusim::conformance {
 namespace {
 
@@ -27,27 +29,22 @@ bool same_elements(const Array& a, std::int64_t i, const Array& b, std::int64_t 
   return *left == *right && std::memcmp(left, right, count * size) == 0;
 }
 
+std::array<StridedAxis, 2> axes_of(const Fit& fit, const Shape3& shape) {
+  return {{{fit.stride_y, shape.height}, {fit.stride_x, shape.width}}};
+}
+
 // How far below and above its base a fit reaches, as strides may be negative.
 std::int64_t reach_below(const Fit& fit, const Shape3& shape) {
-  return -std::min<std::int64_t>(fit.stride_y * (shape.height - 1), 0) -
-         std::min<std::int64_t>(fit.stride_x * (shape.width - 1), 0);
+  return -reach_of(axes_of(fit, shape), {0, shape.depth}).value().begin;
 }
 
 std::int64_t reach_above(const Fit& fit, const Shape3& shape) {
-  return std::max<std::int64_t>(fit.stride_y * (shape.height - 1), 0) +
-         std::max<std::int64_t>(fit.stride_x * (shape.width - 1), 0) + shape.depth;
+  return reach_of(axes_of(fit, shape), {0, shape.depth}).value().end;
 }
 
 bool overlaps_itself(const Fit& fit, const Shape3& shape) {
-  using Axis = std::pair<std::int64_t, int>;
-  const Axis y = {std::abs(fit.stride_y), shape.height};
-  const Axis x = {std::abs(fit.stride_x), shape.width};
-  std::int64_t extent = shape.depth;
-  for (const auto& [stride, size] : {std::min(x, y), std::max(x, y)}) {
-    if (size > 1 && stride < extent) return true;
-    extent += stride * (size - 1);
-  }
-  return false;
+  std::array axes = axes_of(fit, shape);
+  return !strides_nest(axes, shape.depth);
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "conformance/sources/tflite/debug_database.h"
 #include "conformance/verify/alignment.h"
-#include "conformance/verify/debug_database.h"
 
 namespace npusim::conformance {
 

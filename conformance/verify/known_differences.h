@@ -1,11 +1,10 @@
 // Where Vela, TFLite and the reference are known to disagree.
 #pragma once
 
+#include <npusim/conformance/mismatch.h>
 #include <npusim/driver/tflite.h>
 
 #include <string_view>
-
-#include "conformance/diff/mismatch.h"
 
 namespace npusim::conformance {
 

@@ -19,7 +19,20 @@ enum class LayerRole {
 LayerRole role_of(const driver::tflite::Graph& graph, const driver::tflite::Operator& op);
 
 // Whether the layer may have no operation of its own, but share those of its input.
-constexpr bool can_merge(LayerRole role) { return role <= LayerRole::Function; }
+constexpr bool can_merge(LayerRole role) {
+  switch (role) {
+    case LayerRole::Reshape:
+    case LayerRole::Movement:
+    case LayerRole::Clamp:
+    case LayerRole::Function:
+      return true;
+    case LayerRole::Weighted:
+    case LayerRole::Plain:
+    case LayerRole::Composite:
+      break;
+  }
+  return false;
+}
 // Whether a Weighted or Plain layer usually becomes this kind of operation.
 bool usually_becomes(const driver::tflite::Operator& op, OpKind kind);
 // Whether the operation at most copies, rescales or clamps its input.

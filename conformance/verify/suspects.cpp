@@ -1,40 +1,82 @@
+// Finds the device's version of a source tensor whose right values appear nowhere in its run.
+//
+// A compiler leaves no map from layers to operations, so this searches. Every result that the
+// device wrote is a piece. The candidates are the pieces computed from the layer's known inputs,
+// and they are grouped by what the parts of one layer would have in common. Each group is laid over
+// the tensor as a cover, placed by its addresses, since its values cannot be trusted. Each cover
+// gets a score from how alike its values are and how well its operation suits the layer. The best
+// comes first; only a bounded number are tried.
 #include "conformance/verify/suspects.h"
 
 #include <algorithm>
-#include <array>
+#include <compare>
 #include <map>
 
-#include "model/arch/geometry.h"
+#include "model/core/geometry.h"
 
 namespace npusim::conformance {
 namespace {
 
 constexpr std::size_t kMostCoversTried = 48;
 
-using FamilyKey = std::array<std::int64_t, 11>;
+// What each piece of evidence adds to a suspect's score. Values that all agree give 1, so likeness
+// decides where there is any, and the rest breaks ties between layers that look equally wrong.
+constexpr double kCorrelationWeight = 0.5;  // it survives a wrong scale, but proves less
+constexpr double kUsualOperationBonus = 0.3;
+constexpr double kDatabaseVote = 0.3;  // for or against
+constexpr double kTableUseBonus = 0.2;
+constexpr double kCompleteCoverBonus = 0.1;
+constexpr double kZeroPointBonus = 0.1;
 
-// A piece is offered in up to three families. The stripes and slices of one layer have the same
+// What it takes to name a suspect by its values alone. Fewer elements agree by chance too often.
+constexpr std::int64_t kLeastTellingElements = 8;
+constexpr double kLeastAgreement = 0.6;
+constexpr double kLeastCorrelation = 0.95;
+
+// The settings that the stripes and slices of one layer share.
+struct LayerSettings {
+  DataType type = DataType::Int8;
+  int output_zero_point = 0;
+  int input_zero_point = 0;
+  int input_depth = 0;
+  Activation::Function function = Activation::Function::Clamp;
+  int clamp_min = 0;
+  std::uint32_t multiplier = 0;
+  int shift = 0;
+
+  auto operator<=>(const LayerSettings&) const = default;
+};
+
+// Pieces with equal keys form a group. What is absent does not count.
+struct GroupKey {
+  std::optional<OpKind> kind;
+  std::optional<int> hops;  // the distance from the layer's inputs
+  std::optional<LayerSettings> settings;
+  int cpu_operator = -1;  // these two for what the CPU wrote
+  std::int64_t elements = 0;
+
+  auto operator<=>(const GroupKey&) const = default;
+};
+
+// A piece is offered in up to three groups. The stripes and slices of one layer have the same
 // settings and distance from its inputs; but a recurrent layer's steps lie at many distances, and a
 // damaged command has other settings.
-std::vector<FamilyKey> family_keys(const Piece& piece, int hops) {
-  if (!piece.operation) return {{0, piece.cpu_operator, piece.values.size()}};
+std::vector<GroupKey> group_keys(const Piece& piece, int hops) {
+  if (!piece.operation)
+    return {{.cpu_operator = piece.cpu_operator, .elements = piece.values.size()}};
   const KernelOperation& op = *piece.operation;
-  const int kind = static_cast<int>(op.kind);
   const Scale scale = op.ofm_scale.value_or(Scale{});
-  const FamilyKey at_any_distance = {1,
-                                     -1,
-                                     kind,
-                                     static_cast<int>(op.ofm.type),
-                                     op.ofm.zero_point,
-                                     op.ifm.zero_point,
-                                     reduces_depth(op.kind) ? op.ifm.shape.depth : 0,
-                                     static_cast<int>(op.activation.function),
-                                     op.activation.min,
-                                     scale.multiplier,
-                                     scale.shift};
-  FamilyKey strict = at_any_distance;
-  strict[1] = hops;
-  return {strict, at_any_distance, {2, hops, kind}};
+  const LayerSettings settings = {.type = op.ofm.type,
+                                  .output_zero_point = op.ofm.zero_point,
+                                  .input_zero_point = op.ifm.zero_point,
+                                  .input_depth = reduces_depth(op.kind) ? op.ifm.shape.depth : 0,
+                                  .function = op.activation.function,
+                                  .clamp_min = op.activation.min,
+                                  .multiplier = scale.multiplier,
+                                  .shift = scale.shift};
+  return {{.kind = op.kind, .hops = hops, .settings = settings},
+          {.kind = op.kind, .settings = settings},
+          {.kind = op.kind, .hops = hops}};
 }
 
 bool applies_function(const Piece& piece) {
@@ -54,9 +96,9 @@ class SuspectFinder {
         lineage_(alignment.lineage(tensor)) {}
 
   std::vector<Suspect> find() {
-    for (const std::vector<Prospect>& family : families()) {
-      // A family may hold several layers: twins that read the same input.
-      for (std::span<const Prospect> rest = family; !rest.empty();) {
+    for (const std::vector<Prospect>& group : groups()) {
+      // A group may hold several layers: twins that read the same input.
+      for (std::span<const Prospect> rest = group; !rest.empty();) {
         if (++covers_tried_ > kMostCoversTried) break;
         rest = try_cover(rest);
       }
@@ -81,12 +123,12 @@ class SuspectFinder {
   }
 
   // Nearest first.
-  std::vector<std::vector<Prospect>> families() const {
+  std::vector<std::vector<Prospect>> groups() const {
     std::vector<std::vector<Prospect>> found;
-    std::map<FamilyKey, std::size_t> positions;
+    std::map<GroupKey, std::size_t> positions;
     for (const Prospect& prospect : alignment_.prospects(tensor_, lineage_)) {
       if (!may_use(prospect)) continue;
-      for (const FamilyKey& key : family_keys(pieces_[prospect.piece], prospect.hops)) {
+      for (const GroupKey& key : group_keys(pieces_[prospect.piece], prospect.hops)) {
         const auto [entry, is_new] = positions.try_emplace(key, found.size());
         if (is_new) found.emplace_back();
         found[entry->second].push_back(prospect);
@@ -96,20 +138,20 @@ class SuspectFinder {
       return std::ranges::equal(a, b, {}, &Prospect::piece, &Prospect::piece);
     };
     found.erase(std::unique(found.begin(), found.end(), same_pieces), found.end());
-    // A family that can fill the tensor goes before the many small steps of a long computation.
-    std::ranges::stable_partition(found, [&](const std::vector<Prospect>& family) {
+    // A group that can fill the tensor goes before the many small steps of a long computation.
+    std::ranges::stable_partition(found, [&](const std::vector<Prospect>& group) {
       std::int64_t elements = 0;
-      for (const Prospect& member : family) elements += pieces_[member.piece].values.size();
+      for (const Prospect& member : group) elements += pieces_[member.piece].values.size();
       return 2 * elements > expected_.size();
     });
     return found;
   }
 
   // What the first members span, as many as can fill the tensor.
-  ByteRange storage_of(std::span<const Prospect> family) const {
+  ByteRange storage_of(std::span<const Prospect> group) const {
     ByteRange storage = {UINT64_MAX, 0};
     std::int64_t elements = 0;
-    for (const Prospect& member : family) {
+    for (const Prospect& member : group) {
       const std::optional<KernelOperation>& op = pieces_[member.piece].operation;
       if (!op || elements >= expected_.size()) break;
       const ByteRange range = bounds(op->ofm, Box::whole(op->ofm.shape));
@@ -120,22 +162,22 @@ class SuspectFinder {
   }
 
   // Returns the members that remain once the tensor is full.
-  std::span<const Prospect> try_cover(std::span<const Prospect> family) {
-    CoverBuilder builder(expected_, pieces_, storage_of(family));
+  std::span<const Prospect> try_cover(std::span<const Prospect> group) {
+    CoverBuilder builder(expected_, pieces_, storage_of(group));
     std::vector<Prospect> used;
-    for (; !family.empty() && !builder.cover().complete; family = family.subspan(1)) {
-      const int piece = family[0].piece;
+    for (; !group.empty() && !builder.cover().complete; group = group.subspan(1)) {
+      const int piece = group[0].piece;
       const bool was_found =
           alignment_.cover(tensor_).holds(piece) && !is_featureless(pieces_[piece].values);
       if ((was_found && (builder.add_where_likely(piece) || builder.add_anywhere(piece))) ||
           builder.add_despite_values(piece)) {
-        used.push_back(family[0]);
+        used.push_back(group[0]);
       }
     }
     const bool repeated = std::ranges::any_of(
         suspects_, [&](const Suspect& other) { return other.cover.fits == builder.cover().fits; });
     if (!used.empty() && !repeated) judge(builder.cover(), used);
-    return family;
+    return group;
   }
 
   void judge(const Cover& cover, const std::vector<Prospect>& used) {
@@ -149,15 +191,17 @@ class SuspectFinder {
     suspect.by_structure = std::ranges::max(used, {}, &Prospect::computations).computations == 0 &&
                            (cover.complete || 2 * likeness.elements > expected_.size()) &&
                            is_usual_operation(first);
-    suspect.by_values = cover.complete && likeness.elements >= 8 &&
-                        (likeness.agreement > 0.6 || likeness.correlation > 0.95);
+    suspect.by_values =
+        cover.complete && likeness.elements >= kLeastTellingElements &&
+        (likeness.agreement > kLeastAgreement || likeness.correlation > kLeastCorrelation);
 
     const double share =
         static_cast<double>(likeness.elements) / static_cast<double>(expected_.size());
-    suspect.score = share * (likeness.agreement + likeness.correlation / 2) +
-                    (suspect.by_structure ? 0.3 : 0) + (cover.complete ? 0.1 : 0) +
-                    (has_the_zero_point(first) ? 0.1 : 0) +
-                    (uses_table_as_expected(first) ? 0.2 : 0) + database_vote(first);
+    suspect.score = share * (likeness.agreement + likeness.correlation * kCorrelationWeight) +
+                    (suspect.by_structure ? kUsualOperationBonus : 0) +
+                    (cover.complete ? kCompleteCoverBonus : 0) +
+                    (has_the_zero_point(first) ? kZeroPointBonus : 0) +
+                    (uses_table_as_expected(first) ? kTableUseBonus : 0) + database_vote(first);
     suspects_.push_back(std::move(suspect));
   }
 
@@ -203,7 +247,8 @@ class SuspectFinder {
     if (database_ == nullptr || !piece.operation) return 0;
     const SourceLayer* layer = database_->layer_at(piece.stream, piece.operation->offset);
     if (layer == nullptr) return 0;
-    return std::ranges::binary_search(lineage_.layers, layer->operator_index) ? 0.3 : -0.3;
+    return std::ranges::binary_search(lineage_.layers, layer->operator_index) ? kDatabaseVote
+                                                                              : -kDatabaseVote;
   }
 
   const Runs& runs_;

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "conformance/sources/tflite/debug_database.h"
 #include "conformance/verify/alignment.h"
-#include "conformance/verify/debug_database.h"
 
 namespace npusim::conformance {
 

@@ -2,11 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "conformance/diff/mismatch_json.h"
-#include "conformance/diff/printable.h"
-#include "conformance/verify/verify.h"
+#include "conformance/tensors/mismatch_json.h"
+#include "conformance/verify/layers.h"
+#include "model/base/printable.h"
 
 namespace npusim::conformance {
 namespace {
@@ -64,8 +63,7 @@ std::string mismatch_summary(const Verification& result) {
                                    result.outputs));
 }
 
-nlohmann::ordered_json mismatch_json(const LayerMismatch& layer) {
-  using Json = nlohmann::ordered_json;
+Json mismatch_json(const LayerMismatch& layer) {
   const Mismatch& mismatch = layer.mismatch;
   const auto text_or_null = [](const std::string& text) {
     return text.empty() ? Json() : Json(text);
@@ -90,20 +88,19 @@ nlohmann::ordered_json mismatch_json(const LayerMismatch& layer) {
 
 }  // namespace
 
-std::string Verification::message() const {
-  std::string text = matched() ? match_summary(*this) : mismatch_summary(*this);
+std::string Verification::summary() const {
+  std::string text = passed() ? match_summary(*this) : mismatch_summary(*this);
   for (const std::string& note : notes) text += fmt::format("note: {}\n", note);
   return text;
 }
 
 std::string Verification::report_json() const {
-  using Json = nlohmann::ordered_json;
   constexpr const char* kStatusNames[] = {"equal", "differs", "unseen"};
   Json json;
   json["format_version"] = kVerifyReportVersion;
   json["command"] = "verify";
   json["npu"] = npu;
-  json["first_mismatch"] = matched() ? Json() : mismatch_json(mismatches[0]);
+  json["first_mismatch"] = passed() ? Json() : mismatch_json(mismatches[0]);
   json["mismatches"] = Json::array();
   for (const LayerMismatch& layer : mismatches) json["mismatches"].push_back(mismatch_json(layer));
   json["stopped_early"] = stopped_early;
@@ -119,7 +116,7 @@ std::string Verification::report_json() const {
     entry["file"] = layer.file;
   }
   json["notes"] = notes;
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_file_text(json);
 }
 
 }  // namespace npusim::conformance

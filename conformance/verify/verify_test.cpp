@@ -1,5 +1,3 @@
-#include "conformance/verify/verify.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <npusim/driver/files.h>
@@ -11,10 +9,11 @@
 #include <nlohmann/json.hpp>
 
 #include "conformance/check/cases.h"
-#include "conformance/host/interpreter.h"
-#include "conformance/verify/debug_database.h"
+#include "conformance/sources/tflite/debug_database.h"
+#include "conformance/sources/tflite/interpreter.h"
 #include "conformance/verify/known_differences.h"
-#include "driver/loader/test_support.h"
+#include "conformance/verify/layers.h"
+#include "driver/formats/test_support.h"
 
 namespace npusim::conformance::verify_test {
 namespace {
@@ -38,9 +37,8 @@ struct Subject {
     }
   }
 
-  Verification verify(const VerifyOptions& options = {}) const {
-    return conformance::verify(source, compiled, *make_fast_device(compiled.config), inputs,
-                               options);
+  Verification verify(const LayerOptions& options = {}) const {
+    return compare_layers(source, compiled, *make_fast_device(compiled.config), inputs, options);
   }
 
   driver::tflite::Tensor& result_of(int layer) {
@@ -95,7 +93,7 @@ TEST(Verify, IsSilentOnEveryGoldenFile) {
   for (const CheckItem& item : items) {
     const std::filesystem::path path = std::filesystem::relative(item.path, kCases);
     const Verification result = Subject(path.parent_path(), path.filename()).verify();
-    EXPECT_TRUE(result.matched()) << item.id << ": " << result.message();
+    EXPECT_TRUE(result.passed()) << item.id << ": " << result.summary();
   }
 }
 
@@ -107,7 +105,7 @@ void expect_changed_bias_named(const std::string& name, const std::string& file,
   subject.change_bias(layer, right.type == DataType::Int16 ? step * 256 : step);
   const std::optional<Mismatch> truth = compare(subject.reference_result(layer), right);
   const Verification result = subject.verify();
-  ASSERT_EQ(result.mismatches.size(), truth ? 1U : 0U) << result.message();
+  ASSERT_EQ(result.mismatches.size(), truth ? 1U : 0U) << result.summary();
   if (!truth) return;
   const LayerMismatch& found = result.mismatches[0];
   EXPECT_THAT(found.operators, Contains(layer));
@@ -153,7 +151,7 @@ TEST(Verify, NamesTheLayerAndCommandWhoseBiasChangedInTheCompiledFile) {
     for (const std::string& database :
          {std::string(), kCases + kChain + "/u55-32-size_debug.xml"}) {
       const Verification result = subject.verify({.debug_database = database});
-      ASSERT_EQ(result.mismatches.size(), 1U) << result.message();
+      ASSERT_EQ(result.mismatches.size(), 1U) << result.summary();
       EXPECT_THAT(result.mismatches[0].operators, ElementsAre(layer));
       EXPECT_EQ(result.mismatches[0].writer.offset, op.offset);
       EXPECT_EQ(result.mismatches[0].mismatch.coordinate.back(), 2);
@@ -170,7 +168,7 @@ TEST(Verify, NamesTheOneWrongStripeOfACascade) {
     subject.change_operation(stripes[index].offset,
                              [](KernelOperation& op) { op.ofm.zero_point ^= 1; });
     const Verification result = subject.verify();
-    ASSERT_EQ(result.mismatches.size(), 1U) << index << ": " << result.message();
+    ASSERT_EQ(result.mismatches.size(), 1U) << index << ": " << result.summary();
     EXPECT_EQ(result.mismatches[0].writer.offset, subject.operations()[index].offset) << index;
     EXPECT_LE(result.mismatches[0].mismatch.count, stripes[index].ofm.shape.elements()) << index;
   }
@@ -192,8 +190,8 @@ TEST(Verify, FindsAnErrorThatDiesOutBeforeTheOutput) {
     const Array right = subject.reference_result(0);
     subject.change_bias(0, step);
     const Verification result = subject.verify();
-    EXPECT_EQ(result.matched(), subject.reference_result(0) == right) << step;
-    if (!result.matched() && result.differing_outputs == 0) ++hidden;
+    EXPECT_EQ(result.passed(), subject.reference_result(0) == right) << step;
+    if (!result.passed() && result.differing_outputs == 0) ++hidden;
   }
   EXPECT_GT(hidden, 0);
 }
@@ -202,7 +200,7 @@ TEST(Verify, NamesAnOperatorThatVelaRewrites) {
   Subject subject("rules/two_softmaxes", "u55-128.tflite");
   subject.source.operators[0].options.scalars["beta"] *= 0.8;
   const Verification result = subject.verify();
-  ASSERT_EQ(result.mismatches.size(), 1U) << result.message();
+  ASSERT_EQ(result.mismatches.size(), 1U) << result.summary();
   EXPECT_THAT(result.mismatches[0].operators, ElementsAre(0));
 }
 
@@ -212,17 +210,17 @@ TEST(Verify, ReportsARightResultThatMissesTheOutput) {
   subject.change_operation(subject.operations().back().offset,
                            [](KernelOperation& op) { op.ofm.tile_offsets[0] += 1 << 15; });
   const Verification result = subject.verify();
-  ASSERT_FALSE(result.matched());
+  ASSERT_FALSE(result.passed());
   EXPECT_THAT(result.mismatches[0].operators, ElementsAre(4));
 }
 
 TEST(Verify, SaysWhenADifferenceIsKnown) {
   Subject subject("operators/leaky_relu_int16", "u55-128.tflite");
   subject.source.operators[0].options.scalars["alpha"] *= 1.00002;
-  EXPECT_THAT(subject.verify().message(), HasSubstr("known difference"));
+  EXPECT_THAT(subject.verify().summary(), HasSubstr("known difference"));
   subject.source.operators[0].options.scalars["alpha"] *= 2;
   EXPECT_EQ(subject.verify().mismatches.at(0).known_difference, "");
-  EXPECT_THAT(Subject("lstm", "u55-128.tflite").verify().message(), HasSubstr("TFLite Micro"));
+  EXPECT_THAT(Subject("lstm", "u55-128.tflite").verify().summary(), HasSubstr("TFLite Micro"));
 }
 
 TEST(Verify, KnowsTheLegacyCascadeByItsShapeAndRoundingByItsSize) {

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <functional>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "conformance/diff/mismatch.h"
+#include <fmt/ranges.h>
+#include <npusim/conformance/mismatch.h>
+#include "model/base/errors.h"
+#include "model/base/json.h"
 
 namespace npusim::conformance {
 namespace views {
@@ -16,9 +18,7 @@ namespace views {
 using driver::MemoryFormat;
 using driver::Quantizer;
 using driver::Tensor;
-using Json = nlohmann::json;
 
-constexpr int kMaxNesting = 64;
 constexpr std::int64_t kMaxSpecElements = std::int64_t{1} << 24;
 
 // Not an Error, so that a mistake in a case never passes as the refusal that the case expects.
@@ -278,13 +278,10 @@ const NpuConfig& view_case_config(std::string_view line) {
 }
 
 std::string view_case_failure(std::string_view line, const driver::Context& context) {
-  const auto limit_nesting = [](int depth, views::Json::parse_event_t, views::Json&) {
-    if (depth > views::kMaxNesting) throw views::MalformedCase("it is nested more than 64 deep");
-    return true;
-  };
+  const Json parsed = with_context("malformed view case", [&] { return parse_json(line); });
   try {
-    return views::case_failure(views::Json::parse(line, limit_nesting), context);
-  } catch (const views::Json::exception& error) {
+    return views::case_failure(parsed, context);
+  } catch (const Json::exception& error) {
     throw Error(fmt::format("malformed view case: {}", error.what()));
   } catch (const views::MalformedCase& error) {
     throw Error(fmt::format("malformed view case: {}", error.what()));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "model/arch/geometry.h"
+#include "model/base/integers.h"
 
 namespace npusim::driver {
 

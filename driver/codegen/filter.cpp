@@ -7,14 +7,15 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "model/core/family.h"
 #include "model/weights/mlw_encoder.h"
-#include "model/weights/scale_record.h"
 
 namespace npusim::driver {
 
 struct Filter::Data {
   struct Encoding {
-    WeightGeometry geometry;
+    const CodegenTarget* target;
+    WeightLayout layout;
     int first_channel;
     std::shared_ptr<const EncodedFilter> result;
   };
@@ -56,44 +57,6 @@ void check_filter_channel(std::size_t index, const ChannelScale& channel,
   }
 }
 
-std::vector<std::int16_t> weights_in_stream_order(const Filter& filter,
-                                                  const WeightGeometry& geometry, int core,
-                                                  int first_channel) {
-  const Shape3& taps = filter.taps();
-  const std::int16_t* source = filter.weights().data() + first_channel * taps.elements();
-  std::vector<std::int16_t> ordered(geometry.stream_length(core));
-  std::int16_t* next = ordered.data();
-  for_each_weight_run(geometry, core, [&](const WeightRun& run) {
-    if (run.valid > 0) {
-      const std::int64_t tap = (std::int64_t{run.ofm_c} * taps.height + run.tap_y) * taps.width;
-      std::copy_n(source + (tap + run.tap_x) * taps.depth + run.ifm_c, run.valid, next);
-    }
-    next += run.length;
-  });
-  return ordered;
-}
-
-EncodedFilter encode_filter_channels(const Filter& filter, const WeightGeometry& geometry,
-                                     int first_channel) {
-  EncodedFilter encoded;
-  std::vector<std::uint8_t>& bytes = encoded.bytes;
-  for (int core = 0; core < geometry.cores; ++core) {
-    const int channels = geometry.core_channels(core);
-    const std::size_t records = bytes.size();
-    bytes.resize(records + round_up(channels * kScaleRecordBytes, 16));
-    for (int i = 0; i < channels; ++i) {
-      const ChannelScale& channel = filter.channels()[first_channel + i * geometry.cores + core];
-      ScaleRecord{channel.bias, channel.scale}.write(&bytes[records + i * kScaleRecordBytes]);
-    }
-    encoded.scales.at(core) = {records, bytes.size()};
-    const std::vector<std::uint8_t> stream =
-        encode_mlw(weights_in_stream_order(filter, geometry, core, first_channel));
-    encoded.weights.at(core) = {bytes.size(), bytes.size() + stream.size()};
-    bytes.insert(bytes.end(), stream.begin(), stream.end());
-  }
-  return encoded;
-}
-
 }  // namespace
 
 Filter::Filter(Shape3 taps, std::vector<std::int16_t> weights, std::vector<ChannelScale> channels) {
@@ -119,16 +82,20 @@ std::span<const std::int16_t> Filter::weights() const { return data_->weights; }
 std::span<const ChannelScale> Filter::channels() const { return data_->channels; }
 
 std::shared_ptr<const EncodedFilter> FilterEncoder::encode(const Filter& filter,
-                                                           const WeightGeometry& geometry,
+                                                           const NpuConfig& config,
+                                                           const KernelOperation& op,
                                                            int first_channel) {
+  const CodegenTarget& target = codegen_target(config);
+  const WeightLayout layout = family_of(config).weights().layout(config, op);
   Filter::Data& data = *filter.data_;
   const std::scoped_lock lock(data.mutex);
   for (const Filter::Data::Encoding& known : data.encodings) {
-    if (known.first_channel == first_channel && known.geometry == geometry) return known.result;
+    if (known.first_channel == first_channel && known.target == &target && known.layout == layout)
+      return known.result;
   }
   auto result = std::make_shared<const EncodedFilter>(
-      encode_filter_channels(filter, geometry, first_channel));
-  data.encodings.push_back({geometry, first_channel, result});
+      target.encode_filter(config, op, filter, first_channel));
+  data.encodings.push_back({&target, layout, first_channel, result});
   return result;
 }
 

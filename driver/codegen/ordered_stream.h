@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "model/arch/hazards.h"
+#include "model/core/hazards.h"
 
 namespace npusim::driver {
 

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "driver/codegen/blocks.h"
-#include "driver/kernels/multiplier.h"
-#include "model/arch/geometry.h"
+#include "driver/codegen/multiplier.h"
+#include "driver/codegen/target.h"
+#include "model/core/geometry.h"
 
 namespace npusim::driver {
 namespace {
@@ -143,14 +143,11 @@ KernelOperation complete_operation(const NpuConfig& config, const Task& task) {
   if (std::min({op.ifm.shape.height, op.ifm.shape.width, op.ifm.shape.depth}) < 1) {
     throw Error(fmt::format("this {} would read no input", to_string(op.kind)));
   }
-  op.cores = has_weights(op.kind) ? config.cores : 1;
   op.weights = {};
   op.scales = {};
   op.activation.table = 0;
   op.block_dependency = 0;
-  if (element_bytes(op.ifm.type) == 2 && (has_weights(op.kind) || reduces_depth(op.kind))) {
-    op.accumulator_bits = 40;
-  }
+  codegen_target(config).complete(config, op);
   return op;
 }
 
@@ -178,7 +175,7 @@ std::vector<Piece> cut_into_pieces(const NpuConfig& config, const Task& task) {
       for (int x = 0, width = 0; x < ofm.width; x += width) {
         width = std::min(step.width, ofm.width - x);
         KernelOperation op = crop_operation(whole, {y, x, c, height, width, depth});
-        assign_block(config, schedule, op);
+        codegen_target(config).assign_block(config, schedule, op);
         schedule.block = op.block;
         schedule.weight_order = op.weight_order;
         pieces.push_back({op, c});

@@ -9,8 +9,8 @@
 #include "driver/codegen/filter.h"
 #include "driver/codegen/ordered_stream.h"
 #include "driver/codegen/pieces.h"
-#include "model/arch/shram.h"
-#include "model/arch/validate.h"
+#include "model/base/integers.h"
+#include "model/core/family.h"
 
 namespace npusim::driver {
 
@@ -31,7 +31,11 @@ std::string to_string(const Schedule& schedule) {
 class ProgramBuilder::State {
  public:
   State(const NpuConfig& npu, const ProgramOptions& program_options)
-      : config(npu), options(program_options), stream(npu) {}
+      : config(npu),
+        options(program_options),
+        stream(npu),
+        target_(codegen_target(npu)),
+        on_chip_(family_of(npu).on_chip()) {}
 
   void add(const Task& task) {
     std::vector<Piece> pieces = cut_into_pieces(config, task);
@@ -40,7 +44,7 @@ class ProgramBuilder::State {
       KernelOperation& op = piece.operation;
       if (task.filter) place_filter(task, piece);
       if (op.uses_table()) op.activation.table = load_table(task.table);
-      if (destroys_tables(config, op)) table_slots_ = {};
+      if (on_chip_.buffers(config, op).overlaps(on_chip_.all_tables(config))) table_slots_ = {};
       stream.add(op);
     }
   }
@@ -65,7 +69,7 @@ class ProgramBuilder::State {
   void check_runnable(const Operation& operation) const {
     StreamWriter(config).add(operation);
     try {
-      validate(config, StreamSetup(), operation);
+      family_of(config).validate(config, StreamSetup(), operation);
     } catch (const DeviceFault& fault) {
       throw Error(fault.fault().cause);
     }
@@ -87,15 +91,16 @@ class ProgramBuilder::State {
       for (int i = 0; i < slots; ++i) {
         resident = resident && table_slots_.at(first + i) == offset + i * kTableSlotBytes;
       }
-      if (resident) return first;
+      if (resident)
+        return target_.table_number(std::uint64_t{kTableSlotBytes} * first, table.size());
     }
     const int first = round_up(next_table_slot_, slots) % kTableSlots;
     next_table_slot_ = first + slots;
     for (int i = 0; i < slots; ++i) table_slots_.at(first + i) = offset + i * kTableSlotBytes;
-    copy_constant(
-        offset, table.size(),
-        {.shram = true, .offset = static_cast<std::uint64_t>(config.table_address(first))});
-    return first;
+    const std::uint64_t place = std::uint64_t{kTableSlotBytes} * first;
+    copy_constant(offset, table.size(),
+                  {.shram = true, .offset = on_chip_.all_tables(config).begin + place});
+    return target_.table_number(place, table.size());
   }
 
   // Fills the halves of the weight buffer in turn: one while the previous operation reads the
@@ -117,20 +122,15 @@ class ProgramBuilder::State {
   void place_filter(const Task& task, Piece& piece) {
     KernelOperation& op = piece.operation;
     const std::shared_ptr<const EncodedFilter> encoded =
-        FilterEncoder::encode(*task.filter, WeightGeometry::of(config, op), piece.first_channel);
+        FilterEncoder::encode(*task.filter, config, op, piece.first_channel);
     RegionSpan place = {
         {options.constant_region}, constants.add(encoded->bytes), encoded->bytes.size()};
     if (task.schedule.prefetch) place = prefetch(place);
-    const auto part = [&](const ByteRange& range) {
-      return RegionSpan{place.region, place.offset + (range.empty() ? 0 : range.begin),
-                        range.size()};
-    };
-    for (int core = 0; core < op.cores; ++core) {
-      op.weights.at(core) = part(encoded->weights.at(core));
-      op.scales.at(core) = part(encoded->scales.at(core));
-    }
+    target_.attach_filter(*encoded, place, op);
   }
 
+  const CodegenTarget& target_;
+  const OnChipMemory& on_chip_;
   // The offset, in the constants, of what each slot holds.
   std::array<std::optional<std::uint64_t>, kTableSlots> table_slots_;
   int next_table_slot_ = 0;

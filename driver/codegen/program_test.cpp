@@ -6,9 +6,9 @@
 #include <numeric>
 #include <random>
 
-#include "driver/codegen/blocks.h"
 #include "driver/codegen/pieces.h"
-#include "driver/loader/test_support.h"
+#include "driver/codegen/target.h"
+#include "driver/formats/test_support.h"
 
 namespace npusim::driver::program_test {
 
@@ -114,7 +114,8 @@ TEST(ProgramBuilder, NoScheduleChangesAConvolution) {
   const Bytes expected = strided_conv_by_loops(*task.filter);
   std::mt19937 random(7);
   for (const NpuConfig& npu : NpuConfig::all()) {
-    const std::vector<BlockChoice> blocks = ranked_blocks(npu, complete_operation(npu, task), {});
+    const std::vector<BlockChoice> blocks =
+        codegen_target(npu).ranked_blocks(npu, complete_operation(npu, task), {});
     for (int trial = 0; trial < 12; ++trial) {
       const BlockChoice& choice = blocks[random() % blocks.size()];
       task.schedule = {choice.block, choice.order, trial % 4, trial % 3 * 16, trial >= 6};

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "driver/graph/bricks.h"
-#include "model/arch/geometry.h"
+#include "model/base/integers.h"
 
 namespace npusim::driver::graph {
 namespace {

@@ -1,6 +1,6 @@
 #include "driver/graph/bricks.h"
 
-#include "model/arch/geometry.h"
+#include "model/base/integers.h"
 
 namespace npusim::driver::graph {
 

@@ -3,17 +3,16 @@
 #include <algorithm>
 
 #include "driver/codegen/pieces.h"
-#include "driver/loader/bytes.h"
-#include "model/weights/scale_record.h"
+#include "driver/codegen/target.h"
+#include "model/base/errors.h"
 
 namespace npusim::driver::graph {
 namespace {
 
-// Small slices let the operation start early, and each later one arrives while it works. But each
-// is a command of its own, and on a U65 those come from DRAM.
+// Small slices let the operation start early, and each later one arrives while it works.
 Schedule schedule_by_rule(const Plan& plan, const Task& task) {
   constexpr std::int64_t kPixelsOfAnyBlock = 4;
-  const std::uint64_t slice_bytes = plan.npu.product == Product::U55 ? 8 << 10 : 32 << 10;
+  const std::uint64_t slice_bytes = codegen_target(plan.npu).prefetch_slice_bytes(plan.npu);
   // Weights that are read once gain nothing from a buffer.
   const Shape3& ofm = task.operation.ofm.shape;
   if (!task.filter || ofm.elements() <= kPixelsOfAnyBlock * ofm.depth) return {};

@@ -6,9 +6,10 @@
 
 #include "driver/codegen/filter.h"
 #include "driver/codegen/pieces.h"
+#include "driver/formats/payload.h"
 #include "driver/graph/bricks.h"
-#include "driver/loader/bytes.h"
-#include "driver/loader/payload.h"
+#include "model/base/bytes.h"
+#include "model/base/errors.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -29,8 +30,7 @@ std::uint64_t largest_prefetched_slice(const NpuConfig& npu, const Task& task,
   if (!task.filter || !task.schedule.prefetch) return largest;
   for (const Piece& piece : cut_into_pieces(npu, task)) {
     const std::uint64_t bytes =
-        FilterEncoder::encode(*task.filter, WeightGeometry::of(npu, piece.operation),
-                              piece.first_channel)
+        FilterEncoder::encode(*task.filter, npu, piece.operation, piece.first_channel)
             ->bytes.size();
     if (bytes <= limit) largest = std::max(largest, bytes);
   }

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "driver/codegen/multiplier.h"
 #include "driver/graph/views.h"
-#include "driver/kernels/multiplier.h"
 
 namespace npusim::driver::graph {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "driver/graph/node_checks.h"
-#include "driver/loader/bytes.h"
+#include "model/base/errors.h"
 
 namespace npusim::driver::graph {
 

@@ -1,5 +1,6 @@
 // TFLite's int8 operators as calls, with the arithmetic of its reference kernels.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <npusim/driver/graph.h>
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 #include "driver/graph/import_slices.h"
 #include "driver/graph/views.h"
 #include "driver/kernels/tables.h"
-#include "driver/loader/bytes.h"
+#include "model/base/errors.h"
 
 namespace npusim::driver::graph {
 namespace {

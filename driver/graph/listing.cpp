@@ -1,5 +1,6 @@
 // A graph as text and as Graphviz source.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <npusim/driver/graph.h>
 
 #include <algorithm>

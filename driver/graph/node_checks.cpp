@@ -84,10 +84,17 @@ class CallShapes {
       case CallKind::Sigmoid:
       case CallKind::LeakyRelu:
         return inputs_[0] == output_;
-      default:
-        return std::ranges::all_of(
-            inputs_, [&](const Shape& input) { return broadcasts_to_shape(input, output_); });
+      case CallKind::Copy:
+      case CallKind::Fill:
+      case CallKind::Add:
+      case CallKind::Sub:
+      case CallKind::Mul:
+      case CallKind::Min:
+      case CallKind::Max:
+        break;
     }
+    return std::ranges::all_of(
+        inputs_, [&](const Shape& input) { return broadcasts_to_shape(input, output_); });
   }
 
   bool pad() const {
@@ -219,17 +226,43 @@ void check_addressing_node(const Graph& graph, const Node& node) {
   }
 }
 
+bool call_takes_operand_count(CallKind kind, std::size_t count) {
+  switch (kind) {
+    case CallKind::Fill:
+      return count == 0;
+    case CallKind::Concat:
+      return count > 0;
+    case CallKind::Matmul:
+    case CallKind::Add:
+    case CallKind::Sub:
+    case CallKind::Mul:
+    case CallKind::Min:
+    case CallKind::Max:
+      return count == 2;
+    case CallKind::Copy:
+    case CallKind::Pad:
+    case CallKind::Requantize:
+    case CallKind::Tanh:
+    case CallKind::Sigmoid:
+    case CallKind::LeakyRelu:
+    case CallKind::Conv:
+    case CallKind::Linear:
+    case CallKind::MaxPool:
+    case CallKind::AveragePool:
+    case CallKind::Mean:
+    case CallKind::Sum:
+      break;
+  }
+  return count == 1;
+}
+
 }  // namespace
 
 bool takes_operand_count(const Op& op, std::size_t count) {
+  if (const auto* kind = std::get_if<CallKind>(&op)) return call_takes_operand_count(*kind, count);
   if (op == Op(NodeKind::Call)) return true;
-  if (op == Op(NodeKind::Assemble) || op == Op(CallKind::Concat)) return count > 0;
-  if (op == Op(NodeKind::Input) || op == Op(NodeKind::Constant) || op == Op(CallKind::Fill)) {
-    return count == 0;
-  }
-  const CallKind* kind = std::get_if<CallKind>(&op);
-  return count ==
-         (kind != nullptr && (*kind == CallKind::Matmul || *kind >= CallKind::Add) ? 2 : 1);
+  if (op == Op(NodeKind::Assemble)) return count > 0;
+  return count == (op == Op(NodeKind::Input) || op == Op(NodeKind::Constant) ? 0 : 1);
 }
 
 void check_node(const Graph& graph, const Node& node) {

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <npusim/driver/pattern.h>
 #include <npusim/model/error.h>
 

@@ -5,7 +5,8 @@
 #include <xxhash.h>
 
 #include "driver/graph/bricks.h"
-#include "driver/graph/lowering.h"
+#include "driver/graph/tasks.h"
+#include "model/core/family.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -52,7 +53,7 @@ Plan make_plan(const Graph& graph, const CompileOptions& options) {
   plan.weight_buffer_bytes = options.weight_buffer_bytes;
   if (plan.memory_mode == MemoryMode::SramOnly) plan.weight_buffer_bytes = 0;
   if (plan.memory_mode == MemoryMode::DedicatedSram) {
-    if (plan.npu.product == Product::U55) {
+    if (!facts_of(plan.npu).writes_external_memory) {
       throw Error("dedicated-sram puts the arena on AXI1, where a U55 only reads");
     }
     plan.fast_scratch_bytes = options.fast_scratch_bytes / 16 * 16;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "driver/loader/bytes.h"
+#include "model/base/errors.h"
 
 namespace npusim::driver::graph {
 

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <limits>
 
-#include "driver/codegen/blocks.h"
 #include "driver/codegen/pieces.h"
+#include "driver/codegen/target.h"
 #include "driver/graph/choices.h"
 #include "driver/graph/emit.h"
-#include "model/arch/geometry.h"
+#include "model/base/integers.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -55,7 +55,8 @@ std::vector<SiteChoice> schedule_space(const Plan& plan, const Arena& arena, int
       task.schedule = fetch;
       task.schedule.stripe_height = rows;
       const KernelOperation piece = cut_into_pieces(plan.npu, task).front().operation;
-      const std::vector<BlockChoice> blocks = ranked_blocks(plan.npu, piece, task.schedule);
+      const std::vector<BlockChoice> blocks =
+          codegen_target(plan.npu).ranked_blocks(plan.npu, piece, task.schedule);
       for (const bool bricks : {false, true}) {
         if (bricks && !plan.decides_bricks(site)) continue;
         for (const BlockChoice& block : blocks) {

@@ -8,7 +8,7 @@
 
 #include <random>
 
-#include "driver/loader/test_support.h"
+#include "driver/formats/test_support.h"
 
 namespace npusim::test {
 

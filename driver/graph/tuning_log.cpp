@@ -1,35 +1,20 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <npusim/driver/compiler.h>
 #include <npusim/driver/files.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "driver/loader/bytes.h"
+#include "model/base/errors.h"
+#include "model/base/json.h"
 
 namespace npusim::driver::graph {
 namespace {
 
-using LogJson = nlohmann::json;
-
 constexpr std::string_view kLogFormat = "npusim-tuning-log";
-constexpr int kMaxLogNesting = 64;
 constexpr std::uint64_t kMaxLogBytes = 256 << 20;
 
-LogJson parse_log_json(std::string_view text) {
-  const auto limit_nesting = [](int depth, LogJson::parse_event_t, LogJson&) {
-    if (depth >= kMaxLogNesting)
-      throw Error(fmt::format("it nests deeper than {}", kMaxLogNesting));
-    return true;
-  };
-  try {
-    return LogJson::parse(text, limit_nesting);
-  } catch (const LogJson::exception& error) {
-    throw Error(fmt::format("it is not a tuning log, nor JSON: {}", error.what()));
-  }
-}
-
-void check_log_keys(const LogJson& object, std::initializer_list<std::string_view> keys) {
+void check_keys(const Json& object, std::initializer_list<std::string_view> keys) {
   if (!object.is_object()) throw Error("it is not a JSON object");
   for (const auto& item : object.items()) {
     if (std::ranges::count(keys, item.key()) == 0) {
@@ -38,25 +23,25 @@ void check_log_keys(const LogJson& object, std::initializer_list<std::string_vie
   }
 }
 
-const LogJson& log_field(const LogJson& object, const char* key, LogJson::value_t type) {
+const Json& log_field(const Json& object, const char* key, Json::value_t type) {
   const auto found = object.find(key);
   if (found == object.end() || found->type() != type) {
-    throw Error(fmt::format("'{}' is missing, or is no {}", key, LogJson(type).type_name()));
+    throw Error(fmt::format("'{}' is missing, or is no {}", key, Json(type).type_name()));
   }
   return *found;
 }
 
-int log_count(const LogJson& value, const char* key) {
+int log_count(const Json& value, const char* key) {
   if (!value.is_number_unsigned() || value.get<std::uint64_t>() > kMaxExtent) {
     throw Error(fmt::format("'{}' needs whole numbers from 0 to {}", key, kMaxExtent));
   }
   return value.get<int>();
 }
 
-TuningRecord read_log_record(const LogJson& json) {
-  using Type = LogJson::value_t;
-  check_log_keys(json, {"target", "workload", "site", "block", "weight_order", "stripe_height",
-                        "slice_depth", "prefetch", "bricks"});
+TuningRecord read_log_record(const Json& json) {
+  using Type = Json::value_t;
+  check_keys(json, {"target", "workload", "site", "block", "weight_order", "stripe_height",
+                    "slice_depth", "prefetch", "bricks"});
   const auto text = [&](const char* key) {
     return log_field(json, key, Type::string).get<std::string>();
   };
@@ -70,7 +55,7 @@ TuningRecord read_log_record(const LogJson& json) {
   record.schedule = {{}, {}, count("stripe_height"), count("slice_depth"), flag("prefetch")};
   record.bricks = flag("bricks");
   if (json.contains("block")) {
-    const LogJson& block = log_field(json, "block", Type::array);
+    const Json& block = log_field(json, "block", Type::array);
     if (block.size() != 3) throw Error("'block' needs a height, a width and a depth");
     record.schedule.block = {log_count(block[0], "block"), log_count(block[1], "block"),
                              log_count(block[2], "block")};
@@ -87,13 +72,10 @@ TuningRecord read_log_record(const LogJson& json) {
 }
 
 std::string log_record_line(const TuningRecord& record) {
-  const auto quoted = [](const std::string& text) {
-    return LogJson(text).dump(-1, ' ', false, LogJson::error_handler_t::replace);
-  };
   const Schedule& schedule = record.schedule;
   std::string line =
-      fmt::format(R"({{"target": {}, "workload": {}, "site": {})", quoted(record.target),
-                  quoted(record.workload), quoted(record.site));
+      fmt::format(R"({{"target": {}, "workload": {}, "site": {})", json_text(record.target),
+                  json_text(record.workload), json_text(record.site));
   if (const std::optional<Shape3>& block = schedule.block) {
     line += fmt::format(R"(, "block": [{}, {}, {}])", block->height, block->width, block->depth);
   }
@@ -110,18 +92,18 @@ std::string log_record_line(const TuningRecord& record) {
 }  // namespace
 
 TuningLog TuningLog::parse(std::string_view json) {
-  const LogJson root = parse_log_json(json);
-  if (!root.is_object() || root.value("format", LogJson()) != std::string(kLogFormat)) {
+  const Json root = with_context("it is not a tuning log", [&] { return parse_json(json); });
+  if (!root.is_object() || root.value("format", Json()) != std::string(kLogFormat)) {
     throw Error(fmt::format("it is not a tuning log: its 'format' is not '{}'", kLogFormat));
   }
-  const LogJson& version = log_field(root, "format_version", LogJson::value_t::number_unsigned);
+  const Json& version = log_field(root, "format_version", Json::value_t::number_unsigned);
   if (version != kFormatVersion) {
     throw Error(fmt::format("it is a tuning log of version {}, and this npusim reads version {}",
                             version.dump(), kFormatVersion));
   }
-  check_log_keys(root, {"format", "format_version", "records"});
+  check_keys(root, {"format", "format_version", "records"});
   TuningLog log;
-  for (const LogJson& record : log_field(root, "records", LogJson::value_t::array)) {
+  for (const Json& record : log_field(root, "records", Json::value_t::array)) {
     log.records_.push_back(with_context(fmt::format("record {}", log.records_.size()),
                                         [&] { return read_log_record(record); }));
   }

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "driver/loader/bytes.h"
+#include "model/base/bytes.h"
 
 namespace npusim::driver::graph {
 namespace {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "model/base/strides.h"
+
 namespace npusim::driver::graph {
 namespace {
 
@@ -46,17 +48,17 @@ void check_view_bounds(const Geometry& geometry, std::int64_t elements) {
     throw Error("a view needs one stride for each dimension, and any blocking on one of them");
   }
   if (element_count(geometry.shape) == 0) return;
-  // Doubles cannot overflow, and are exact for every view that could fit.
-  auto lowest = static_cast<double>(geometry.offset);
-  double highest = lowest;
+  std::vector<StridedAxis> axes;
   for (int dim = 0; dim < std::ssize(geometry.shape); ++dim) {
     const std::int64_t block = blocking && blocking->dim == dim ? blocking->size : 1;
-    const std::int64_t steps = (geometry.shape[dim] - 1) / block;
-    const double span = static_cast<double>(steps) * geometry.strides[dim];
-    (span < 0 ? lowest : highest) += span;
-    const bool blocks_overlap = steps > 0 && geometry.strides[dim] < block;
-    highest += blocks_overlap ? block - 1 : (geometry.shape[dim] - 1) % block;
+    const std::int64_t blocks = (geometry.shape[dim] - 1) / block + 1;
+    const bool blocks_overlap = blocks > 1 && geometry.strides[dim] < block;
+    axes.push_back({geometry.strides[dim], blocks});
+    axes.push_back({1, blocks_overlap ? block : (geometry.shape[dim] - 1) % block + 1});
   }
+  // With runs of no length, the end is the last element.
+  const auto [lowest, highest] = npusim::reach_of(axes, {geometry.offset, geometry.offset})
+                                     .value_or(Reach{INT64_MIN, INT64_MAX});
   if (lowest < 0 || highest >= elements) {
     throw Error(fmt::format("a view of shape {}, strides {} and offset {} leaves its {} elements",
                             shape_string(geometry.shape), shape_string(geometry.strides),

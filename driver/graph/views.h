@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "driver/tensor/geometry.h"
+#include "driver/shapes/geometry.h"
 
 namespace npusim::driver::graph {
 

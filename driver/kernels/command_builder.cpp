@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "driver/kernels/feature_map.h"
-#include "driver/kernels/lowering.h"
+#include "driver/lowering/feature_map.h"
+#include "driver/lowering/steps.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 #include "driver/tensor/batch.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
-#include "model/arch/geometry.h"
+#include "model/core/family.h"
+#include "model/core/geometry.h"
 
 namespace npusim::driver {
 
@@ -124,7 +125,7 @@ void CommandBuilder::dma(const Tensor& destination, const Tensor& source) {
   };
   const DmaOperation dma = {
       .source = side(source), .destination = side(destination), .bytes = bytes_of(source)};
-  const auto alignment = lowering::dma_alignment(state_->batch.sink().config());
+  const auto alignment = facts_of(state_->batch.sink().config()).dma_alignment;
   if ((dma.source.offset | dma.destination.offset | dma.bytes) % alignment != 0) {
     refuse_call(
         "dma: this NPU needs both starts and the length, {}, in multiples of {} bytes; "

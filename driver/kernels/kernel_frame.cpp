@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "driver/kernels/tables.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {

@@ -2,7 +2,7 @@
 #include <npusim/driver/command_builder.h>
 #include <npusim/driver/kernels.h>
 
-#include "driver/kernels/filter_cache.h"
+#include "driver/lowering/filter_cache.h"
 #include "driver/tensor/tensor_fixture.h"
 
 namespace npusim::driver::kernels_test {

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "driver/kernels/kernel_frame.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 #include "driver/tensor/reshaping.h"
 
 namespace npusim::driver {

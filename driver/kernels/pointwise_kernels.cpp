@@ -4,8 +4,8 @@
 
 #include "driver/kernels/kernel_frame.h"
 #include "driver/kernels/tables.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "driver/kernels/kernel_frame.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
-#include "model/arch/geometry.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
+#include "model/base/integers.h"
 
 namespace npusim::driver {
 namespace {

@@ -1,7 +1,7 @@
 // Convolutions, linear layers and matmul.
 #include "driver/kernels/kernel_frame.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {

@@ -1,7 +1,7 @@
 // The two kernels of DLRM that are not layers. The NPU cannot gather, so the host reads the indices
 // and writes a copy for each into the stream.
 #include "driver/kernels/kernel_frame.h"
-#include "driver/tensor/refusal.h"
+#include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <functional>
 
-#include "driver/kernels/multiplier.h"
-#include "driver/tensor/refusal.h"
+#include "driver/codegen/multiplier.h"
+#include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {

@@ -3,9 +3,9 @@
 #include <deque>
 #include <mutex>
 
-#include "driver/kernels/filter_cache.h"
-#include "driver/kernels/multiplier.h"
-#include "driver/tensor/refusal.h"
+#include "driver/codegen/multiplier.h"
+#include "driver/lowering/filter_cache.h"
+#include "driver/shapes/refusal.h"
 #include "driver/tensor/state.h"
 
 namespace npusim::driver {

@@ -2,8 +2,9 @@
 #include <npusim/driver/launch.h>
 #include <npusim/model/registers.h>
 
-#include "driver/loader/bytes.h"
 #include "driver/runtime/memory_leases.h"
+#include "model/base/bytes.h"
+#include "model/core/family.h"
 
 namespace npusim::driver {
 namespace {
@@ -25,11 +26,12 @@ void reset_npu(Device& device) {
       device.read32(reg::PROT) != 0) {
     throw Error("the NPU did not come out of reset");
   }
-  for (int i = 0; i < 4; ++i)
-    device.write32(reg::AXI_LIMIT(i), reg::default_axi_limit(device.config()));
+  for (const auto& [offset, value] : registers_of(device.config()).layout().driver_settings) {
+    device.write32(offset, value);
+  }
 }
 
-// The high word follows the low one, and only the U65 has it.
+// The high word follows the low one, on an NPU whose addresses need it.
 void write_address(Device& device, std::uint32_t offset, std::uint64_t address) {
   device.write32(offset, static_cast<std::uint32_t>(address));
   if (device.config().address_bits > 32)
@@ -76,7 +78,8 @@ void run_stream(Device& device, ByteRange stream, const Launch& launch) {
   start_stream(device, stream, launch);
   const std::uint32_t status = wait_for_end(device, launch.cycle_limit);
   if (device.fault()) throw DeviceFault(*device.fault());
-  if ((status & reg::status::kFaults) != 0 || (status & reg::status::kCmdEndReached) == 0) {
+  if ((status & registers_of(device.config()).layout().fault_bits) != 0 ||
+      (status & reg::status::kCmdEndReached) == 0) {
     throw DeviceFault(
         {.offset = device.read32(reg::QREAD),
          .cause = fmt::format("the NPU stopped before the end of its stream, with STATUS {:#x}",

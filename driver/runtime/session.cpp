@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "driver/loader/bytes.h"
+#include "driver/formats/real_zeros.h"
 #include "driver/runtime/memory_leases.h"
-#include "driver/tensor/geometry.h"
+#include "driver/shapes/geometry.h"
+#include "model/base/bytes.h"
+#include "model/base/errors.h"
 
 namespace npusim::driver {
 namespace {
@@ -17,15 +19,16 @@ using Role = StorageDescriptor::Role;
 void check_target(const Model& model, const NpuConfig& device, const SessionOptions& options) {
   if (!model.streams.empty() && model.config != device) {
     throw Error(fmt::format(
-        "it was compiled for {0}, but the NPU is {1}. Use --npu {0}, or compile it with 'vela "
+        "it was compiled for {0}, but the NPU is {1}. Use {2}, or compile it with 'vela "
         "--accelerator-config {1}'",
-        model.config.name(), device.name()));
+        model.config.name(), device.name(), option("npu", model.config.name())));
   }
   if (options.arena_bytes && *options.arena_bytes < model.arena_bytes()) {
     throw Error(fmt::format(
-        "the arena is too small: {0} bytes are needed, {1} given, {2} missing. Use --arena {0}, or "
+        "the arena is too small: {0} bytes are needed, {1} given, {2} missing. Use {3}, or "
         "compile with 'vela --optimise Size'",
-        model.arena_bytes(), *options.arena_bytes, model.arena_bytes() - *options.arena_bytes));
+        model.arena_bytes(), *options.arena_bytes, model.arena_bytes() - *options.arena_bytes,
+        option("arena", std::to_string(model.arena_bytes()))));
   }
 }
 
@@ -34,12 +37,7 @@ Array initial_value(const Model& model, int index) {
   if (index < std::ssize(model.graph.tensors) && model.graph.tensors[index].is_constant()) {
     return model.graph.tensors[index].constant();
   }
-  Array value = Array::zeros(tensor.type, tensor.shape);
-  if (is_float(tensor.type) || tensor.quantization.zero_point() == 0) return value;
-  for (std::int64_t i = 0; i < value.size(); ++i) {
-    value.set_integer(i, tensor.quantization.zero_point());
-  }
-  return value;
+  return real_zeros(tensor.type, tensor.shape, tensor.quantization);
 }
 
 }  // namespace
@@ -158,7 +156,9 @@ class Session::State {
 
   // A stream that only reshapes is a lone STOP, and a state tensor keeps what is not rewritten.
   bool must_write(const NpuStream& stream, int tensor) const {
-    return stream.words.size() > 2 && std::ranges::count(model_.variables, tensor) == 0;
+    constexpr std::size_t kMostWordsOfLoneStop = 2;  // Vela pads it
+    return stream.words.size() > kMostWordsOfLoneStop &&
+           std::ranges::count(model_.variables, tensor) == 0;
   }
 
   StorageDescriptor descriptor(const StreamOperand& operand, Role role) const {

@@ -4,7 +4,7 @@
 #include <npusim/model/registers.h>
 #include <npusim/model/sanitizer.h>
 
-#include "driver/loader/test_support.h"
+#include "driver/formats/test_support.h"
 
 namespace npusim::driver::session_test {
 namespace {

@@ -3,8 +3,8 @@
 #include <npusim/driver/launch.h>
 #include <npusim/model/profile.h>
 
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {

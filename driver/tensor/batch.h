@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "driver/kernels/lower.h"
+#include "driver/lowering/lower.h"
 #include "driver/tensor/state.h"
 
 namespace npusim::driver {

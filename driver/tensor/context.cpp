@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 #include "driver/tensor/state.h"
 
 namespace npusim::driver {

@@ -1,9 +1,9 @@
 // The calls that write elements. Each goes through its destination's own storage, on the device.
 #include <algorithm>
 
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 #include "driver/tensor/batch.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
 
 namespace npusim::driver {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <npusim/model/error.h>
 
-#include "driver/tensor/refusal.h"
-#include "model/arch/geometry.h"
+#include "driver/shapes/refusal.h"
+#include "model/base/integers.h"
 
 namespace npusim::driver {
 namespace {

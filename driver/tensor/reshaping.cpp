@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 #include "driver/tensor/batch.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
 
 namespace npusim::driver {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "driver/shapes/geometry.h"
+#include "driver/shapes/refusal.h"
 #include "driver/tensor/batch.h"
-#include "driver/tensor/geometry.h"
-#include "driver/tensor/refusal.h"
 #include "driver/tensor/state.h"
-#include "model/arch/geometry.h"
+#include "model/base/integers.h"
 
 namespace npusim::driver {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "model/unaligned.h"
+#include "model/base/unaligned.h"
 
 namespace npusim {
 namespace {

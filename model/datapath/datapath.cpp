@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "model/core/family.h"
 #include "model/datapath/plan_cache.h"
 
 namespace npusim {
@@ -47,6 +48,7 @@ std::span<const std::uint8_t> resolve_records(AddressSpace& memory, const Region
 
 struct Datapath::State {
   NpuConfig config;
+  const Family& family;
   PlanCache cache;
   std::vector<std::uint8_t> shram;
 };
@@ -54,19 +56,24 @@ struct Datapath::State {
 Datapath::Datapath(const NpuConfig& config) : Datapath(config, default_simd_target()) {}
 
 Datapath::Datapath(const NpuConfig& config, const SimdTarget& simd)
-    : state_(new State{config, {config, simd}, std::vector<std::uint8_t>(config.shram_bytes())}) {}
+    : state_(new State{config,
+                       family_of(config),
+                       {config, simd},
+                       std::vector<std::uint8_t>(family_of(config).on_chip().bytes(config))}) {}
 
 Datapath::~Datapath() = default;
 
 std::span<std::uint8_t> Datapath::shram() { return state_->shram; }
 
 Kernel Datapath::prepare(const KernelOperation& op, AddressSpace& memory) {
-  EncodedWeights weights;
-  ScaleBytes records;
-  const int depth = op.ofm.shape.depth;
-  for (int core = 0; has_weights(op.kind) && core < std::min(op.cores, depth); ++core) {
-    weights[core] = resolve_span(memory, "weights", AxiChannel::Weights, op.weights[core]);
-    records[core] = resolve_records(memory, op.scales[core], ceil_div(depth - core, op.cores));
+  StreamBytes weights;
+  StreamBytes records;
+  if (has_weights(op.kind)) {
+    const WeightStreams streams = state_->family.weights().streams(op);
+    for (std::size_t i = 0; i < streams.size() && streams[i].used; ++i) {
+      weights[i] = resolve_span(memory, "weights", AxiChannel::Weights, streams[i].weights);
+      records[i] = resolve_records(memory, streams[i].scales, streams[i].records);
+    }
   }
   Kernel kernel;
   kernel.plan_ = state_->cache.plan(op, weights, records);
@@ -74,7 +81,7 @@ Kernel Datapath::prepare(const KernelOperation& op, AddressSpace& memory) {
   kernel.ifm_ = resolve_tiles(memory, "IFM", AxiChannel::Ifm, op.ifm, plan.ifm);
   kernel.ifm2_ = resolve_tiles(memory, "IFM2", AxiChannel::Ifm, op.ifm2, plan.ifm2);
   kernel.ofm_ = resolve_tiles(memory, "OFM", AxiChannel::Ofm, op.ofm, plan.ofm);
-  kernel.table_ = &state_->shram[state_->config.table_address(op.activation.table)];
+  kernel.table_ = &state_->shram[state_->family.on_chip().table(state_->config, op).begin];
   return kernel;
 }
 

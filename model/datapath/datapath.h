@@ -9,8 +9,9 @@
 #include <optional>
 #include <span>
 
-#include "model/arch/geometry.h"
-#include "model/datapath/address_space.h"
+#include "model/core/address_space.h"
+#include "model/core/geometry.h"
+#include "model/core/weight_source.h"
 #include "model/datapath/aligned_buffer.h"
 
 namespace npusim {
@@ -50,12 +51,6 @@ struct Block {
 // Keeps the lower coordinate, so that a report does not depend on the order of boxes.
 void merge_undefined(std::optional<UndefinedResult>& lowest,
                      const std::optional<UndefinedResult>& other);
-
-// What the output stage applies to one accumulator.
-struct OutputScaling {
-  std::int64_t bias = 0;
-  Scale scale;
-};
 
 struct KernelPlan;
 struct SimdTarget;

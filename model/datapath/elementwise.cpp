@@ -2,8 +2,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "model/base/unaligned.h"
 #include "model/datapath/plan.h"
-#include "model/unaligned.h"
 
 namespace npusim {
 namespace {

@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "model/arch/input_extent.h"
+#include "model/base/integers.h"
+#include "model/base/unaligned.h"
+#include "model/core/input_extent.h"
 #include "model/datapath/plan.h"
-#include "model/unaligned.h"
 
 namespace npusim {
 namespace {

@@ -1,36 +1,12 @@
 #include "model/datapath/packed_weights.h"
 
-#include <fmt/format.h>
-#include <npusim/model/error.h>
-
 #include <algorithm>
 
-#include "model/weights/mlw_decoder.h"
+#include "model/base/integers.h"
+#include "model/core/family.h"
 
 namespace npusim {
 namespace {
-
-constexpr std::uint64_t kMostWeights = std::uint64_t{1} << 29;
-
-std::vector<std::int16_t> decode_core(const WeightGeometry& geometry, int core,
-                                      std::span<const std::uint8_t> encoded) {
-  const std::uint64_t wanted = geometry.stream_length(core);
-  if (wanted == 0) return {};
-  if (wanted > kMostWeights) {
-    throw DeviceFault({.kind = FaultKind::BadWeights,
-                       .cause = fmt::format("the operation takes {} weights, and the limit is {}",
-                                            wanted, kMostWeights)});
-  }
-  std::vector<std::int16_t> decoded = decode_mlw(encoded, wanted);
-  if (decoded.size() != wanted) {
-    throw DeviceFault(
-        {.kind = FaultKind::BadWeights,
-         .cause = fmt::format("the weight stream of core {} holds {} weights, but the operation's "
-                              "kernel, depths and OFM block take {}",
-                              core, decoded.size(), wanted)});
-  }
-  return decoded;
-}
 
 bool all_fit_int8(const std::vector<std::int16_t>& weights) {
   std::uint16_t bits = 0;
@@ -40,34 +16,31 @@ bool all_fit_int8(const std::vector<std::int16_t>& weights) {
 
 }  // namespace
 
-PackedWeights::PackedWeights(const WeightFormat& format, const EncodedWeights& encoded)
-    : format_(format) {
-  const WeightGeometry& geometry = format.geometry;
-  std::array<std::vector<std::int16_t>, 2> decoded;
-  for (int core = 0; core < geometry.cores; ++core) {
-    decoded[core] = decode_core(geometry, core, encoded[core]);
-    encoded_[core].assign(encoded[core].begin(), encoded[core].end());
-  }
+PackedWeights::PackedWeights(const NpuConfig& config, const KernelOperation& op,
+                             const WeightFormat& format, const StreamBytes& encoded)
+    : format_(format), encoded_(encoded) {
+  const WeightLayout& layout = format.layout;
+  const WeightSource& source = family_of(config).weights();
+  const DecodedWeights decoded = source.decode(config, op, encoded);
   if (format.prefer_bytes && std::ranges::all_of(decoded, all_fit_int8)) element_bytes_ = 1;
-  dense_rows_ = format.dense_rows && (!geometry.depthwise || element_bytes_ == 1);
-  tap_pitch_ = dense_rows_ ? geometry.ifm_depth : round_up(geometry.ifm_depth, group_size());
-  row_pitch_ = round_up(geometry.taps_x * tap_pitch_, group_size());
-  groups_ = geometry.taps_y * row_pitch_ / group_size();
-  sums_.resize(round_up(geometry.ofm_depth, kBrickDepth));
+  dense_rows_ = format.dense_rows && (!layout.depthwise || element_bytes_ == 1);
+  tap_pitch_ = dense_rows_ ? layout.ifm_depth : round_up(layout.ifm_depth, group_size());
+  row_pitch_ = round_up(layout.taps_x * tap_pitch_, group_size());
+  groups_ = layout.taps_y * row_pitch_ / group_size();
+  sums_.resize(round_up(layout.ofm_depth, kBrickDepth));
   lanes_.reserve(sums_.size() * groups_ * sizeof(std::int32_t));
-  for (int core = 0; core < geometry.cores; ++core) {
-    element_bytes_ == 1 ? pack<std::int8_t>(core, decoded[core])
-                        : pack<std::int16_t>(core, decoded[core]);
-  }
+  source.place(
+      config, op, decoded, [this](std::span<const WeightRun> runs, const std::int16_t* first) {
+        element_bytes_ == 1 ? pack<std::int8_t>(runs, first) : pack<std::int16_t>(runs, first);
+      });
   element_bytes_ == 1 ? add_up_channels<std::int8_t>() : add_up_channels<std::int16_t>();
 }
 
 template <typename Element>
-void PackedWeights::pack(int core, const std::vector<std::int16_t>& decoded) {
+void PackedWeights::pack(std::span<const WeightRun> runs, const std::int16_t* next) {
   constexpr int kGroup = 4 / sizeof(Element);
   Element* const packed = lanes_.data<Element>();
-  const std::int16_t* next = decoded.data();
-  for_each_weight_run(format_.geometry, core, [&](const WeightRun& run) {
+  for (const WeightRun& run : runs) {
     const int k = position(run.tap_y, run.tap_x, run.ifm_c);
     if (run.valid == 8 && k % kGroup == 0) {
       std::array<Element, 8> narrow;
@@ -80,7 +53,7 @@ void PackedWeights::pack(int core, const std::vector<std::int16_t>& decoded) {
       }
     }
     next += run.length;
-  });
+  }
 }
 
 template <typename Element>
@@ -107,13 +80,6 @@ void PackedWeights::add_up_channels() {
   }
 }
 
-bool PackedWeights::made_from(const EncodedWeights& encoded) const {
-  return std::equal(encoded[0].begin(), encoded[0].end(), encoded_[0].begin(), encoded_[0].end()) &&
-         std::equal(encoded[1].begin(), encoded[1].end(), encoded_[1].begin(), encoded_[1].end());
-}
-
-std::size_t PackedWeights::memory_bytes() const {
-  return lanes_.capacity() + encoded_[0].size() + encoded_[1].size();
-}
+std::size_t PackedWeights::memory_bytes() const { return lanes_.capacity() + encoded_.size(); }
 
 }  // namespace npusim

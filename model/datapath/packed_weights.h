@@ -1,18 +1,19 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
+#include "model/core/weight_source.h"
 #include "model/datapath/aligned_buffer.h"
-#include "model/weights/weight_order.h"
 
 namespace npusim {
 
 // What the packing of a weight stream depends on, besides its bytes.
 struct WeightFormat {
-  WeightGeometry geometry;
+  WeightLayout layout;
   // The taps of a kernel row follow each other without padding, as a shallow input's pixels do.
   // For depthwise this holds only if the weights fit int8.
   bool dense_rows = false;
@@ -21,7 +22,30 @@ struct WeightFormat {
   bool operator==(const WeightFormat&) const = default;
 };
 
-using EncodedWeights = std::array<std::span<const std::uint8_t>, 2>;  // by core
+// A copy of what an operation's streams held, to tell whether they still do.
+class StreamCopy {
+ public:
+  StreamCopy() = default;
+  explicit StreamCopy(const StreamBytes& streams) {
+    for (std::size_t i = 0; i < streams.size(); ++i) {
+      bytes_[i].assign(streams[i].begin(), streams[i].end());
+    }
+  }
+
+  bool equals(const StreamBytes& streams) const {
+    return std::ranges::equal(bytes_, streams, [](const auto& kept, const auto& now) {
+      return std::equal(kept.begin(), kept.end(), now.begin(), now.end());
+    });
+  }
+  std::size_t size() const {
+    std::size_t total = 0;
+    for (const auto& stream : bytes_) total += stream.size();
+    return total;
+  }
+
+ private:
+  std::array<std::vector<std::uint8_t>, kMaxWeightStreams> bytes_;
+};
 
 // Decoded weights in the order of the vector loops: for each brick of output channels, for each
 // group of inputs, 16 lanes of 32 bits.
@@ -33,9 +57,10 @@ class PackedWeights {
   };
 
   // Throws DeviceFault.
-  PackedWeights(const WeightFormat& format, const EncodedWeights& encoded);
+  PackedWeights(const NpuConfig& config, const KernelOperation& op, const WeightFormat& format,
+                const StreamBytes& encoded);
 
-  bool made_from(const EncodedWeights& encoded) const;
+  bool made_from(const StreamBytes& encoded) const { return encoded_.equals(encoded); }
   const WeightFormat& format() const { return format_; }
   std::size_t memory_bytes() const;
 
@@ -64,12 +89,12 @@ class PackedWeights {
     return (group * kBrickDepth + c % kBrickDepth) * kGroup + k % kGroup;
   }
   template <typename Element>
-  void pack(int core, const std::vector<std::int16_t>& decoded);
+  void pack(std::span<const WeightRun> runs, const std::int16_t* next);
   template <typename Element>
   void add_up_channels();
 
   WeightFormat format_;
-  std::array<std::vector<std::uint8_t>, 2> encoded_;
+  StreamCopy encoded_;
   int element_bytes_ = 2;
   bool dense_rows_ = false;
   int tap_pitch_ = 0;  // in weights

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "model/base/integers.h"
+#include "model/core/family.h"
 #include "model/datapath/brick_scale.h"
 
 namespace npusim {
@@ -187,14 +189,15 @@ WeightFormat weight_format(const NpuConfig& config, const KernelOperation& op,
                            const SimdTarget& simd) {
   const bool byte_dot = element_bytes(op.ifm.type) == 1 && simd.convolve[0] != nullptr;
   const bool four_taps = op.kind == OpKind::Depthwise && byte_dot && op.window.dilation_x == 1;
-  return {.geometry = WeightGeometry::of(config, op),
+  return {.layout = family_of(config).weights().layout(config, op),
           .dense_rows = has_dense_rows(op) || four_taps,
           .prefer_bytes = (op.kind == OpKind::Conv && byte_dot) || four_taps};
 }
 
-std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const SimdTarget& simd,
+std::shared_ptr<const KernelPlan> make_plan(const NpuConfig& config, const KernelOperation& op,
+                                            const SimdTarget& simd,
                                             std::shared_ptr<const PackedWeights> weights,
-                                            const ScaleBytes& records) {
+                                            const StreamBytes& records) {
   auto shared = std::make_shared<KernelPlan>();
   KernelPlan& plan = *shared;
   static std::atomic<std::uint64_t> plans_made = 0;
@@ -215,9 +218,8 @@ std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const Sim
   plan.pad_value = op.kind == OpKind::MaxPool ? min_value(plan.coding.type) : plan.coding.zero;
 
   plan.weights = std::move(weights);
-  for (int core = 0; core < 2; ++core) {
-    plan.records[core].assign(records[core].begin(), records[core].end());
-  }
+  plan.records = StreamCopy(records);
+  if (plan.weights) plan.channels = family_of(config).weights().read_records(op, records);
   plan.global_scale = plan.shifts_product() ? Scale{} : global_scale_of(op);
   plan.clamp = OutputClamp::of(op);
 

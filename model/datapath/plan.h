@@ -4,11 +4,11 @@
 #include <memory>
 #include <vector>
 
+#include "model/base/integers.h"
 #include "model/datapath/arithmetic.h"
 #include "model/datapath/datapath.h"
 #include "model/datapath/packed_weights.h"
 #include "model/datapath/simd/simd_target.h"
-#include "model/weights/scale_record.h"
 
 namespace npusim {
 
@@ -33,8 +33,6 @@ struct MapExtent {
   int tiles = 0;                    // those from this one on are unused
 };
 
-using ScaleBytes = std::array<std::span<const std::uint8_t>, 2>;  // by core
-
 struct KernelPlan {
   KernelOperation op;
   std::uint64_t serial = 0;  // unlike its address, never reused
@@ -50,8 +48,9 @@ struct KernelPlan {
   std::int64_t pad_value = 0;
 
   std::shared_ptr<const PackedWeights> weights;
-  std::array<std::vector<std::uint8_t>, 2> records;
-  Scale global_scale;  // for operations without records
+  StreamCopy records;
+  std::vector<OutputScaling> channels;  // what the records say
+  Scale global_scale;                   // for operations without records
   OutputClamp clamp;
 
   // The vector loop for the window, or null where only the scalar loop is exact.
@@ -67,10 +66,7 @@ struct KernelPlan {
   std::optional<BrickScale> operand_scale;
 
   OutputScaling output_scaling(int c) const {
-    if (!has_weights(op.kind)) return {0, global_scale};
-    const ScaleRecord record =
-        ScaleRecord::read(&records[c % op.cores][std::size_t{kScaleRecordBytes} * (c / op.cores)]);
-    return {record.bias, record.scale};
+    return channels.empty() ? OutputScaling{0, global_scale} : channels[c];
   }
   // A product with a uint32 may not fit an accumulator, so the operator shifts it itself.
   bool shifts_product() const {
@@ -84,9 +80,10 @@ WeightFormat weight_format(const NpuConfig& config, const KernelOperation& op,
                            const SimdTarget& simd);
 
 // `weights` is null, and `records` empty, for an operation without weights.
-std::shared_ptr<const KernelPlan> make_plan(const KernelOperation& op, const SimdTarget& simd,
+std::shared_ptr<const KernelPlan> make_plan(const NpuConfig& config, const KernelOperation& op,
+                                            const SimdTarget& simd,
                                             std::shared_ptr<const PackedWeights> weights,
-                                            const ScaleBytes& records);
+                                            const StreamBytes& records);
 
 // Accumulators and outputs cover whole bricks.
 struct BrickLayout {

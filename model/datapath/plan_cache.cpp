@@ -10,38 +10,36 @@ constexpr std::size_t kPlansPerOffset = 8;
 constexpr std::size_t kMostCachedBytes = std::size_t{1} << 30;
 constexpr std::size_t kBytesPerSweep = std::size_t{1} << 24;
 
-bool plan_matches(const KernelPlan& plan, const KernelOperation& op, const EncodedWeights& weights,
-                  const ScaleBytes& records) {
+bool plan_matches(const KernelPlan& plan, const KernelOperation& op, const StreamBytes& weights,
+                  const StreamBytes& records) {
   if (plan.op != op) return false;
-  const auto same_records = [&](int core) {
-    return std::equal(records[core].begin(), records[core].end(), plan.records[core].begin());
-  };
-  return !plan.weights || (same_records(0) && same_records(1) && plan.weights->made_from(weights));
+  return !plan.weights || (plan.records.equals(records) && plan.weights->made_from(weights));
 }
 
 std::size_t own_bytes(const KernelPlan& plan) {
-  return sizeof plan + plan.records[0].size() + plan.records[1].size() +
+  return sizeof plan + plan.records.size() + plan.channels.size() * sizeof(OutputScaling) +
          plan.brick_scales.size() * sizeof(BrickScale) + plan.initial.size() * sizeof(std::int32_t);
 }
 
 }  // namespace
 
 std::shared_ptr<const KernelPlan> PlanCache::plan(const KernelOperation& op,
-                                                  const EncodedWeights& weights,
-                                                  const ScaleBytes& records) {
+                                                  const StreamBytes& weights,
+                                                  const StreamBytes& records) {
   if (bytes_since_sweep_ > kBytesPerSweep) forget_unused();
   auto& candidates = plans_[op.offset];
   for (const auto& candidate : candidates) {
     if (plan_matches(*candidate, op, weights, records)) return candidate;
   }
-  auto made = make_plan(op, simd_, has_weights(op.kind) ? packed(op, weights) : nullptr, records);
+  auto made =
+      make_plan(config_, op, simd_, has_weights(op.kind) ? packed(op, weights) : nullptr, records);
   if (candidates.size() == kPlansPerOffset) candidates.erase(candidates.begin());
   bytes_since_sweep_ += own_bytes(*made);
   return candidates.emplace_back(std::move(made));
 }
 
 std::shared_ptr<const PackedWeights> PlanCache::packed(const KernelOperation& op,
-                                                       const EncodedWeights& encoded) {
+                                                       const StreamBytes& encoded) {
   const WeightFormat format = weight_format(config_, op, simd_);
   const std::size_t hash = std::hash<std::string_view>()(
       {reinterpret_cast<const char*>(encoded[0].data()), encoded[0].size()});
@@ -49,7 +47,7 @@ std::shared_ptr<const PackedWeights> PlanCache::packed(const KernelOperation& op
     auto known = entry->second.lock();
     if (known && known->format() == format && known->made_from(encoded)) return known;
   }
-  auto made = std::make_shared<const PackedWeights>(format, encoded);
+  auto made = std::make_shared<const PackedWeights>(config_, op, format, encoded);
   weights_.emplace(hash, made);
   bytes_since_sweep_ += made->memory_bytes();
   return made;

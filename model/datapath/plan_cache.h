@@ -14,12 +14,12 @@ class PlanCache {
  public:
   PlanCache(const NpuConfig& config, const SimdTarget& simd) : config_(config), simd_(simd) {}
 
-  std::shared_ptr<const KernelPlan> plan(const KernelOperation& op, const EncodedWeights& weights,
-                                         const ScaleBytes& records);
+  std::shared_ptr<const KernelPlan> plan(const KernelOperation& op, const StreamBytes& weights,
+                                         const StreamBytes& records);
 
  private:
   std::shared_ptr<const PackedWeights> packed(const KernelOperation& op,
-                                              const EncodedWeights& encoded);
+                                              const StreamBytes& encoded);
   void forget_unused();
 
   NpuConfig config_;

@@ -7,6 +7,8 @@
 
 #include "model/datapath/brick_scale.h"
 #include "model/datapath/plan.h"
+#include "model/u55/scale_record.h"
+#include "model/u55/weight_order.h"
 #include "model/weights/mlw_encoder.h"
 
 namespace npusim::simd_test {
@@ -124,7 +126,7 @@ class RandomCase {
   }
 
   void choose_weights() {
-    const WeightGeometry geometry = WeightGeometry::of(config, op);
+    const npusim::u55::WeightGeometry geometry = npusim::u55::WeightGeometry::of(config, op);
     const int most = pick({127, 127, 255});
     std::uint64_t at = kWeightsAt;
     for (int core = 0; core < op.cores; ++core) {
@@ -136,8 +138,8 @@ class RandomCase {
       at += encoded.size();
       op.scales[core] = {{}, kRecordsAt + 0x800 * core, 0x800};
       for (int c = 0; c < geometry.core_channels(core); ++c) {
-        ScaleRecord{between(-9999, 9999), random_scale(8 * element_bytes(op.ifm.type))}.write(
-            &memory.bytes[op.scales[core].offset + c * kScaleRecordBytes]);
+        npusim::u55::ScaleRecord{between(-9999, 9999), random_scale(8 * element_bytes(op.ifm.type))}
+            .write(&memory.bytes[op.scales[core].offset + c * kScaleRecordBytes]);
       }
     }
   }
@@ -222,7 +224,7 @@ TEST(PlanCaching, SeesNewWeightsAndRecordsAtTheSameAddress) {
         encode_mlw(std::vector<std::int16_t>(256, static_cast<std::int16_t>(weight)));
     std::ranges::copy(encoded, &memory.bytes[kWeightsAt]);
     op.weights[0] = {{}, kWeightsAt, encoded.size()};
-    ScaleRecord{bias}.write(&memory.bytes[kRecordsAt]);
+    npusim::u55::ScaleRecord{bias}.write(&memory.bytes[kRecordsAt]);
     const Kernel kernel = datapath.prepare(op, memory);
     EXPECT_EQ(kernel.weight(0, 0, 0, 0), weight);
     EXPECT_EQ(kernel.output_scaling(0).bias, bias);

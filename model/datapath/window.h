@@ -1,8 +1,9 @@
 #pragma once
 
-#include "model/arch/input_extent.h"
+#include "model/base/integers.h"
+#include "model/base/unaligned.h"
+#include "model/core/input_extent.h"
 #include "model/datapath/plan.h"
-#include "model/unaligned.h"
 
 namespace npusim {
 

@@ -3,11 +3,11 @@
 
 #include <utility>
 
-#include "model/arch/frontend.h"
+#include "model/core/family.h"
+#include "model/core/limits.h"
+#include "model/core/register_file.h"
 #include "model/datapath/datapath.h"
 #include "model/device/kernel_runner.h"
-#include "model/device/limits.h"
-#include "model/registers/register_file.h"
 
 namespace npusim {
 namespace {
@@ -18,11 +18,12 @@ class FastDevice final : public Device {
  public:
   FastDevice(const NpuConfig& config, int threads)
       : Device(config),
+        family_(family_of(config)),
         registers_(config),
-        frontend_(config),
+        frontend_(family_.make_frontend(config)),
         datapath_(config),
         address_space_(memory(), setup_),
-        runner_(threads) {}
+        runner_(family_.weights(), threads) {}
 
   bool irq() const override { return registers_.irq(); }
   const std::optional<Fault>& fault() const override { return registers_.fault(); }
@@ -34,7 +35,7 @@ class FastDevice final : public Device {
 
   void write_register(std::uint32_t offset, std::uint32_t value) override {
     const Request request = registers_.write(offset, value);
-    if (request == Request::Reset) frontend_.reset();
+    if (request == Request::Reset) frontend_->reset();
     if (request != Request::None) pending_ = request;
   }
 
@@ -69,7 +70,8 @@ class FastDevice final : public Device {
         address_space_.resolve(
             {.what = "command stream", .range = {setup_.address, setup_.address + setup_.bytes}}),
         setup_.bytes);
-    request == Request::Start ? frontend_.start(setup_, stream) : frontend_.resume(setup_, stream);
+    request == Request::Start ? frontend_->start(setup_, stream)
+                              : frontend_->resume(setup_, stream);
   }
 
   // Runs one command, and returns whether it raised the IRQ.
@@ -78,11 +80,11 @@ class FastDevice final : public Device {
       registers_.stop(0);
       return true;
     }
-    const Command& command = frontend_.next();
-    registers_.set_read_offset(frontend_.read_offset());
+    const Command& command = frontend_->next();
+    registers_.set_read_offset(frontend_->read_offset());
     try {
       if (interrupted()) throw interrupted_fault();
-      cycles_ += minimum_cycles(config(), command);
+      cycles_ += family_.minimum_cycles(config(), command);
       if (cycles_ > cycle_limit) throw cycle_limit_fault(cycle_limit);
       for (DeviceObserver* observer : observers()) observer->on_issue(command);
       if (const auto* signal = std::get_if<Signal>(&command)) return raise(*signal);
@@ -117,8 +119,9 @@ class FastDevice final : public Device {
     for (DeviceObserver* observer : observers()) observer->on_complete(command);
   }
 
+  const Family& family_;
   RegisterFile registers_;
-  Frontend frontend_;
+  std::unique_ptr<Frontend> frontend_;
   Datapath datapath_;
   StreamSetup setup_;
   MemoryAddressSpace address_space_;

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "model/device/test_bench.h"
+#include "model/u55/scale_record.h"
 #include "model/weights/mlw_encoder.h"
-#include "model/weights/scale_record.h"
 
 namespace npusim::fast_device_test {
 
@@ -153,7 +153,7 @@ TEST(FastDevice, EndlessWorkIsRefusedBeforeItStarts) {
   KernelOperation op = copy_of(1);
   op.ofm.shape = {kMaxExtent, kMaxExtent, 4096};
   op.ifm.stride_x = op.ifm.stride_y = op.ofm.stride_x = op.ofm.stride_y = 0;
-  EXPECT_THAT(bench.run({op}), HasSubstr("--cycle-limit"));
+  EXPECT_THAT(bench.run({op}), HasSubstr("cycle_limit"));
   EXPECT_FALSE(bench.status() & reg::status::kCmdEndReached);
 }
 
@@ -248,7 +248,7 @@ TEST(FastDevice, DmasSeeABackgroundOperationInProgramOrder) {
     TestBench bench("u55-128", threads);
     std::ranges::copy(encoded, bench.bytes(0, 0x1000));
     for (std::uint64_t c = 0; c < 32; ++c)
-      ScaleRecord{}.write(bench.bytes(0, c * kScaleRecordBytes));
+      npusim::u55::ScaleRecord{}.write(bench.bytes(0, c * kScaleRecordBytes));
     ASSERT_EQ(bench.run(commands), "");
     arenas.emplace_back(bench.bytes(1), bench.bytes(1, 0x10000));
   }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "model/base/integers.h"
+#include "model/base/strides.h"
+
 namespace npusim {
 namespace {
 
@@ -50,22 +53,13 @@ Shape3 stripe_shape(const KernelOperation& op, const Box& share) {
 // Whether two outputs might share a byte, which makes their order matter.
 bool may_write_twice(const FeatureMap& map) {
   if (map.width0 < map.shape.width) return true;
-  struct Axis {
-    std::int64_t stride;
-    int count;
-  };
-  const int size = element_bytes(map.type);
   const bool bricks = map.layout == Layout::Nhcwb16;
-  std::array axes = {
-      Axis{std::abs(map.stride_x), map.shape.width}, Axis{std::abs(map.stride_y), map.shape.height},
-      Axis{std::abs(map.stride_c), bricks ? ceil_div(map.shape.depth, kBrickDepth) : 1}};
-  std::ranges::sort(axes, {}, &Axis::stride);
-  std::int64_t span =
-      std::int64_t{size} * (bricks ? std::min(map.shape.depth, kBrickDepth) : map.shape.depth);
-  for (const auto [stride, count] : axes) {
-    if (count > 1 && stride < span) return true;
-    span += stride * (count - 1);
-  }
+  std::array<StridedAxis, 3> axes = {
+      {{map.stride_x, map.shape.width},
+       {map.stride_y, map.shape.height},
+       {map.stride_c, bricks ? ceil_div(map.shape.depth, kBrickDepth) : 1}}};
+  const std::int64_t run = bricks ? std::min(map.shape.depth, kBrickDepth) : map.shape.depth;
+  if (!strides_nest(axes, run * element_bytes(map.type))) return true;
   return map.height0 < map.shape.height &&
          tile_bounds(map, tile_box(map, 0)).overlaps(tile_bounds(map, tile_box(map, 2)));
 }
@@ -128,8 +122,9 @@ void KernelRunner::Worker::run_in_stripes(const Kernel& kernel, const Box& share
   }
 }
 
-KernelRunner::KernelRunner(int threads)
-    : workers_(threads),
+KernelRunner::KernelRunner(const WeightSource& weights, int threads)
+    : weights_(weights),
+      workers_(threads),
       background_task_([this](int share) {
         if (share != 1) return;
         const Kernel& kernel = background_->kernel;
@@ -166,8 +161,10 @@ std::optional<UndefinedResult> KernelRunner::run(const Kernel& kernel) {
 
 bool KernelRunner::try_in_background(const Kernel& kernel) {
   const KernelOperation& op = kernel.operation();
-  const std::uint64_t weight_bytes = op.weights[0].bytes + op.weights[1].bytes;
-  if (workers_.size() == 1 || weight_bytes < kLeastBackgroundBytes ||
+  if (workers_.size() == 1) return false;
+  std::uint64_t weight_bytes = 0;
+  for (const WeightStream& stream : weights_.streams(op)) weight_bytes += stream.weights.bytes;
+  if (weight_bytes < kLeastBackgroundBytes ||
       host_work(op) > weight_bytes * kMostBackgroundWorkPerByte || needs_block_order(kernel)) {
     return false;
   }
@@ -190,13 +187,7 @@ void KernelRunner::wait_before(const Command& command) {
       wait();
     }
   } else if (const auto* op = std::get_if<KernelOperation>(&command)) {
-    const auto is_written = [&](const RegionSpan& span) {
-      return writes.overlaps({span.address(), span.address() + span.bytes});
-    };
-    if (std::ranges::any_of(op->weights, is_written) ||
-        std::ranges::any_of(op->scales, is_written)) {
-      wait();
-    }
+    if (reads_constants_in(weights_.streams(*op), writes)) wait();
   }
 }
 

@@ -11,7 +11,7 @@ namespace npusim {
 // Runs whole operations for fast mode, in stripes that fit the host's cache.
 class KernelRunner {
  public:
-  explicit KernelRunner(int threads);
+  KernelRunner(const WeightSource& weights, int threads);
 
   std::optional<UndefinedResult> run(const Kernel& kernel);
 
@@ -38,6 +38,7 @@ class KernelRunner {
     ByteRange writes;
   };
 
+  const WeightSource& weights_;
   std::vector<Worker> workers_;
   std::optional<Background> background_;
   WorkerPool::Task background_task_;

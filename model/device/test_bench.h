@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/unaligned.h"
+#include "model/base/unaligned.h"
 
 namespace npusim::testing {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "model/arch/geometry.h"
+#include "model/base/integers.h"
 
 namespace npusim {
 namespace {

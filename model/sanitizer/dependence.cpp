@@ -4,10 +4,9 @@
 
 #include <algorithm>
 
-#include "model/arch/geometry.h"
-#include "model/arch/input_extent.h"
-#include "model/weights/mlw_decoder.h"
-#include "model/weights/weight_order.h"
+#include "model/core/family.h"
+#include "model/core/geometry.h"
+#include "model/core/input_extent.h"
 
 namespace npusim {
 namespace {
@@ -23,28 +22,30 @@ std::int64_t mark_index(const Shape3& shape, int y, int x, int c) {
 // decode is the device's to refuse; all its weights count.
 std::vector<bool> nonzero_weights(const NpuConfig& config, const KernelOperation& op,
                                   const Memory& memory) {
-  const WeightGeometry g = WeightGeometry::of(config, op);
+  const WeightSource& source = family_of(config).weights();
+  const WeightLayout g = source.layout(config, op);
   std::vector<bool> nonzero(std::int64_t{g.taps_y} * g.taps_x * g.ifm_depth * g.ofm_depth, true);
-  for (int core = 0; core < op.cores; ++core) {
-    const RegionSpan& span = op.weights[core];
-    const std::uint8_t* bytes = memory.find({span.address(), span.address() + span.bytes});
-    if (bytes == nullptr || span.bytes == 0) continue;
-    std::vector<std::int16_t> weights;
-    try {
-      weights = decode_mlw({bytes, span.bytes}, g.stream_length(core));
-    } catch (const DeviceFault&) {
-      continue;
+  StreamBytes encoded;
+  const WeightStreams streams = source.streams(op);
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    const RegionSpan& span = streams[i].weights;
+    if (const std::uint8_t* bytes = memory.find({span.address(), span.address() + span.bytes})) {
+      encoded[i] = {bytes, span.bytes};
     }
-    if (weights.size() != g.stream_length(core)) continue;
-    std::size_t next = 0;
-    for_each_weight_run(g, core, [&](const WeightRun& run) {
+  }
+  const auto mark = [&](std::span<const WeightRun> runs, const std::int16_t* next) {
+    for (const WeightRun& run : runs) {
       const std::int64_t tap = std::int64_t{run.tap_y} * g.taps_x + run.tap_x;
       for (int i = 0; i < run.valid; ++i) {
-        nonzero[(tap * g.ifm_depth + run.ifm_c + i) * g.ofm_depth + run.ofm_c] =
-            weights[next + i] != 0;
+        nonzero[(tap * g.ifm_depth + run.ifm_c + i) * g.ofm_depth + run.ofm_c] = next[i] != 0;
       }
       next += run.length;
-    });
+    }
+  };
+  try {
+    source.place(config, op, source.decode(config, op, encoded), mark);
+  } catch (const DeviceFault&) {
+    return nonzero;
   }
   return nonzero;
 }
@@ -132,7 +133,8 @@ bool output_is_constant(const KernelOperation& op) {
   const bool scaled =
       op.kind == OpKind::ReduceSum || op.kind == OpKind::Abs ||
       (op.kind == OpKind::AveragePool && !op.window.padded()) ||
-      (op.kind >= OpKind::Mul && op.kind <= OpKind::Sub && element_bytes(op.ifm.type) < 4);
+      ((op.kind == OpKind::Mul || op.kind == OpKind::Add || op.kind == OpKind::Sub) &&
+       element_bytes(op.ifm.type) < 4);
   return scaled && op.ofm_scale && op.ofm_scale->multiplier == 0;
 }
 

@@ -68,8 +68,7 @@ void OrderChecks::check_waits(const Footprint& footprint) {
 
 void OrderChecks::check_block_dependency(const KernelOperation& op) {
   const std::optional<BlockHazard> hazard =
-      block_hazard(config_, previous_, op, std::min(op.block_dependency, kMaxBlockDependency),
-                   JobExtent::Smallest);
+      block_hazard(config_, previous_, op, op.block_dependency, JobExtent::Smallest);
   if (!hazard) return;
   const bool table = hazard->role == Operand::Role::Buffers;
   log_.add({.kind = FindingKind::BlockDependency,

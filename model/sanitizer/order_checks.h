@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/arch/hazards.h"
+#include "model/core/hazards.h"
 #include "model/sanitizer/finding_log.h"
 
 namespace npusim {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/arch/shram.h"
+#include "model/core/family.h"
 #include "model/sanitizer/order_checks.h"
 #include "model/sanitizer/storage_checks.h"
 #include "model/sanitizer/table_state.h"
@@ -17,6 +17,7 @@ class Sanitizer::Checker final : public DeviceObserver {
  public:
   explicit Checker(Device& device)
       : device_(device),
+        on_chip_(family_of(device.config()).on_chip()),
         log_(device.memory()),
         order_(device.config(), log_),
         storage_(device.memory(), log_),
@@ -89,7 +90,7 @@ class Sanitizer::Checker final : public DeviceObserver {
  private:
   // A command that fails this is about to end the stream with a bus error.
   bool mapped(const Footprint& footprint) const {
-    const std::uint64_t shram_end = device_.config().shram_bytes();
+    const std::uint64_t shram_end = on_chip_.bytes(device_.config());
     return std::ranges::all_of(footprint.operands, [&](const Operand& operand) {
       const ByteRange& range = operand.bytes.bounds();
       return range.empty() ||
@@ -101,8 +102,8 @@ class Sanitizer::Checker final : public DeviceObserver {
     Footprint footprint(device_.config(), op);
     storage_.check_bounds(footprint, &op);
     if (!mapped(footprint)) return;
-    if (std::optional<std::string> problem = shram_problem(device_.config(), op)) {
-      report_shram_layout(op, *problem);
+    if (const auto problem = on_chip_.buffer_problem(device_.config(), op)) {
+      report_buffers(op, *problem);
     }
     storage_.check_write(footprint, &op);
     tables_.run(op);
@@ -126,19 +127,17 @@ class Sanitizer::Checker final : public DeviceObserver {
     if (signal.kind != Signal::Kind::PmuMask) order_.drain();
   }
 
-  void report_shram_layout(const KernelOperation& op, const std::string& problem) {
-    const std::optional<ShramLayout> layout = allocate_shram(device_.config(), op);
-    log_.add(
-        {.kind = FindingKind::ShramOverlap,
-         .offset = op.offset,
-         .shram = true,
-         .problem = fmt::format("in {}, {}", command_at(to_string(op.kind), op.offset), problem),
-         .fix = layout ? fmt::format("set IFM_IB_END to {}, IFM2_IB_START to {} and AB_START to {}",
-                                     layout->ifm_end, layout->ifm2_start, layout->accumulator_start)
-                       : "use a smaller OFM block"});
+  void report_buffers(const KernelOperation& op, const BufferProblem& found) {
+    log_.add({.kind = FindingKind::ShramOverlap,
+              .offset = op.offset,
+              .shram = true,
+              .problem = fmt::format("in {}, {}", command_at(to_string(op.kind), op.offset),
+                                     found.problem),
+              .fix = found.fix});
   }
 
   Device& device_;
+  const OnChipMemory& on_chip_;
   FindingLog log_;
   OrderChecks order_;
   StorageChecks storage_;

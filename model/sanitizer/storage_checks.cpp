@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/base/integers.h"
+
 namespace npusim {
 namespace {
 

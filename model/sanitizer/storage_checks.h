@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/arch/hazards.h"
+#include "model/core/hazards.h"
 #include "model/sanitizer/byte_flags.h"
 #include "model/sanitizer/finding_log.h"
 #include "model/sanitizer/range_map.h"

@@ -4,13 +4,11 @@
 
 #include <algorithm>
 
-#include "model/arch/shram.h"
-
 namespace npusim {
 namespace {
 
 // The entries that values within the clamp can select.
-ByteRange reachable_table_bytes(const NpuConfig& config, const KernelOperation& op) {
+ByteRange reachable_table_bytes(const KernelOperation& op, std::uint64_t begin) {
   const DataType range = op.output_range();
   const int index_shift = element_bytes(range) == 1 ? 0 : 7;
   const std::int64_t entry_bytes = op.table_bytes() / (index_shift == 0 ? 256 : 512);
@@ -19,7 +17,6 @@ ByteRange reachable_table_bytes(const NpuConfig& config, const KernelOperation& 
            index_shift;
   };
   const auto [low, high] = std::minmax(op.activation.min, op.activation.max);
-  const std::uint64_t begin = config.table_address(op.activation.table);
   return {begin + entry(low) * entry_bytes, begin + (entry(high) + 1) * entry_bytes};
 }
 
@@ -27,10 +24,9 @@ ByteRange reachable_table_bytes(const NpuConfig& config, const KernelOperation& 
 
 TableState::TableState(const NpuConfig& config, FindingLog& log)
     : config_(config),
+      on_chip_(family_of(config).on_chip()),
       log_(log),
-      loaded_({static_cast<std::uint64_t>(config.table_address(0)),
-               static_cast<std::uint64_t>(config.shram_bytes())},
-              false) {}
+      loaded_(on_chip_.all_tables(config), false) {}
 
 void TableState::reset() {
   loaded_.assign(loaded_.range(), false);
@@ -38,15 +34,16 @@ void TableState::reset() {
 }
 
 void TableState::run(const KernelOperation& op) {
-  if (destroys_tables(config_, op)) {
+  if (on_chip_.buffers(config_, op).overlaps(loaded_.range())) {
     loaded_.for_each_run(loaded_.range(), true, [&](ByteRange run) {
       destroyers_.assign(run, {to_string(op.kind), op.offset});
     });
     loaded_.assign(loaded_.range(), false);
   }
   if (!op.uses_table()) return;
+  const ByteRange table = on_chip_.table(config_, op);
   const std::optional<ByteRange> missing =
-      loaded_.first_run(reachable_table_bytes(config_, op), false);
+      loaded_.first_run(reachable_table_bytes(op, table.begin), false);
   if (!missing) return;
 
   Finding finding = {
@@ -57,7 +54,7 @@ void TableState::run(const KernelOperation& op) {
       .problem = fmt::format("{} uses table {}, which ", command_at(to_string(op.kind), op.offset),
                              op.activation.table),
       .fix = fmt::format("copy its {} bytes to SHRAM {:#x} with a DMA first", op.table_bytes(),
-                         config_.table_address(op.activation.table))};
+                         table.begin)};
   if (const Destroyer* destroyer = destroyers_.find(missing->begin)) {
     finding.kind = FindingKind::TableDestroyed;
     finding.other_offset = destroyer->offset;
@@ -78,7 +75,7 @@ void TableState::run(const DmaOperation& dma, const Footprint& footprint,
     loaded_.assign(run, true);
     destroyers_.erase(run);
   });
-  if (dma.source.shram || dma.total_bytes() > static_cast<std::uint64_t>(config_.shram_bytes())) {
+  if (dma.source.shram || dma.total_bytes() > on_chip_.bytes(config_)) {
     return;
   }
   for (int run = 0; dma.bytes != 0 && run < dma.planes * dma.rows; ++run) {

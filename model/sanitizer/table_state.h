@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "model/arch/hazards.h"
+#include "model/core/family.h"
 #include "model/sanitizer/byte_flags.h"
 #include "model/sanitizer/finding_log.h"
 #include "model/sanitizer/written_bytes.h"
@@ -25,6 +25,7 @@ class TableState {
   };
 
   const NpuConfig& config_;
+  const OnChipMemory& on_chip_;
   FindingLog& log_;
   ByteFlags loaded_;
   RangeMap<Destroyer> destroyers_;  // means nothing where a byte is loaded

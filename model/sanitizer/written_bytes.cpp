@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/weights/scale_record.h"
+#include "model/base/integers.h"
+#include "model/core/family.h"
 
 namespace npusim {
 namespace {
@@ -135,11 +136,10 @@ void WrittenBytes::check_parameters(const KernelOperation& op) {
       log_.add(unwritten_read(to_string(op.kind), op.offset, role, *run));
     }
   };
-  for (int core = 0; core < op.cores; ++core) {
-    const std::uint64_t channels = (op.ofm.shape.depth + op.cores - 1 - core) / op.cores;
-    check(Operand::Role::Weights, op.weights[core].address(), op.weights[core].bytes);
-    check(Operand::Role::Scales, op.scales[core].address(),
-          std::min(op.scales[core].bytes, channels * kScaleRecordBytes));
+  for (const WeightStream& stream : family_of(config_).weights().streams(op)) {
+    check(Operand::Role::Weights, stream.weights.address(), stream.weights.bytes);
+    check(Operand::Role::Scales, stream.scales.address(),
+          std::min(stream.scales.bytes, std::uint64_t{kScaleRecordBytes} * stream.records));
   }
 }
 

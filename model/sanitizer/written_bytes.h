@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/arch/hazards.h"
+#include "model/core/hazards.h"
 #include "model/sanitizer/byte_flags.h"
 #include "model/sanitizer/dependence.h"
 #include "model/sanitizer/finding_log.h"

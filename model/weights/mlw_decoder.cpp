@@ -1,3 +1,20 @@
+// MLW, the compressed form of weights, read least significant bit first.
+//
+// A stream is a list of slices. Each has a header, perhaps a new palette, and up to 32,768 indices.
+// An index selects a palette entry, or past the palette's end stands for a weight directly. A slice
+// may also give, after each weight, the length of the run of zeros that follows it.
+//
+// Indices and run lengths are Golomb-Rice codes: a quotient in unary, and a remainder of a fixed
+// width. So that hardware can decode them in parallel, the codes are not stored one after the
+// other. They come in rounds, each of which holds in this order:
+//
+//   12 flags            whether each position adds anything to the quotient of an index
+//   8 or 12 run bits    unary quotients of run lengths: 1 adds one, 0 ends the quotient
+//   extra bits          one for each set flag: the position adds 2 if it is set, and else 1
+//   remainders          of the indices, then of the runs, whose quotients ended in the round before
+//
+// A position that adds less than 2 ends its quotient; in a truncated slice every position does.
+// Indices and runs take turns, so that neither gets more than 8 values ahead.
 #include "model/weights/mlw_decoder.h"
 
 #include <fmt/format.h>
@@ -8,16 +25,19 @@
 #include <bit>
 #include <cstring>
 
-#include "model/unaligned.h"
+#include "model/base/unaligned.h"
 
 namespace npusim {
 namespace {
 
+// Values of a slice header's two divisor fields that are no divisors.
 constexpr unsigned kNoRuns = 6;
 constexpr unsigned kEndMark = 7;
 constexpr unsigned kRawIndices = 7;
-constexpr unsigned kMostIndex = 511 + 32;
+
+constexpr unsigned kMostIndex = 511 + 32;  // 512 direct weights behind a full palette
 constexpr int kRoundPositions = 12;
+constexpr int kMostIndicesAhead = 8;  // of the runs
 
 // Least significant bit first. Past the end it reads zeros, and overran() tells.
 class MlwBitReader {
@@ -56,11 +76,13 @@ class MlwBitReader {
 // The quotients that four positions emit, given their flags and extra bits.
 struct QuotientStep {
   std::uint32_t quotients = 0;  // a byte each, without what was pending
-  std::uint8_t count = 0;
-  std::uint8_t pending = 0;
-  std::uint8_t extra_bits = 0;
+  std::uint8_t count = 0;       // of those
+  std::uint8_t pending = 0;     // the start of a quotient that a later position ends
+  std::uint8_t extra_bits = 0;  // that the four consumed
 };
 
+// Every step, worked out in advance, so that decoding needs no branch for each position. It is
+// indexed by whether the slice is truncated, and by four flags with the next four bits above them.
 constexpr auto kQuotientSteps = [] {
   std::array<std::array<QuotientStep, 256>, 2> steps{};
   for (unsigned truncate = 0; truncate < 2; ++truncate) {
@@ -157,6 +179,8 @@ class MlwDecoder {
     }
   }
 
+  // Fills weight_of_index_. A code holds a weight's sign in its lowest bit, and its magnitude
+  // above.
   void read_palette() {
     const unsigned offset = reader_.take(5);
     const unsigned size_code = reader_.take(5);
@@ -177,11 +201,13 @@ class MlwDecoder {
       const int known_indices = indices.quotients;
       const int known_runs = runs.quotients;
       const bool indices_active =
-          known_indices < indices.wanted && (runs.wanted == 0 || known_indices - known_runs < 8);
+          known_indices < indices.wanted &&
+          (runs.wanted == 0 || known_indices - known_runs < kMostIndicesAhead);
       const bool runs_active = known_runs < runs.wanted && known_indices >= known_runs;
       const unsigned flags = indices_active && !raw ? reader.take(kRoundPositions) : 0;
       if (runs_active) read_run_quotients(reader, runs);
       if (indices_active && raw) {
+        // Raw indices have no quotient bits: each is all remainder, and wide ones come 8 a round.
         std::fill_n(indices.values + indices.quotients, kRoundPositions, 0);
         indices.quotients += indices.remainder_bits > 5 ? 8 : kRoundPositions;
       } else if (indices_active) {
@@ -198,11 +224,13 @@ class MlwDecoder {
   static void read_run_quotients(MlwBitReader& reader, RiceValues& runs) {
     const int positions = runs.remainder_bits == 3 ? 8 : kRoundPositions;
     unsigned bits = reader.take(positions);
+    // Without a branch: the quotient is stored at every bit, and kept only if that bit ends it.
     for (int i = 0; i < positions; ++i, bits >>= 1) {
       runs.values[runs.quotients] = runs.pending;
       runs.quotients += ~bits & 1;
       runs.pending = (runs.pending + 1) * (bits & 1);
     }
+    // Both kinds of quotient are capped, so that a damaged stream fails a check and cannot wrap.
     runs.pending = std::min(runs.pending, 1U << 28);
   }
 

@@ -7,7 +7,7 @@
 
 #include <random>
 
-#include "model/weights/weight_order.h"
+#include "model/u55/weight_order.h"
 
 namespace npusim::mlw_decoder_test {
 
@@ -70,7 +70,7 @@ TEST(WeightOrdering, VisitsEveryWeightOnceInAStreamOfTheStatedLength) {
   const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
   for (int round = 0; round < 60; ++round) {
     const bool depthwise = round % 3 == 0;
-    const WeightGeometry g{
+    const npusim::u55::WeightGeometry g{
         depthwise,    round % 3 == 1 ? WeightOrder::PartKernel : WeightOrder::DepthFirst,
         up_to(30),    depthwise ? 1 : up_to(40),
         up_to(6),     up_to(10),

@@ -4,6 +4,7 @@ include(NpusimRtl)
 
 npusim_glob(sources "*.cpp" "^plugin/|_(test|bench)\\.cpp$")
 target_sources(npusim_sim PRIVATE ${sources})
+set_source_files_properties(${sources} TARGET_DIRECTORY npusim_sim PROPERTIES UNITY_GROUP rtl)
 target_link_libraries(npusim_sim PRIVATE ${CMAKE_DL_LIBS})
 
 function(npusim_built_in_unit unit)

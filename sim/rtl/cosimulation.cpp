@@ -10,7 +10,7 @@
 #include "sim/rtl/mac_driver.h"
 #include "sim/rtl/output_driver.h"
 #include "sim/rtl/waveform.h"
-#include "sim/stages.h"
+#include "sim/units/stages.h"
 
 namespace npusim::sim {
 namespace {

@@ -1,6 +1,7 @@
 #include "sim/rtl/dma_driver.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

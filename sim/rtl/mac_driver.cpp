@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "model/base/integers.h"
 #include "model/datapath/arithmetic.h"
 #include "sim/rtl/bits.h"
 

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "model/base/integers.h"
+#include "model/base/unaligned.h"
 #include "model/datapath/arithmetic.h"
-#include "model/unaligned.h"
 #include "sim/rtl/bits.h"
 
 namespace npusim::sim::cosim {

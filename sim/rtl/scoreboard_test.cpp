@@ -6,6 +6,7 @@
 #include <map>
 #include <sstream>
 
+#include "model/u55/scale_record.h"
 #include "sim/rtl/cosimulation.h"
 #include "sim/rtl/test_support.h"
 
@@ -301,7 +302,7 @@ TEST_F(RtlScoreboard, ExportedVectorsKeepTheirFormat) {
   bench_.add_weights(
       op, [&] { return bench_.small(-255, 255); },
       [&] {
-        return ScaleRecord{bench_.between(-9999, 9999), {0x5A5A5A5A, 39}};
+        return npusim::u55::ScaleRecord{bench_.between(-9999, 9999), {0x5A5A5A5A, 39}};
       });
   bench_.run(*stages, op);
   DmaOperation dma = bench_.copy(0x35, Workbench::kOfm + 2, 21);

@@ -11,11 +11,12 @@
 #include <string>
 #include <vector>
 
+#include "model/base/integers.h"
 #include "model/datapath/datapath.h"
+#include "model/u55/scale_record.h"
+#include "model/u55/weight_order.h"
 #include "model/weights/mlw_encoder.h"
-#include "model/weights/scale_record.h"
-#include "model/weights/weight_order.h"
-#include "sim/stages.h"
+#include "sim/units/stages.h"
 
 namespace npusim::sim::rtl_test {
 
@@ -66,7 +67,7 @@ class Workbench final : public AddressSpace {
   template <typename Weight, typename Record>
   void add_weights(KernelOperation& op, Weight weight, Record record) {
     std::vector<std::int16_t> weights;
-    for_each_weight_run(WeightGeometry::of(config_, op), 0, [&](const WeightRun& run) {
+    for_each_weight_run(npusim::u55::WeightGeometry::of(config_, op), 0, [&](const WeightRun& run) {
       for (int i = 0; i < run.length; ++i) weights.push_back(i < run.valid ? weight() : 0);
     });
     const std::vector<std::uint8_t> stream = encode_mlw(weights);

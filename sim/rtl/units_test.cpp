@@ -4,9 +4,10 @@
 
 #include <bit>
 
-#include "model/unaligned.h"
+#include "model/base/unaligned.h"
+#include "model/u55/scale_record.h"
 #include "sim/rtl/test_support.h"
-#include "sim/timing/constants.h"
+#include "sim/u55/constants.h"
 
 namespace npusim::sim::rtl_test {
 namespace {
@@ -69,7 +70,7 @@ TEST_P(RtlUnits, ConvolutionsAreExact) {
     bench_.add_weights(
         op, [&] { return bench_.small(-255, 255); },
         [&] {
-          return ScaleRecord{
+          return npusim::u55::ScaleRecord{
               bench_.between(-(1LL << 39), (1LL << 39) - 1) >> bench_.small(0, 30),
               {static_cast<std::uint32_t>(bench_.between(0, UINT32_MAX)), bench_.small(30, 63)}};
         });
@@ -88,7 +89,7 @@ TEST_P(RtlUnits, SumsWrapAtTheAccumulatorsWidth) {
     bench_.add_weights(
         op, [] { return 255; },
         [] {
-          return ScaleRecord{0, {1, 4}};
+          return npusim::u55::ScaleRecord{0, {1, 4}};
         });
     bench_.run(*stages_, op);
     EXPECT_EQ(load_integer(&bench_.bytes()[Workbench::kOfm], Int32),
@@ -168,7 +169,7 @@ TEST_P(RtlUnits, RatesAreThoseOfTheTimingModel) {
     for (const int height : {2, 4}) {
       KernelOperation op = bench_.operation(kind, in, Int8, {height, 4, 16}, 32, {.width = 4});
       bench_.add_weights(
-          op, [] { return 1; }, [] { return ScaleRecord{}; });
+          op, [] { return 1; }, [] { return npusim::u55::ScaleRecord{}; });
       added = cycles(unit, op) - added;
     }
     return added;
@@ -179,11 +180,12 @@ TEST_P(RtlUnits, RatesAreThoseOfTheTimingModel) {
   EXPECT_EQ(added_cycles("mac", OpKind::Conv, Int8), kOutputs * 4 * 32 / macs);
   EXPECT_EQ(added_cycles("mac", OpKind::Conv, Int16), 2 * kOutputs * 4 * 32 / macs);
   EXPECT_EQ(added_cycles("mac", OpKind::Depthwise, Int8),
-            kOutputs * kStepCycles / config.micro_block.elements());
+            kOutputs * u55::kStepCycles / config.micro_block.elements());
 
   // The U55-32's half a value a cycle would be half a lane.
-  const int rate = std::min(kRateOther[std::countr_zero(macs / 32U)], kOutputRateElements);
-  EXPECT_EQ(added_cycles("output", OpKind::Conv, Int8), kOutputs * rate / kOutputRateElements);
+  const int rate =
+      std::min(u55::kRateOther[std::countr_zero(macs / 32U)], u55::kOutputRateElements);
+  EXPECT_EQ(added_cycles("output", OpKind::Conv, Int8), kOutputs * rate / u55::kOutputRateElements);
 
   EXPECT_EQ(cycles("dma", bench_.copy(0, Workbench::kOfm, 2048)) -
                 cycles("dma", bench_.copy(0, Workbench::kOfm, 1024)),

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "model/pending_file.h"
+#include "model/base/pending_file.h"
 #include "sim/rtl/channel.h"
 
 namespace npusim::sim::cosim {

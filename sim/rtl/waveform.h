@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/pending_file.h"
+#include "model/base/pending_file.h"
 #include "sim/rtl/plugin/abi.h"
 
 namespace npusim::sim::cosim {

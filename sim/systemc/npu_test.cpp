@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "sim/systemc/private_kernel.h"
-#include "sim/test_streams.h"
+#include "sim/u55/test_streams.h"
 
 namespace npusim::sim::testing::npu_test {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <tlm>
 
-#include "sim/pipeline/bus.h"
+#include "sim/units/bus.h"
 
 namespace npusim::sim {
 

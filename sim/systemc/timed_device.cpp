@@ -1,7 +1,7 @@
 #include <npusim/sim/timed_device.h>
 
-#include "sim/calibration.h"
-#include "sim/systemc/npu_core.h"
+#include "sim/systemc/calibration.h"
+#include "sim/systemc/hosted_core.h"
 #include "sim/systemc/private_kernel.h"
 
 namespace npusim::sim {
@@ -25,7 +25,7 @@ class Platform final : public sc_core::sc_module,
     npu_.irq.bind(irq_);
   }
 
-  NpuCore& core() const { return *npu_.core_; }
+  HostedCore& core() const { return static_cast<HostedCore&>(*npu_.core_); }
 
   std::uint32_t access_register(tlm::tlm_command command, std::uint32_t offset,
                                 std::uint32_t value) {
@@ -103,7 +103,7 @@ class TimedDevice final : public Device {
   bool irq() const override { return core().registers().irq(); }
   const std::optional<Fault>& fault() const override { return core().registers().fault(); }
   const Profile* profile() const override { return &core().pipeline().profile(); }
-  NpuCore& core() const { return platform_->core(); }
+  HostedCore& core() const { return platform_->core(); }
 
  private:
   std::uint32_t read_register(std::uint32_t offset) override {
@@ -140,8 +140,8 @@ std::unique_ptr<Device> make_timed_device(const NpuConfig& config) {
   return make_timed_device(config, System::default_for(config));
 }
 
-void set_constants(Device& timed_device, const FittedConstants& constants) {
-  dynamic_cast<TimedDevice&>(timed_device).core().pipeline().set_constants(constants);
+void set_parameters(Device& timed_device, const UnitParameters& parameters) {
+  dynamic_cast<TimedDevice&>(timed_device).core().pipeline().set_parameters(parameters);
 }
 
 }  // namespace npusim::sim

@@ -5,8 +5,9 @@
 #include <numeric>
 #include <thread>
 
-#include "sim/stages.h"
-#include "sim/test_streams.h"
+#include "model/base/integers.h"
+#include "sim/u55/test_streams.h"
+#include "sim/units/stages.h"
 
 namespace npusim::sim::testing::timed_device_test {
 

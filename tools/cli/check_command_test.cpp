@@ -1,9 +1,10 @@
 #include <gtest/gtest.h>
+#include <npusim/sim/rtl.h>
 
 #include <pugixml.hpp>
 
+#include "model/base/json.h"
 #include "tools/cli/test_support.h"
-#include "tools/report/json.h"
 
 namespace npusim::cli::check_command_test {
 namespace {

@@ -1,25 +1,57 @@
 #include "tools/cli/command_line.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <npusim/sim/system.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <utility>
 
-#include "tools/cli/check_command.h"
+#include "model/base/errors.h"
 #include "tools/cli/compile_command.h"
 #include "tools/cli/console.h"
-#include "tools/cli/diff_command.h"
 #include "tools/cli/exit_code.h"
-#include "tools/cli/fuzz_command.h"
 #include "tools/cli/inspect_commands.h"
-#include "tools/cli/run_command.h"
-#include "tools/cli/trace_commands.h"
-#include "tools/cli/verify_command.h"
+#include "tools/cli/verbs.h"
 #include "tools/version/version.h"
 
 namespace npusim::cli {
 namespace {
+
+using conformance::CheckOptions;
+using conformance::DeviceOptions;
+using conformance::DiffOptions;
+using conformance::ReplayOptions;
+using conformance::RunOptions;
+using conformance::VerifyOptions;
+
+// How the libraries' messages name an option here: "--cycle-limit 5".
+std::string as_flag(std::string_view keyword, std::string_view value) {
+  std::string flag = fmt::format("--{}", keyword);
+  std::ranges::replace(flag, '_', '-');
+  return value.empty() ? flag : fmt::format("{} {}", flag, value);
+}
+
+// "ethos-u55-32, -64; ethos-u65-256, -512"
+std::string npu_names() {
+  std::string text;
+  std::string product;
+  for (const NpuConfig& config : NpuConfig::all()) {
+    const std::string name = config.name();
+    const std::size_t dash = name.rfind('-');
+    const bool same = std::exchange(product, name.substr(0, dash)) == name.substr(0, dash);
+    text += same ? ", " + name.substr(dash) : (text.empty() ? "" : "; ") + name;
+  }
+  return text;
+}
+
+std::string system_help() {
+  return fmt::format("{}, a JSON file, or vela.ini[:SECTION]",
+                     fmt::join(sim::System::preset_names(), ", "));
+}
 
 // CLI11 would read 010 as octal and -1 as a huge count.
 std::uint64_t parse_count(const std::string& flag, std::string_view text, std::uint64_t lowest,
@@ -63,6 +95,27 @@ class Arguments {
     return app_->add_option_function(name, store, help)->type_name("N");
   }
 
+  // A flag whose value `parse` turns into the field's type.
+  template <typename Field, typename Parse>
+  void choice(const std::string& name, Field& field, Parse parse, const std::string& type,
+              const std::string& help) {
+    const std::function<void(const std::string&)> store = [=, &field](const std::string& value) {
+      if (!value.empty()) field = parse(value);
+    };
+    app_->add_option_function(name, store, help)->type_name(type);
+  }
+
+  void types(const std::string& name, std::vector<DataType>& field, const std::string& help) {
+    const std::function<void(const std::vector<std::string>&)> store =
+        [&field](const auto& values) {
+          for (const std::string& value : values) field.push_back(data_type_from_name(value));
+        };
+    app_->add_option_function(name, store, help)->type_name("TYPE")->allow_extra_args(false);
+  }
+
+  void ignored_flag(const std::string& name, const std::string& help) {
+    app_->add_flag(name, help);
+  }
   void flag(const std::string& name, bool& field, const std::string& help) {
     app_->add_flag(name, field, help);
   }
@@ -78,9 +131,6 @@ class Arguments {
 constexpr std::uint64_t kAnyCount = UINT64_MAX;
 constexpr const char* kModelHelp =
     "Vela's .tflite or raw .npz, a C array of either, or an ExecuTorch .pte";
-constexpr const char* kNpuHelp = "ethos-u55-32, -64, -128 or -256; ethos-u65-256 or -512";
-constexpr const char* kSystemHelp =
-    "u55-high-end, u65-high-end, no-adapter, a JSON file, or vela.ini[:SECTION]";
 constexpr const char* kMemoryModeHelp =
     "shared-sram (U55's default), dedicated-sram (U65's) or sram-only";
 constexpr const char* kSanitizeHelp =
@@ -105,9 +155,9 @@ void declare_rtl(Arguments& args, sim::RtlOptions& rtl) {
 
 void declare_device(Arguments& args, DeviceOptions& device,
                     const std::string& modes = "timed|fast") {
-  args.text("--mode", device.mode, modes,
-            "timed (the default) counts cycles on SystemC; fast only computes");
-  args.text("--system", device.system, "NAME|FILE", kSystemHelp);
+  args.choice("--mode", device.mode, conformance::mode_from_name, modes,
+              "timed (the default) counts cycles on SystemC; fast only computes");
+  args.text("--system", device.system, "NAME|FILE", system_help());
   args.number("--threads", device.threads, 1, 1024,
               "Threads for large operations in fast mode (default 1)");
   declare_rtl(args, device.rtl);
@@ -119,30 +169,29 @@ void declare_cycle_limit(Arguments& args, std::uint64_t& limit) {
 }
 
 void declare(Arguments& args, RunOptions& options) {
-  DataOptions& data = options.data;
-  RunnerOptions& runner = options.runner;
   args.text("MODEL", options.model, "FILE", kModelHelp);
   args.list(
-      "-i,--input", data.inputs, "F",
+      "-i,--input", options.inputs, "F",
       "Once for each input: a .npy or raw file, a stacked .npy, or a folder (default: random)");
-  args.list("-e,--expect", data.expected, "F", "The same for each expected output");
-  args.text("--output-dir", data.output_directory, "DIR", "Write output0.npy, output1.npy, ...");
-  args.list("--output-type", data.output_types, "TYPE",
-            "The type of all outputs, or of each, where a raw .npz gives none");
-  args.number("--seed", data.seed, 0, kAnyCount, "Seed of random inputs (default 1)");
-  args.number("--repeat", data.repeat, 1, 10'000'000,
+  args.list("-e,--expect", options.expected, "F", "The same for each expected output");
+  args.text("--output-dir", options.output_directory, "DIR", "Write output0.npy, output1.npy, ...");
+  args.types("--output-type", options.output_types,
+             "The type of all outputs, or of each, where a raw .npz gives none");
+  args.number("--seed", options.seed, 0, kAnyCount, "Seed of random inputs (default 1)");
+  args.number("--repeat", options.repeat, 1, 10'000'000,
               "Run this many times, each from the same inputs and state");
-  args.flag("--keep-state", data.keep_state,
+  args.flag("--keep-state", options.keep_state,
             "Carry variable tensors from each sample of a data set to the next");
-  args.text("--npu", runner.npu, "NAME", fmt::format("{} (default: the model's)", kNpuHelp));
-  declare_device(args, runner.device);
-  args.text("--memory-mode", runner.memory_mode, "NAME", kMemoryModeHelp);
-  args.number("--arena", runner.arena_bytes, 0, kAnyCount,
+  args.choice("--npu", options.npu, NpuConfig::from_name, "NAME",
+              fmt::format("{} (default: the model's)", npu_names()));
+  declare_device(args, options.device);
+  args.choice("--memory-mode", options.memory_mode, memory_mode_from_name, "NAME", kMemoryModeHelp);
+  args.number("--arena", options.arena_bytes, 0, kAnyCount,
               "The bytes that the target has for the arena");
-  args.number("--memory-limit", runner.memory_limit, 0, kAnyCount,
+  args.number("--memory-limit", options.memory_limit, 0, kAnyCount,
               "Bytes of device memory (default 4 GiB)");
-  declare_cycle_limit(args, runner.cycle_limit);
-  args.flag("--sanitize", runner.sanitize, kSanitizeHelp);
+  declare_cycle_limit(args, options.cycle_limit);
+  args.flag("--sanitize", options.sanitize, kSanitizeHelp);
   args.number("--max-active-cycles", options.max_active_cycles, 0, kAnyCount,
               "Exit with 1 if an inference takes more cycles");
   args.text("--debug-db", options.debug_db, "F.xml",
@@ -151,16 +200,16 @@ void declare(Arguments& args, RunOptions& options) {
   args.text("--html", options.html, "F.html", "Write the profile as one self-contained page");
   args.text("--timeline", options.timeline, "F.json",
             "Write a trace for Perfetto, one track per unit");
-  args.text("--record", runner.record, "F.trace", "Record a trace for 'npusim replay'");
+  args.text("--record", options.record, "F.trace", "Record a trace for 'npusim replay'");
 }
 
 void declare(Arguments& args, CheckOptions& options) {
   args.list("PATH", options.paths, "",
             "Folders of cases, compiled files in them, or .jsonl files of view cases");
   declare_device(args, options.device, "timed|fast|both");
-  args.text("--memory-mode", options.memory_mode, "NAME", kMemoryModeHelp);
+  args.choice("--memory-mode", options.memory_mode, memory_mode_from_name, "NAME", kMemoryModeHelp);
   declare_cycle_limit(args, options.cycle_limit);
-  args.flag("--sanitize", options.sanitize, "Always on in this command");
+  args.ignored_flag("--sanitize", "Always on in this command");
   args.number("-j,--jobs", options.jobs, 1, 4096, "Worker processes (default: one for each core)");
   args.text("--shard", options.shard, "I/N", "Check only the I-th of N parts; I counts from 1");
   args.number("--timeout", options.timeout_seconds, 1, 1'000'000,
@@ -186,26 +235,30 @@ void declare(Arguments& args, ConvertOptions& options) {
   args.text("--to", options.form, "text|binary", "Its form (default: binary if F ends in .trace)");
 }
 
-void declare(Arguments& args, FuzzCommandOptions& options) {
+void declare(Arguments& args, FuzzCommandOptions& command) {
+  conformance::FuzzOptions& options = command.fuzz;
   args.number("--seed", options.seed, 0, kAnyCount, "The first program's seed (default 1)");
   args.number("--count", options.count, 1, kAnyCount, "Programs, one for each seed (default 1000)");
   args.text("--family", options.family, "NAME", "Only commands, tensors or graphs");
-  args.text("--npu", options.npu, "NAME", fmt::format("{} (default: all)", kNpuHelp));
+  args.choice("--npu", options.npu, NpuConfig::from_name, "NAME",
+              fmt::format("{} (default: all)", npu_names()));
   declare_device(args, options.device, "both|timed|fast");
-  args.text("--output-dir", options.output_directory, "DIR",
+  args.text("--output-dir", options.trace_directory, "DIR",
             "Where failures' traces go (default .)");
   args.number("--max-failures", options.max_failures, 1, 1'000'000,
               "Stop after so many (default 5)");
-  args.flag("--coverage", options.coverage, "List every coverage bin");
+  args.flag("--coverage", command.list_every_bin, "List every coverage bin");
   args.flag("--require-coverage", options.require_coverage, "Exit with 1 if a bin stays empty");
+  args.text("--junit", options.junit, "F.xml", "Write a JUnit report, with a case for each seed");
   args.text("--report", options.report, "F.json", "Write the failures and the coverage");
 }
 
 void declare(Arguments& args, CompileCommandOptions& options) {
   args.text("SOURCE", options.source, "FILE", "An int8 .tflite that Vela has not compiled");
   args.text("-o,--output", options.output, "F.npz", "The result, in Vela's raw format")->required();
-  args.text("--npu", options.npu, "NAME", fmt::format("{} (default: {})", kNpuHelp, options.npu));
-  args.text("--system", options.system, "NAME|FILE", kSystemHelp);
+  args.text("--npu", options.npu, "NAME",
+            fmt::format("{} (default: {})", npu_names(), options.npu));
+  args.text("--system", options.system, "NAME|FILE", system_help());
   args.text("--memory-mode", options.memory_mode, "NAME", kMemoryModeHelp);
   args.flag("--no-fuse", options.no_fuse, "Keep each operator, view and concatenation apart");
   args.flag("--tune", options.tune,
@@ -307,6 +360,7 @@ int parse_and_run(int argc, const char* const* argv) {
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
+  set_option_spelling(as_flag);
   try {
     const int code = parse_and_run(argc, argv);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)

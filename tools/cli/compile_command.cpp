@@ -8,13 +8,12 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "driver/loader/bytes.h"
+#include "model/base/errors.h"
+#include "model/base/text.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
-#include "tools/report/text.h"
 
 namespace npusim::cli {
-namespace compiling {
 namespace {
 
 namespace graph = driver::graph;
@@ -100,7 +99,9 @@ std::string summary(const std::string& path, const graph::Compilation& result) {
                      fast > 0 ? ", fast scratch " + byte_size(fast) : "");
 }
 
-int run(const CompileCommandOptions& options) {
+}  // namespace
+
+int compile_command(const CompileCommandOptions& options) {
   graph::CompileOptions settings = {.npu = NpuConfig::from_name(options.npu),
                                     .fuse = !options.no_fuse};
   if (!options.memory_mode.empty())
@@ -115,7 +116,7 @@ int run(const CompileCommandOptions& options) {
   if (!log_path.empty())
     log = options.tune ? log_so_far(log_path) : graph::TuningLog::load(log_path);
   std::string tuning;
-  const graph::Compilation result = driver::with_context(options.source, [&] {
+  const graph::Compilation result = with_context(options.source, [&] {
     if (options.tune) tuning = tune(source, settings, system, options.trials, log);
     return graph::compile(source, settings, log);
   });
@@ -134,10 +135,5 @@ int run(const CompileCommandOptions& options) {
   }
   return kExitMatched;
 }
-
-}  // namespace
-}  // namespace compiling
-
-int compile_command(const CompileCommandOptions& options) { return compiling::run(options); }
 
 }  // namespace npusim::cli

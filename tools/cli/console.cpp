@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "conformance/diff/printable.h"
+#include "model/base/printable.h"
 
 namespace npusim::cli {
 namespace {
@@ -19,14 +19,12 @@ void log_line(spdlog::level::level_enum level, std::string_view label, std::stri
                         std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>(
                             plain ? spdlog::color_mode::never : spdlog::color_mode::automatic));
   logger.set_pattern(fmt::format("npusim: %^{}:%$ %v", label));
-  logger.log(level, spdlog::string_view_t(conformance::printable(message)));
+  logger.log(level, spdlog::string_view_t(printable(message)));
 }
 
 }  // namespace
 
-void print_result(std::string_view text) {
-  std::fputs(conformance::printable(text).c_str(), stdout);
-}
+void print_result(std::string_view text) { std::fputs(printable(text).c_str(), stdout); }
 
 void log_note(std::string_view message) { log_line(spdlog::level::info, "note", message); }
 

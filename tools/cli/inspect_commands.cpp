@@ -3,32 +3,34 @@
 #include <fmt/format.h>
 #include <npusim/driver/files.h>
 #include <npusim/model/stream.h>
+#include <npusim/traces/replay.h>
 
-#include "driver/loader/file_kind.h"
-#include "driver/loader/payload.h"
+#include "conformance/report/model_info.h"
+#include "driver/formats/file_kind.h"
+#include "driver/formats/payload.h"
+#include "model/base/errors.h"
+#include "model/base/files.h"
+#include "model/base/text.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
-#include "tools/report/model_info.h"
-#include "tools/report/text.h"
 
 namespace npusim::cli {
 namespace {
 
 using StreamWords = std::vector<std::uint32_t>;
 
-bool ends_with_stop(driver::ByteSpan file) {
-  return file.size() % 4 == 0 && !file.empty() &&
-         driver::has_magic(file, file.size() - 4, {"\0\0", 2});
+bool ends_with_stop(ByteSpan file) {
+  return file.size() % 4 == 0 && !file.empty() && has_magic(file, file.size() - 4, {"\0\0", 2});
 }
 
 std::vector<StreamWords> read_streams(const DisasmOptions& options) {
   driver::Bytes file = driver::read_file(options.file);
-  if (!options.raw && (driver::has_magic(file, 0, "COP1") || driver::has_magic(file, 0, "COP2"))) {
-    return {driver::with_context(options.file, [&] { return driver::parse_payload(file).words; })};
+  if (!options.raw && (has_magic(file, 0, "COP1") || has_magic(file, 0, "COP2"))) {
+    return {with_context(options.file, [&] { return driver::parse_payload(file).words; })};
   }
   if (options.raw ||
       (driver::file_kind(file) == driver::FileKind::Unknown && ends_with_stop(file))) {
-    return {driver::with_context(options.file, [&] { return driver::read_stream_words(file); })};
+    return {with_context(options.file, [&] { return driver::read_stream_words(file); })};
   }
   std::vector<StreamWords> streams;
   driver::Model model = driver::parse_model(std::move(file), options.file);
@@ -39,11 +41,27 @@ std::vector<StreamWords> read_streams(const DisasmOptions& options) {
 
 }  // namespace
 
+int convert_command(const ConvertOptions& options) {
+  if (!options.form.empty() && options.form != "text" && options.form != "binary") {
+    throw Error(fmt::format("unknown form '{}'; use text or binary", options.form));
+  }
+  refuse_overwriting({&options.trace, 1}, {&options.output, 1});
+  const bool binary =
+      options.form.empty() ? options.output.ends_with(".trace") : options.form == "binary";
+  traces::convert(options.trace, options.output,
+                  binary ? traces::TraceForm::Binary : traces::TraceForm::Text);
+  print_result(binary ? fmt::format("wrote the binary trace {}\n", options.output)
+                      : fmt::format("wrote the text trace {0}, with its images in {0}.images\n",
+                                    options.output));
+  return kExitMatched;
+}
+
 int info_command(const InfoOptions& options) {
   const driver::Model model = driver::load_model(options.model);
   for (const std::string& note : model.notes) log_note(note);
-  print_result(model_info_text(model));
-  if (!options.report.empty()) driver::write_file(options.report, model_info_json(model));
+  print_result(conformance::model_info_text(model));
+  if (!options.report.empty())
+    driver::write_file(options.report, conformance::model_info_json(model));
   return kExitMatched;
 }
 
@@ -65,10 +83,9 @@ int disasm_command(const DisasmOptions& options) {
 
 int asm_command(const AsmOptions& options) {
   const std::string listing = driver::read_text_file(options.listing);
-  const StreamWords words =
-      driver::with_context(options.listing, [&] { return assemble(listing); });
+  const StreamWords words = with_context(options.listing, [&] { return assemble(listing); });
   if (words.empty()) throw Error(fmt::format("{}: the listing holds no command", options.listing));
-  driver::write_file(options.output, driver::as_byte_span(words));
+  driver::write_file(options.output, as_byte_span(words));
   return kExitMatched;
 }
 

@@ -1,4 +1,4 @@
-// info, disasm and asm.
+// info, disasm, asm and convert.
 #pragma once
 
 #include <optional>
@@ -23,6 +23,13 @@ struct AsmOptions {
   std::string output;
 };
 
+struct ConvertOptions {
+  std::string trace;
+  std::string output;
+  std::string form;  // "text" or "binary"; if empty, text unless the output ends in ".trace"
+};
+
+int convert_command(const ConvertOptions& options);
 int info_command(const InfoOptions& options);
 int disasm_command(const DisasmOptions& options);
 int asm_command(const AsmOptions& options);

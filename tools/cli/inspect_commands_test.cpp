@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 #include <npusim/driver/model.h>
 
-#include "driver/loader/bytes.h"
+#include "model/base/bytes.h"
+#include "model/base/json.h"
 #include "tools/cli/test_support.h"
-#include "tools/report/json.h"
 
 namespace npusim::cli::inspect_commands_test {
 namespace {
@@ -45,8 +45,8 @@ TEST(ListingCommands, AsmOfDisasmGivesBackTheWords) {
               0);
     return driver::read_text_file(folder / "s.bin");
   };
-  const std::string first(driver::as_text(driver::as_byte_span(model.streams[0].words)));
-  const std::string second(driver::as_text(driver::as_byte_span(model.streams[1].words)));
+  const std::string first(as_text(as_byte_span(model.streams[0].words)));
+  const std::string second(as_text(as_byte_span(model.streams[1].words)));
   EXPECT_EQ(assembled(npusim_command({"disasm", model.source}).out), first + second);
   const std::string listing = npusim_command({"disasm", model.source, "--stream", "1"}).out;
   EXPECT_EQ(assembled("\xEF\xBB\xBF" + listing), second);

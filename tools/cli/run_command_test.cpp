@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "driver/loader/bytes.h"
+#include "conformance/run/runner.h"
+#include "model/base/bytes.h"
+#include "model/base/json.h"
 #include "tools/cli/test_support.h"
-#include "tools/report/json.h"
-#include "tools/run/runner.h"
 
 namespace npusim::cli::run_command_test {
 namespace {
@@ -39,7 +39,7 @@ class RunCommand : public testing::Test {
   // The model with the first occurrence of some bytes replaced.
   std::string patched(const std::string& model, std::string_view from, std::string_view to) const {
     driver::Bytes file = driver::read_file(model);
-    std::ranges::copy(to, &file.at(driver::as_text(file).find(from)));
+    std::ranges::copy(to, &file.at(as_text(file).find(from)));
     return folder_.write("patched", file);
   }
 
@@ -195,7 +195,7 @@ TEST_F(RunCommand, NamesAnUnsupportedCpuOperator) {
   auto model =
       std::make_shared<driver::Model>(driver::load_model(golden("mixed/pad/u55-128.tflite")));
   model->graph.operators[1].name = "TFLite_Detection_PostProcess";
-  EXPECT_THAT(test::refusal_of([&] { const Runner runner(model, {}); }),
+  EXPECT_THAT(test::refusal_of([&] { const conformance::Runner runner(model, {}); }),
               mentions(model->source, "TFLite_Detection_PostProcess"));
 }
 
@@ -214,8 +214,7 @@ TEST_F(RunCommand, RefusesBadUsage) {
 
 TEST_F(RunCommand, AFaultNamesTheFileAndOffsetAndWritesNoOutput) {
   const std::vector<std::uint32_t> words = driver::load_model(digits_).streams[0].words;
-  const std::string model =
-      patched(digits_, driver::as_text(driver::as_byte_span(words)), {"\x77\0\0\0", 4});
+  const std::string model = patched(digits_, as_text(as_byte_span(words)), {"\x77\0\0\0", 4});
   for (const std::string mode : {"timed", "fast"}) {
     const CommandResult result = run(model, {"-i", digit_, "--mode", mode, "--output-dir",
                                              folder_ / "out", "--report", report_});

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/loader/test_support.h"
+#include "driver/formats/test_support.h"
 #include "tools/cli/command_line.h"
 
 namespace npusim::test {

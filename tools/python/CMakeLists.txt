@@ -40,7 +40,7 @@ set_target_properties(npusim_python PROPERTIES OUTPUT_NAME _core CXX_VISIBILITY_
 target_include_directories(npusim_python SYSTEM PRIVATE "${NPUSIM_PYBIND11_INCLUDE_DIR}")
 # The bindings only pass arguments on, and optimizing them would triple their compile time.
 target_compile_options(npusim_python PRIVATE -O0)
-target_link_libraries(npusim_python PRIVATE npusim::cli)
+target_link_libraries(npusim_python PRIVATE npusim::conformance npusim_version)
 
 file(MAKE_DIRECTORY "${package}")
 file(GLOB modules CONFIGURE_DEPENDS npusim/*.py npusim/*.pyi npusim/py.typed)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/arch/geometry.h"
+#include "model/base/integers.h"
 
 namespace npusim::conformance {
 namespace {

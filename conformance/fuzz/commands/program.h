@@ -9,9 +9,9 @@
 #include <variant>
 #include <vector>
 
-#include "conformance/fuzz/choices.h"
 #include "conformance/fuzz/commands/scalar_npu.h"
 #include "conformance/fuzz/commands/values.h"
+#include "conformance/suites/choices.h"
 
 namespace npusim::conformance {
 

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "conformance/fuzz/commands/program.h"
+#include "model/core/family.h"
 
 namespace npusim::conformance {
 namespace {
@@ -56,11 +57,11 @@ void add_dma_through_shram(CommandProgram& program, Choices& choices) {
 
 void add_random_dma(CommandProgram& program, Choices& choices) {
   if (choices.chance(10)) return add_dma_through_shram(program, choices);
-  const bool u65 = program.config().product == Product::U65;
-  const int unit = u65 ? 1 : 16;
+  const ProductFacts& facts = facts_of(program.config());
+  const int unit = facts.dma_alignment;
   DmaOperation dma = {
       .bytes = static_cast<std::uint64_t>(unit * choices.size(200 / unit, 20000 / unit))};
-  if (u65) choose_dma_rows(dma, choices);
+  if (facts.dma_dimensions > 1) choose_dma_rows(dma, choices);
 
   std::vector<Allotment> busy;
   for (DmaSide* side : {&dma.source, &dma.destination}) {

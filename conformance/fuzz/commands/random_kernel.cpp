@@ -2,8 +2,9 @@
 #include <utility>
 
 #include "conformance/fuzz/commands/program.h"
-#include "model/arch/geometry.h"
-#include "model/arch/shram.h"
+#include "model/base/integers.h"
+#include "model/core/geometry.h"
+#include "model/u55/shram.h"
 #include "model/weights/mlw_encoder.h"
 
 namespace npusim::conformance {
@@ -264,11 +265,12 @@ class KernelMaker {
       const int parts = choices_.pick({1, 1, 2, 3, 5, 9});
       return std::min(round_up(ceil_div(whole, parts), odd ? 1 : step), most);
     };
-    op_.block = {extent(ofm.height, micro.height, kMaxBlock.height),
-                 extent(ofm.width, micro.width, kMaxBlock.width),
-                 std::max(extent(ofm.depth, micro.depth * op_.cores, kMaxBlock.depth), op_.cores)};
+    op_.block = {extent(ofm.height, micro.height, npusim::u55::kMaxBlock.height),
+                 extent(ofm.width, micro.width, npusim::u55::kMaxBlock.width),
+                 std::max(extent(ofm.depth, micro.depth * op_.cores, npusim::u55::kMaxBlock.depth),
+                          op_.cores)};
     for (;;) {
-      if (const std::optional<ShramLayout> layout = allocate_shram(config_, op_)) {
+      if (const std::optional<ShramLayout> layout = npusim::u55::allocate_shram(config_, op_)) {
         op_.shram = *layout;
         return true;
       }

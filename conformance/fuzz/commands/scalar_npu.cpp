@@ -227,7 +227,8 @@ ScalarNpu::Sums ScalarNpu::elementwise_sums(const KernelOperation& op) const {
                                  : op.ifm2_scalar.value_or(0);
         b -= op.ifm2.zero_point;
         if (op.swap_operands) std::swap(a, b);
-        result.undefined = result.undefined || (op.kind >= OpKind::Shr && b > 31);
+        result.undefined =
+            result.undefined || ((op.kind == OpKind::Shr || op.kind == OpKind::Shl) && b > 31);
         result.values.push_back(elementwise_value(op, a, b));
       }
     }
@@ -250,8 +251,9 @@ Wide ScalarNpu::scaled(const KernelOperation& op, Wide sum, int channel) const {
              bytes.at(at + 9) & 63};
   } else if (op.kind == OpKind::Mul && element_bytes(op.ifm.type) == 4) {
     scale.multiplier = 1;
-  } else if (op.kind == OpKind::Min || op.kind == OpKind::Max || op.kind >= OpKind::Clz ||
-             op.kind == OpKind::MaxPool || (op.kind == OpKind::LeakyRelu && sum >= 0) ||
+  } else if (op.kind == OpKind::Min || op.kind == OpKind::Max || op.kind == OpKind::Clz ||
+             op.kind == OpKind::Shr || op.kind == OpKind::Shl || op.kind == OpKind::MaxPool ||
+             (op.kind == OpKind::LeakyRelu && sum >= 0) ||
              (op.kind == OpKind::AveragePool && op.window.padded())) {
     return sum;
   }

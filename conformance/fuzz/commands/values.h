@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "conformance/fuzz/choices.h"
 #include "conformance/fuzz/commands/scalar_npu.h"
+#include "conformance/suites/choices.h"
 
 namespace npusim::conformance {
 

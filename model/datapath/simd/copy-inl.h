@@ -8,8 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include "model/base/unaligned.h"
 #include "model/datapath/simd/simd_target.h"
-#include "model/unaligned.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace npusim::HWY_NAMESPACE {

@@ -10,8 +10,8 @@
 
 #include <algorithm>
 
+#include "model/base/unaligned.h"
 #include "model/datapath/simd/simd_target.h"
-#include "model/unaligned.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace npusim::HWY_NAMESPACE {

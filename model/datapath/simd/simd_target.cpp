@@ -8,10 +8,13 @@
 
 // Highway compiles the rest of this file once for each target.
 #define HWY_WANT_AVX3_DL
+// SVE's vectors have no size at compile time, even where Highway fixes their length. Neon serves.
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "model/datapath/simd/simd_target.cpp"
 #include <hwy/foreach_target.h>
 
+#include <fmt/ranges.h>
 #include <hwy/highway.h>
 
 // Bricks need vectors of a fixed size that can pair lanes.

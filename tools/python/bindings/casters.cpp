@@ -1,6 +1,7 @@
 #include "tools/python/bindings/casters.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <npusim/model/error.h>
 
 #include <algorithm>

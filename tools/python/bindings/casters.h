@@ -2,11 +2,13 @@
 // and sizes are tuples.
 #pragma once
 
+#include <npusim/conformance/options.h>
 #include <npusim/driver/kernels.h>
 #include <npusim/model/array.h>
 #include <npusim/model/config.h>
 #include <npusim/model/error.h>
 #include <npusim/model/operation.h>
+#include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -97,7 +99,7 @@ namespace pybind11::detail {
 
 template <>
 struct type_caster<npusim::Array> {
-  PYBIND11_TYPE_CASTER(npusim::Array, const_name("numpy.ndarray"));
+  PYBIND11_TYPE_CASTER(npusim::Array, const_name("numpy.typing.NDArray[typing.Any]"));
 
   bool load(handle source, bool /*convert*/) {
     value = npusim::python::array_from_python(source);
@@ -107,6 +109,35 @@ struct type_caster<npusim::Array> {
     return npusim::python::array_to_python(array).release();
   }
 };
+
+// A value that Python gives by a name which the library itself parses.
+template <typename T, T (*kParse)(std::string_view)>
+struct parsed_name_caster {
+  PYBIND11_TYPE_CASTER(T, const_name("str"));
+
+  bool load(handle source, bool /*convert*/) {
+    if (!isinstance<str>(source)) return false;
+    value = kParse(source.cast<std::string>());
+    return true;
+  }
+  static handle cast(const T& source, return_value_policy, handle) {
+    if constexpr (std::is_enum_v<T>) {
+      return pybind11::cast(to_string(source)).release();
+    } else {
+      return pybind11::cast(source.name()).release();
+    }
+  }
+};
+
+template <>
+struct type_caster<npusim::NpuConfig>
+    : parsed_name_caster<npusim::NpuConfig, npusim::NpuConfig::from_name> {};
+template <>
+struct type_caster<npusim::MemoryMode>
+    : parsed_name_caster<npusim::MemoryMode, npusim::memory_mode_from_name> {};
+template <>
+struct type_caster<npusim::conformance::Mode>
+    : parsed_name_caster<npusim::conformance::Mode, npusim::conformance::mode_from_name> {};
 
 template <typename T>
 struct type_caster<T, enable_if_t<npusim::python::NamedEnum<T>>> {
@@ -125,7 +156,7 @@ struct type_caster<T, enable_if_t<npusim::python::NamedEnum<T>>> {
 
 template <typename T>
 struct type_caster<T, enable_if_t<npusim::python::TupleLike<T>>> {
-  PYBIND11_TYPE_CASTER(T, const_name("tuple"));
+  PYBIND11_TYPE_CASTER(T, const_name("typing.Any"));
 
   bool load(handle source, bool /*convert*/) {
     return npusim::python::load_fields(source, npusim::python::fields_of(value));

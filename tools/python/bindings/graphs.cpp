@@ -1,7 +1,6 @@
 #include <npusim/driver/compiler.h>
 #include <npusim/driver/files.h>
 #include <npusim/sim/timed_device.h>
-#include <pybind11/functional.h>
 
 #include "tools/python/bindings/module.h"
 
@@ -16,7 +15,6 @@ using graph::NodeId;
 using graph::Pattern;
 
 using Captures = decltype(graph::Match::captures);
-using MatchFields = std::pair<NodeId, Captures>;
 
 void bind_call(py::module_& module) {
   py::class_<Call>(module, "Call", "The arithmetic of a node. Clamps and the fill are codes.")
@@ -108,15 +106,9 @@ Pattern one_of_names(const std::vector<std::string>& names) {
   return Pattern::one_of(ops);
 }
 
-std::optional<MatchFields> match_at(const Pattern& pattern, const Graph& source, NodeId root) {
-  const std::optional<graph::Match> match = pattern.match(source, root);
-  if (!match) return std::nullopt;
-  return MatchFields(match->root, match->captures);
-}
-
 // Python code may keep what it is given, so it gets a graph of its own. Copies share their nodes.
 graph::Rewrite make_rewrite(std::string name, Pattern pattern,
-                            std::function<py::object(py::handle, NodeId, Captures)> replace) {
+                            std::function<py::object(py::object, NodeId, Captures)> replace) {
   return {std::move(name), std::move(pattern),
           [replace = std::move(replace)](Graph& target, const graph::Match& match) {
             const py::gil_scoped_acquire acquire;
@@ -135,6 +127,9 @@ std::pair<Graph, std::map<std::string, int>> rewrite_counting(
 }
 
 void bind_patterns(py::module_& module) {
+  py::class_<graph::Match>(module, "Match")
+      .def_readonly("root", &graph::Match::root)
+      .def_readonly("captures", &graph::Match::captures);
   py::class_<Pattern>(module, "Pattern")
       .def_static("any", &Pattern::any)
       .def_static("placeholder", &Pattern::placeholder)
@@ -150,7 +145,7 @@ void bind_patterns(py::module_& module) {
              return self.where(check);
            })
       .def("either", [](const Pattern& a, const Pattern& b) { return a | b; })
-      .def("match", &match_at);
+      .def("match", &Pattern::match);
   py::class_<graph::Rewrite>(module, "Rewrite")
       .def(py::init(&make_rewrite))
       .def_readonly("name", &graph::Rewrite::name);
@@ -176,48 +171,62 @@ CompileTarget make_target(const std::string& npu, const std::string& system,
   return target;
 }
 
-py::tuple compile_graph(const Graph& source, const CompileTarget& target,
-                        const graph::TuningLog& log) {
-  graph::Compilation result = [&] {
-    const WithoutGil released;
-    return graph::compile(source, target.options, log);
-  }();
-  py::list operations;
-  for (const graph::PlannedOperation& planned : result.operations) {
-    operations.append(py::make_tuple<py::return_value_policy::copy>(
-        planned.node, planned.workload, planned.schedule, planned.bricks, planned.from_log));
-  }
-  return py::make_tuple(std::make_shared<driver::Model>(std::move(result.model)),
-                        std::move(result.graph), operations);
+graph::Compilation compile_graph(const Graph& source, const CompileTarget& target,
+                                 const graph::TuningLog& log) {
+  return graph::compile(source, target.options, log);
 }
 
-py::tuple tune_graph(const Graph& source, const CompileTarget& target, graph::TuningLog& log,
-                     int trials, std::uint64_t seed, std::function<void(int, int)> progress) {
+graph::TuningReport tune_graph(const Graph& source, const CompileTarget& target,
+                               graph::TuningLog& log, int trials, std::uint64_t seed,
+                               std::function<void(int, int)> progress) {
   const graph::TuneOptions options{
       .make_device = [&] { return sim::make_timed_device(target.options.npu, target.system); },
       .trials = trials,
       .seed = seed,
       .progress = std::move(progress)};
-  const graph::TuningReport report = [&] {
-    const WithoutGil released;
-    return graph::tune(source, target.options, options, log);
-  }();
-  py::list operations;
-  for (const graph::TunedOperation& tuned : report.operations) {
-    operations.append(
-        py::make_tuple(tuned.node, tuned.workload, tuned.space, tuned.trials, tuned.exhaustive));
-  }
-  return py::make_tuple(report.untuned_cycles, report.tuned_cycles, operations);
+  const WithoutGil released;
+  return graph::tune(source, target.options, options, log);
+}
+
+void bind_compiler_results(py::module_& module) {
+  using graph::Compilation;
+  using graph::PlannedOperation;
+  using graph::TunedOperation;
+  using graph::TuningReport;
+  py::class_<PlannedOperation>(module, "PlannedOperation")
+      .def_readonly("node", &PlannedOperation::node)
+      .def_readonly("workload", &PlannedOperation::workload)
+      .def_readonly("schedule", &PlannedOperation::schedule)
+      .def_readonly("bricks", &PlannedOperation::bricks)
+      .def_readonly("from_log", &PlannedOperation::from_log);
+  py::class_<Compilation>(module, "Compilation")
+      .def_property_readonly(
+          "model",
+          [](const Compilation& self) { return std::make_shared<driver::Model>(self.model); })
+      .def_readonly("graph", &Compilation::graph)
+      .def_readonly("operations", &Compilation::operations);
+  py::class_<TunedOperation>(module, "TunedOperation")
+      .def_readonly("node", &TunedOperation::node)
+      .def_readonly("workload", &TunedOperation::workload)
+      .def_readonly("space", &TunedOperation::space)
+      .def_readonly("trials", &TunedOperation::trials)
+      .def_readonly("exhaustive", &TunedOperation::exhaustive);
+  py::class_<TuningReport>(module, "TuningReport")
+      .def_readonly("untuned_cycles", &TuningReport::untuned_cycles)
+      .def_readonly("tuned_cycles", &TuningReport::tuned_cycles)
+      .def_readonly("operations", &TuningReport::operations);
 }
 
 void bind_compiler(py::module_& module) {
-  py::class_<CompileTarget>(module, "CompileTarget").def(py::init(&make_target));
+  py::class_<CompileTarget>(module, "CompileTarget")
+      .def(py::init(&make_target), py::kw_only(), py::arg("npu"), py::arg("system"),
+           py::arg("memory_mode"), py::arg("fuse"), py::arg("rewrites"));
   py::class_<graph::TuningLog>(module, "TuningLog")
       .def(py::init<>())
       .def_static("load", &graph::TuningLog::load)
       .def("save", &graph::TuningLog::save)
       .def("size", [](const graph::TuningLog& log) { return log.records().size(); });
-  module.def("compile", &compile_graph);
+  module.def("compile", &compile_graph, Unlocked());
   module.def("tune", &tune_graph);
   module.def("save_vela_raw", [](const driver::Model& model, const std::string& path) {
     driver::write_file(path, graph::to_vela_raw(model));
@@ -231,6 +240,7 @@ void bind_graphs(py::module_& module) {
   bind_node(module);
   bind_graph(module);
   bind_patterns(module);
+  bind_compiler_results(module);
   bind_compiler(module);
 }
 

@@ -30,11 +30,13 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(&translate_exception);
   module.def("version", &cli::version);
   module.def("git_revision", &cli::git_revision);
+  bind_options(module);
+  bind_results(module);
   bind_tensors(module);
   bind_commands(module);
   bind_devices(module);
   bind_models(module);
-  bind_suites(module);
+  bind_verbs(module);
   bind_graphs(module);
 }
 

@@ -1,29 +1,20 @@
 // The parts of npusim._core. It is private: the modules in ../npusim add keywords, defaults and
-// documentation, and ../npusim/_core.pyi states its types.
+// documentation, and `tools/dev stubs` writes its types to ../npusim/_core.pyi.
 #pragma once
 
-#include "tools/python/bindings/casters.h"
+#include "tools/python/bindings/structs.h"
 #include "tools/python/bindings/threads.h"
-
-namespace npusim {
-struct Finding;
-namespace driver {
-struct Model;
-}
-}  // namespace npusim
 
 namespace npusim::python {
 
-py::list findings_to_python(const std::vector<Finding>& findings);
-// Throws Error, naming the input that does not fit.
-std::vector<Array> fit_inputs(const driver::Model& model, std::vector<Array> inputs,
-                              std::vector<std::string>& notes);
-
+// A class must be bound before the functions whose signatures name it.
+void bind_options(py::module_& module);
+void bind_results(py::module_& module);
 void bind_tensors(py::module_& module);
 void bind_commands(py::module_& module);
 void bind_devices(py::module_& module);
 void bind_models(py::module_& module);
-void bind_suites(py::module_& module);
+void bind_verbs(py::module_& module);
 void bind_graphs(py::module_& module);
 
 }  // namespace npusim::python

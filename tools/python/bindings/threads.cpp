@@ -61,6 +61,11 @@ void SignalWatch::watch(Device& device) {
   device.add_observer(*observers_.emplace_back(std::make_unique<Observer>(device)));
 }
 
+void check_signals() {
+  const pybind11::gil_scoped_acquire acquire;
+  if (restore_signal_exception() || PyErr_CheckSignals() != 0) throw pybind11::error_already_set();
+}
+
 bool restore_signal_exception() {
   auto exception = std::exchange(signal_exception, std::nullopt);
   if (exception) exception->restore();

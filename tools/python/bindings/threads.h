@@ -71,6 +71,9 @@ class SignalWatch {
   std::vector<std::unique_ptr<Observer>> observers_;
 };
 
+// Throws what a signal handler has raised, or raises now. It takes the GIL if need be.
+void check_signals();
+
 // Makes the exception that a signal handler raised, if any, Python's current one.
 bool restore_signal_exception();
 

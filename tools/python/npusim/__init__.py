@@ -17,9 +17,11 @@ if TYPE_CHECKING or importlib.util.find_spec("npusim._core"):
     from . import _core, commands, graph, kernels, quality, testing
     from ._check import CaseResult, CheckResult, check
     from ._device import Device, Statistics
+    from ._diff import Diff, diff
     from ._fuzz import FuzzResult, fuzz
     from ._model import Model, Result, TensorInfo
     from ._quantizer import Quantizer
+    from ._run import run
     from ._settings import Finding, MemoryMode, Mode, Rtl, RtlReport, RtlUnit
     from ._tensor import Descriptor, Tensor
     from ._traces import Difference, Replay, TraceDiff, convert_trace, diff_traces, replay
@@ -40,9 +42,10 @@ else:
 
 
 __all__ = [
-    "CONFIGURATIONS", "CaseResult", "CheckResult", "Descriptor", "Device", "DeviceFault",
+    "CONFIGURATIONS", "CaseResult", "CheckResult", "Descriptor", "Device", "DeviceFault", "Diff",
     "Difference", "Error", "Finding", "FuzzResult", "MemoryMode", "Mode", "Model", "Quantizer",
     "Replay", "Result", "Rtl", "RtlReport", "RtlUnit", "Statistics", "Tensor", "TensorInfo",
-    "TraceDiff", "Verification", "check", "commands", "convert_trace", "diff_traces", "fuzz",
-    "git_revision", "golden", "graph", "kernels", "load", "quality", "replay", "testing", "verify",
+    "TraceDiff", "Verification", "check", "commands", "convert_trace", "diff", "diff_traces",
+    "fuzz", "git_revision", "golden", "graph", "kernels", "load", "quality", "replay", "run",
+    "testing", "verify",
 ]  # fmt: skip

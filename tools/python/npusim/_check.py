@@ -12,9 +12,7 @@ from . import _core
 from ._cluster import Progress, run_all
 from ._errors import Error
 from ._files import StrPath, existing, write_text
-from ._settings import MemoryMode, Rtl, WorkerSetup
-
-_Item = tuple[str, bytes, bytes]  # The id, the path, and a view case's line.
+from ._settings import MemoryMode, Rtl, WorkerSetup, copied, device_options, require_counts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +23,7 @@ class CaseResult:
     passed: bool
     message: str
     seconds: float = dataclasses.field(compare=False)
-    _rtl_totals: bytes = dataclasses.field(default=b"", repr=False)
+    _struct: _core.CaseResult | None = dataclasses.field(default=None, repr=False, compare=False)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -52,18 +50,18 @@ class CheckResult:
     @property
     def report(self) -> dict[str, Any]:
         """What `npusim check --report` writes."""
-        return dict(json.loads(_core.check_report(self._rows())))
+        return dict(json.loads(self._struct().report_json()))
 
     def save_report(self, path: StrPath) -> None:
         """Writes the report as JSON."""
-        write_text(path, _core.check_report(self._rows()))
+        write_text(path, self._struct().report_json())
 
     def save_junit(self, path: StrPath) -> None:
         """Writes one JUnit file."""
-        write_text(path, _core.junit(self._rows()))
+        write_text(path, self._struct().junit_xml())
 
-    def _rows(self) -> list[tuple[str, bool, str, float, bytes]]:
-        return [dataclasses.astuple(case) for case in self.cases]
+    def _struct(self) -> _core.CheckResult:
+        return _core.CheckResult(cases=[case._struct or _as_struct(case) for case in self.cases])
 
     def __bool__(self) -> bool:
         return not self.failures
@@ -86,6 +84,9 @@ def check(
     rtl: Rtl | str | None = None,
     cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
     progress: Progress | None = None,
+    threads: int = 1,
+    jobs: int = 0,
+    timeout: int = 0,
 ) -> CheckResult:
     """Runs every case below the paths with the sanitizer on, as `npusim check` does.
 
@@ -98,16 +99,32 @@ def check(
         report: A file for them as JSON.
         shard: "I/N" takes every N-th case, with I from 1 to N.
         progress: Called with the number of cases done and of all.
+        threads: Shares large operations among threads, in fast mode.
+        jobs: Worker processes to fork, in the place of an executor.
+        timeout: Seconds after which a case fails. It needs worker processes, so it forks one.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    if not listed:
-        raise Error("there is no path to look for cases in")
-    setup = WorkerSetup(mode, system, rtl, memory_mode, cycle_limit)
-    items = _core.find_cases([existing(path) for path in listed], shard)
-    work = functools.partial(_check_case, setup)
-    result = CheckResult(
-        run_all(work, items, crashed=_crashed, executor=executor, progress=progress)
+    require_counts(cycle_limit=cycle_limit, jobs=jobs, timeout=timeout)
+    options = _core.CheckOptions(
+        paths=[existing(path) for path in listed],
+        device=device_options(mode, system, rtl, threads),
+        memory_mode=memory_mode,
+        cycle_limit=cycle_limit,
+        shard=shard,
+        jobs=jobs,
+        timeout_seconds=timeout,
+        progress=progress,
     )
+    if executor is None:
+        cases = _core.check(options).cases
+    elif jobs or timeout:
+        raise Error("jobs and timeout are for npusim's own processes; an executor has its own")
+    else:
+        setup = WorkerSetup(mode, system, rtl, threads)
+        work = functools.partial(_check_item, setup, memory_mode, cycle_limit)
+        items = _core.find_items(options)
+        cases = run_all(work, items, crashed=_crashed, executor=executor, progress=progress)
+    result = CheckResult([copied(CaseResult, case, _struct=case) for case in cases])
     if junit is not None:
         result.save_junit(junit)
     if report is not None:
@@ -115,17 +132,20 @@ def check(
     return result
 
 
-def _check_case(setup: WorkerSetup, item: _Item) -> CaseResult:
-    name, path, view_case = item
-    located = os.path.join(os.fsencode(setup.folder), path)
-    passed, message, seconds, rtl_totals = _core.check_case(
-        name, located, view_case, setup.device(), setup.memory_mode, setup.cycle_limit
+def _check_item(
+    setup: WorkerSetup, memory_mode: MemoryMode | None, cycle_limit: int, item: _core.CheckItem
+) -> _core.CaseResult:
+    options = _core.CheckOptions(
+        device=setup.device(), memory_mode=memory_mode, cycle_limit=cycle_limit
     )
-    if located != path:
-        given = os.path.dirname(os.fsdecode(path))
-        message = message.replace(os.path.join(setup.folder, given), given)
-    return CaseResult(name, passed, message, seconds, rtl_totals)
+    return _core.check_item(options, item, os.fsencode(setup.folder))
 
 
-def _crashed(item: _Item) -> CaseResult:
-    return CaseResult(item[0], False, "every process that ran this case died", 0)
+def _crashed(item: _core.CheckItem) -> _core.CaseResult:
+    return _core.CaseResult(id=item.id, message="every process that ran this case died")
+
+
+def _as_struct(case: CaseResult) -> _core.CaseResult:
+    return _core.CaseResult(
+        id=case.id, passed=case.passed, message=case.message, seconds=case.seconds
+    )

@@ -19,6 +19,7 @@ from ._settings import (
     Mode,
     Rtl,
     RtlReport,
+    copied,
     device_options,
     require_counts,
     rtl_report,
@@ -73,10 +74,14 @@ class Device:
         memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
     ) -> None:
         require_counts(cycle_limit=cycle_limit, memory_limit=memory_limit)
-        options = device_options(mode, system, rtl, threads)
-        self._core = _core.TensorDevice(
-            npu, options, memory_mode, cycle_limit, memory_limit, sanitize
+        options = _core.RunOptions(
+            device=device_options(mode, system, rtl, threads),
+            memory_mode=memory_mode,
+            cycle_limit=cycle_limit,
+            memory_limit=memory_limit,
+            sanitize=sanitize,
         )
+        self._core = _core.TensorDevice(npu, options)
         self._context = self._core.make_context()
         self._mode = mode
 
@@ -187,7 +192,7 @@ class Device:
 
     def take_findings(self) -> list[Finding]:
         """Returns the sanitizer's findings, and forgets them."""
-        return [Finding(*fields) for fields in self._core.take_findings()]
+        return [copied(Finding, finding) for finding in self._core.take_findings()]
 
     def record(self, path: StrPath) -> contextlib.AbstractContextManager[None]:
         """Records all that the device does in a `with` block, for `npusim.replay`."""

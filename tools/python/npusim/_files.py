@@ -25,9 +25,9 @@ def write_text(destination: StrPath, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def path_text(path: StrPath) -> bytes:
+def path_text(path: StrPath | None) -> bytes:
     """A path as the extension takes it. Bytes keep a name that is not valid UTF-8."""
-    return os.fsencode(path)
+    return b"" if path is None else os.fsencode(path)
 
 
 def existing(path: StrPath) -> bytes:

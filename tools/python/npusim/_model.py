@@ -18,7 +18,7 @@ from ._arrays import Array, as_numpy, dtype_name, narrowed
 from ._errors import Error
 from ._files import StrPath, existing, write_text
 from ._quantizer import Quantizer, carried_by
-from ._settings import Finding, MemoryMode, Mode, Rtl, device_options, require_counts
+from ._settings import Finding, MemoryMode, Mode, Rtl, copied, device_options, require_counts
 from ._traces import recording
 
 
@@ -48,6 +48,12 @@ class Result:
     findings: list[Finding]
     notes: list[str]
     _render: Callable[[str], str]
+    _passed: bool = True
+
+    @property
+    def passed(self) -> bool:
+        """No mismatch, finding or broken budget."""
+        return self._passed
 
     @functools.cached_property
     def report(self) -> dict[str, Any]:
@@ -143,11 +149,17 @@ class Model:
         self.inputs = _tensor_infos(self._core.inputs(), None)
         self.outputs = _tensor_infos(self._core.outputs(), output_dtypes)
         require_counts(arena=arena or 0, cycle_limit=cycle_limit, memory_limit=memory_limit)
-        device = device_options(mode, system, rtl, threads, timeline=True)
-        options = _core.RunnerOptions(
-            device, npu or "", memory_mode or "", arena, cycle_limit, memory_limit, sanitize
+        options = _core.RunOptions(
+            device=device_options(mode, system, rtl, threads),
+            npu=npu or None,
+            memory_mode=memory_mode or None,
+            arena_bytes=arena,
+            cycle_limit=cycle_limit,
+            memory_limit=memory_limit,
+            sanitize=sanitize,
+            debug_db=existing(debug_db) if debug_db else b"",
         )
-        self._runner = _core.Runner(self._core, options, existing(debug_db) if debug_db else b"")
+        self._runner = _core.Runner(self._core, options)
         self._mode = mode
         self._lock = threading.Lock()
 
@@ -201,10 +213,10 @@ class Model:
             if given is not None and info.quantizer not in (None, given):
                 raise Error(f"input {index} has {given}, but the model takes {info.quantizer}")
         with self._lock:
-            report = self._runner.run(arrays)
-        arrays, cycles, findings, notes = report.fields()
-        outputs = [array.view(info.dtype) for array, info in zip(arrays, self.outputs, strict=True)]
-        return Result(outputs, cycles, [Finding(*each) for each in findings], notes, report.render)
+            result = result_of(self._runner.run(arrays))
+        typed = zip(result.outputs, self.outputs, strict=True)
+        result.outputs = [array.view(info.dtype) for array, info in typed]
+        return result
 
     def reset(self) -> None:
         """Gives the variable tensors their initial values."""
@@ -233,6 +245,24 @@ class Model:
         return f"<npusim.Model {self._core.source()!r} on {self.npu}, {self.mode} mode>"
 
 
+def result_of(struct: _core.RunResult) -> Result:
+    forms = {
+        "json": struct.report_json,
+        "html": struct.profile_html,
+        "summary": struct.summary,
+        "timeline": struct.timeline_json,
+    }
+    findings = [copied(Finding, finding) for finding in struct.findings]
+    return Result(
+        struct.outputs,
+        struct.cycles,
+        findings,
+        struct.notes,
+        lambda form: forms[form](),
+        struct.passed(),
+    )
+
+
 def unpacked(inputs: Sequence[Any]) -> list[Any]:
     """Lets f(a, b) and f([a, b]) mean the same."""
     only = inputs[0] if len(inputs) == 1 else None
@@ -241,14 +271,21 @@ def unpacked(inputs: Sequence[Any]) -> list[Any]:
     return list(inputs)
 
 
-def _tensor_infos(tensors: list[Any], dtypes: Sequence[DTypeLike] | None) -> list[TensorInfo]:
+def _tensor_infos(
+    tensors: list[_core.ModelTensor], dtypes: Sequence[DTypeLike] | None
+) -> list[TensorInfo]:
     if dtypes is not None and len(dtypes) != len(tensors):
         raise Error(f"output_dtypes must list one type for each of {len(tensors)} output(s)")
     infos = []
-    for index, (name, stated, is_known, shape, scale, zero_point) in enumerate(tensors):
+    for index, tensor in enumerate(tensors):
+        stated = tensor.type
         dtype = np.dtype(stated if dtypes is None else dtype_name(dtypes[index]))
-        if dtype != stated and (is_known or dtype.itemsize != np.dtype(stated).itemsize):
+        if dtype != stated and (
+            tensor.type_is_known or dtype.itemsize != np.dtype(stated).itemsize
+        ):
             raise Error(f"{dtype} does not fit output {index}, which is {stated}")
-        quantizer = Quantizer(scale, zero_point) if 0 < scale < np.inf else None
-        infos.append(TensorInfo(name, tuple(shape), dtype, quantizer))
+        quantizer = (
+            Quantizer(tensor.scale, tensor.zero_point) if 0 < tensor.scale < np.inf else None
+        )
+        infos.append(TensorInfo(tensor.name, tuple(tensor.shape), dtype, quantizer))
     return infos

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from typing import Any, Literal, SupportsIndex
+from typing import Literal, SupportsIndex, TypeVar
 
 from . import _core
 from ._errors import Error
@@ -11,6 +11,7 @@ from ._files import StrPath, path_text
 
 Mode = Literal["timed", "fast"]
 MemoryMode = Literal["shared-sram", "dedicated-sram", "sram-only"]
+_Record = TypeVar("_Record")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,20 +84,22 @@ class WorkerSetup:
     mode: str
     system: StrPath
     rtl: Rtl | str | None
-    memory_mode: MemoryMode | None = None
-    cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT
+    threads: int
     folder: str = dataclasses.field(default_factory=os.getcwd)
 
     def __post_init__(self) -> None:
         if isinstance(self.rtl, Rtl) and (self.rtl.waves or self.rtl.export_directory):
             raise Error("each run of a suite would overwrite the RTL's waves and exports")
-        _core.validate_suite_options(self.device(), self.memory_mode)
 
     def device(self) -> _core.DeviceOptions:
+        if os.getcwd() == self.folder:
+            return device_options(self.mode, self.system, self.rtl, self.threads)
         rtl = self.rtl if isinstance(self.rtl, Rtl) else Rtl(self.rtl or "")
         units = re.sub("(?<==)[^,]+", lambda plugin: self._located(plugin[0]), rtl.units)
         system = self._located(os.fspath(self.system))
-        return device_options(self.mode, system, dataclasses.replace(rtl, units=units))
+        return device_options(
+            self.mode, system, dataclasses.replace(rtl, units=units), self.threads
+        )
 
     def _located(self, name: str) -> str:
         """The full path if the name is that of a file, or of a section in one ("vela.ini:NAME")."""
@@ -111,16 +114,29 @@ def require_counts(**counts: int) -> None:
 
 
 def device_options(
-    mode: str, system: StrPath, rtl: Rtl | str | None, threads: int = 1, timeline: bool = False
+    mode: str, system: StrPath, rtl: Rtl | str | None, threads: int = 1
 ) -> _core.DeviceOptions:
     rtl = rtl if isinstance(rtl, Rtl) else Rtl(rtl or "")
-    files = map(path_text, (rtl.waves, rtl.mismatch_waves, rtl.export_directory))
-    units = _core.RtlOptions(rtl.units, rtl.seed, rtl.stall_percent, rtl.stop_at_mismatch, *files)
-    return _core.DeviceOptions(mode, path_text(system), units, threads, timeline)
+    units = _core.RtlOptions(
+        units=rtl.units,
+        seed=rtl.seed,
+        stall_percent=rtl.stall_percent,
+        stop_at_mismatch=rtl.stop_at_mismatch,
+        waves=path_text(rtl.waves),
+        mismatch_waves=path_text(rtl.mismatch_waves),
+        export_directory=path_text(rtl.export_directory),
+    )
+    return _core.DeviceOptions(mode=mode, system=path_text(system), rtl=units, threads=threads)
 
 
-def rtl_report(fields: tuple[dict[str, Any], str | None] | None) -> RtlReport | None:
-    if fields is None:
+def copied(cls: type[_Record], struct: object, **given: object) -> _Record:
+    """A dataclass with the struct's fields of the same names, apart from those that are given."""
+    names = [field.name for field in dataclasses.fields(cls) if field.name not in given]  # type: ignore[arg-type]
+    return cls(**{name: getattr(struct, name) for name in names}, **given)
+
+
+def rtl_report(report: _core.RtlReport | None) -> RtlReport | None:
+    if report is None:
         return None
-    units, mismatch = fields
-    return RtlReport({name: RtlUnit(*unit) for name, unit in units.items()}, mismatch)
+    units = {unit.name: copied(RtlUnit, unit) for unit in report.units}
+    return RtlReport(units, report.mismatch.message() if report.mismatch else None)

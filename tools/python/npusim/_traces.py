@@ -2,13 +2,23 @@
 
 import contextlib
 import dataclasses
+import json
 from collections.abc import Iterator
 from typing import Any, Literal
 
 from . import _core
 from ._errors import DeviceFault, Error
 from ._files import StrPath, existing, path_text
-from ._settings import Mode, Rtl, RtlReport, device_options, rtl_report
+from ._settings import (
+    Finding,
+    Mode,
+    Rtl,
+    RtlReport,
+    copied,
+    device_options,
+    require_counts,
+    rtl_report,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +36,10 @@ class Difference:
 
 @dataclasses.dataclass(frozen=True)
 class Replay:
-    """What a replay compared. Cycles inform, and never fail it; fast mode has none."""
+    """What a replay compared. Cycles inform, and never fail it; fast mode has none.
+
+    `report` is what `npusim replay --report` writes.
+    """
 
     difference: Difference | None
     rtl: RtlReport | None
@@ -36,11 +49,15 @@ class Replay:
     bytes_compared: int
     recorded_cycles: int | None
     cycles: int | None
+    findings: list[Finding] = dataclasses.field(default_factory=list, hash=False)
+    report: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
     @property
     def ok(self) -> bool:
         """Whether the device repeated the trace."""
-        return self.difference is None and not (self.rtl and self.rtl.mismatch)
+        return (
+            self.difference is None and not self.findings and not (self.rtl and self.rtl.mismatch)
+        )
 
     def __bool__(self) -> bool:
         return self.ok
@@ -69,17 +86,49 @@ def replay(
     system: StrPath = "",
     rtl: Rtl | str | None = None,
     cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
+    threads: int = 1,
+    sanitize: bool = False,
+    memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
+    record: StrPath | None = None,
+    report: StrPath | None = None,
 ) -> Replay:
-    """Drives a new device from a trace, and stops at the first operation that differs."""
-    options = device_options(mode, system, rtl)
-    difference, units, *counts = _core.replay(existing(path), options, cycle_limit)
-    return Replay(_difference(difference), rtl_report(units), *counts)
+    """Drives a new device from a trace, and stops at the first operation that differs.
+
+    Args:
+        record: A file for a trace of the replay, with this device's results.
+        report: A file for the result as JSON.
+    """
+    require_counts(cycle_limit=cycle_limit, memory_limit=memory_limit)
+    options = _core.ReplayOptions(
+        trace=existing(path),
+        device=device_options(mode, system, rtl, threads),
+        sanitize=sanitize,
+        cycle_limit=cycle_limit,
+        memory_limit=memory_limit,
+        record=path_text(record),
+        report=path_text(report),
+    )
+    result = _core.replay(options)
+    return copied(
+        Replay,
+        result.compared,
+        difference=_difference(result.compared.difference),
+        rtl=rtl_report(result.rtl),
+        findings=[copied(Finding, finding) for finding in result.findings],
+        report=json.loads(result.report_json()),
+    )
 
 
 def diff_traces(a: StrPath, b: StrPath) -> TraceDiff:
     """Compares what two traces load and compute."""
-    computed, loaded, *counts = _core.diff_traces(existing(a), existing(b))
-    return TraceDiff(_difference(computed), _difference(loaded), *counts)
+    found = _core.diff_traces(existing(a), existing(b))
+    return copied(
+        TraceDiff,
+        found,
+        difference=_difference(found.difference),
+        input_difference=_difference(found.input_difference),
+        equal_operations=found.operations,
+    )
 
 
 def convert_trace(source: StrPath, destination: StrPath, form: Literal["binary", "text"]) -> None:
@@ -110,5 +159,5 @@ def recording(
             del recorder
 
 
-def _difference(fields: tuple[int, int, int | None, str] | None) -> Difference | None:
-    return None if fields is None else Difference(*fields)
+def _difference(found: _core.Difference | None) -> Difference | None:
+    return None if found is None else copied(Difference, found)

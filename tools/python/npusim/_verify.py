@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -13,10 +14,11 @@ from ._model import unpacked
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Verification:
-    """What `npusim verify` prints, and its report. True if every layer matched."""
+    """What `npusim verify` prints, its report, and what it assumed. True if every layer matched."""
 
     message: str
     report: dict[str, Any]
+    notes: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def first_mismatch(self) -> dict[str, Any] | None:
@@ -34,21 +36,33 @@ class Verification:
 def verify(
     source: StrPath,
     compiled: StrPath,
-    *inputs: ArrayLike,
+    *inputs: ArrayLike | StrPath,
     seed: int = 1,
     debug_db: StrPath | None = None,
     dump: StrPath | None = None,
     cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
+    report: StrPath | None = None,
 ) -> Verification:
     """Runs an uncompiled .tflite on the reference and its compiled form on the NPU, layer by layer.
 
     Args:
-        inputs: In the model's order. The default is random ones, from `seed`.
+        inputs: Arrays or files, in the model's order. The default is random ones, from `seed`.
         debug_db: Vela's debug database.
         dump: A folder for every layer of both sides, as .npy files.
+        report: A file for the result as JSON.
     """
-    files = existing(debug_db) if debug_db else b"", path_text(dump or "")
-    message, report = _core.verify(
-        existing(source), existing(compiled), unpacked(inputs), seed, *files, cycle_limit
+    given = unpacked(inputs)
+    options = _core.VerifyOptions(
+        source=existing(source),
+        compiled=existing(compiled),
+        inputs=[existing(each) for each in given if isinstance(each, str | os.PathLike)],
+        input_arrays=[each for each in given if not isinstance(each, str | os.PathLike)],
+        seed=seed,
+        debug_db=existing(debug_db) if debug_db else b"",
+        cycle_limit=cycle_limit,
+        dump=path_text(dump),
+        report=path_text(report),
     )
-    return Verification(message.rstrip(), json.loads(report))
+    result = _core.verify(options)
+    notes = [*result.input_notes, *result.notes]
+    return Verification(result.summary().rstrip(), json.loads(result.report_json()), notes)

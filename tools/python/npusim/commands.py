@@ -82,7 +82,8 @@ class CommandBuilder:
 
 def scale_of(factor: float) -> tuple[int, int]:
     """The (multiplier, shift) that TFLite derives for a factor: multiplier / 2**shift."""
-    return _core.scale_of(factor)
+    multiplier, shift = _core.scale_of(factor)
+    return multiplier, shift
 
 
 def assemble(listing: str) -> Array:

@@ -219,9 +219,11 @@ def _require(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"npusim.golden needs {error.name}; run: pip install 'npusim[golden]'", name=error.name
-        ) from error
+        advice = "run: pip install 'npusim[golden]'"
+        if sys.version_info >= (3, 13) and error.name == "ai_edge_litert":
+            advice = "the release that rounds as Vela does, 1.2, needs Python 3.12 or older"
+        message = f"npusim.golden needs {error.name}; {advice}"
+        raise ModuleNotFoundError(message, name=error.name) from error
 
 
 def _model_bytes(source: StrPath | bytes) -> bytes:

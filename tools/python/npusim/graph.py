@@ -20,7 +20,7 @@ from ._core import Call, Node, Schedule
 from ._files import StrPath, existing, path_text
 from ._model import Model
 from ._quantizer import Quantizer
-from ._settings import MemoryMode, Mode
+from ._settings import MemoryMode, Mode, copied
 from ._tensor import Ints, Tensor, core_of, int_list
 
 __all__ = [
@@ -120,11 +120,15 @@ class Graph:
             mode: In which the compiled model runs.
         """
         cores = [rewrite._core for rewrite in rewrites]
-        target = _core.CompileTarget(npu, path_text(system), memory_mode, fuse, cores)
+        target = _core.CompileTarget(
+            npu=npu, system=path_text(system), memory_mode=memory_mode, fuse=fuse, rewrites=cores
+        )
         schedules = _core.TuningLog() if log is None else log._core
-        core, graph, operations = _core.compile(self._core, target, schedules)
-        model = Model(core, mode=mode, system=system, memory_mode=memory_mode)
-        return Compilation(model, Graph(graph), [PlannedOperation(*each) for each in operations])
+        made = _core.compile(self._core, target, schedules)
+        model = Model(made.model, mode=mode, system=system, memory_mode=memory_mode)
+        return Compilation(
+            model, Graph(made.graph), [copied(PlannedOperation, each) for each in made.operations]
+        )
 
     def tune(
         self,
@@ -152,9 +156,15 @@ class Graph:
                 progress(done, total)
 
         cores = [rewrite._core for rewrite in rewrites]
-        target = _core.CompileTarget(npu, path_text(system), memory_mode, fuse, cores)
-        before, after, tuned = _core.tune(self._core, target, log._core, trials, seed, on_trial)
-        return TuningReport(before, after, [TunedOperation(*each) for each in tuned])
+        target = _core.CompileTarget(
+            npu=npu, system=path_text(system), memory_mode=memory_mode, fuse=fuse, rewrites=cores
+        )
+        tuned = _core.tune(self._core, target, log._core, trials, seed, on_trial)
+        return copied(
+            TuningReport,
+            tuned,
+            operations=[copied(TunedOperation, each) for each in tuned.operations],
+        )
 
 
 def capture(function: Callable[..., Tensor | Sequence[Tensor]], *inputs: Tensor) -> Graph:
@@ -228,8 +238,8 @@ class Pattern:
 
     def match(self, graph: Graph, root: int) -> Match | None:
         """The match at one node, if there is one."""
-        fields = self._core.match(graph._core, root)
-        return None if fields is None else Match(*fields)
+        found = self._core.match(graph._core, root)
+        return None if found is None else copied(Match, found)
 
     def find_all(self, graph: Graph) -> list[Match]:
         """Every match, in the order of the roots."""

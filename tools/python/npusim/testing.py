@@ -1,7 +1,7 @@
 """Assertions for tests. The `npu` and `npu_device` fixtures are in npusim.pytest_plugin."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _core
 from ._arrays import as_numpy
@@ -10,6 +10,11 @@ from ._model import Result
 from ._quantizer import carried_by
 
 __all__ = ["assert_bit_exact", "assert_cycles_within"]
+
+
+class _Problem(NamedTuple):
+    text: str
+    in_values: bool = False
 
 
 def assert_bit_exact(actual: Any, expected: Any) -> None:
@@ -25,12 +30,12 @@ def assert_bit_exact(actual: Any, expected: Any) -> None:
     __tracebackhide__ = True
     if isinstance(actual, Result):
         problems = _output_problems(actual.outputs, expected)
-        if any(" values differ" in problem for problem in problems):
-            problems.append(_core.ORACLE_HINT)
+        if any(problem.in_values for problem in problems):
+            problems.append(_Problem(_core.ORACLE_HINT))
     else:
         problems = _problems(actual, expected)
     if problems:
-        raise AssertionError("\n".join(problems))
+        raise AssertionError("\n".join(problem.text for problem in problems))
 
 
 def assert_cycles_within(result: Result, budget: int) -> None:
@@ -46,29 +51,35 @@ def assert_cycles_within(result: Result, budget: int) -> None:
     raise AssertionError("\n".join([f"{headline}; the costliest operations:", *lines]))
 
 
-def _output_problems(outputs: Sequence[Any], expected: Any) -> list[str]:
+def _output_problems(outputs: Sequence[Any], expected: Any) -> list[_Problem]:
     if isinstance(expected, Result):
         expected = expected.outputs
     elif not (isinstance(expected, list | tuple) and all(hasattr(e, "shape") for e in expected)):
         expected = [expected]
     if len(outputs) != len(expected):
-        return [f"the model has {len(outputs)} output(s), but {len(expected)} were expected"]
+        return [
+            _Problem(f"the model has {len(outputs)} output(s), but {len(expected)} were expected")
+        ]
     pairs = enumerate(zip(outputs, expected, strict=True))
-    return [f"output {index}: {problem}" for index, pair in pairs for problem in _problems(*pair)]
+    return [
+        problem._replace(text=f"output {index}: {problem.text}")
+        for index, pair in pairs
+        for problem in _problems(*pair)
+    ]
 
 
-def _problems(actual: Any, expected: Any) -> list[str]:
+def _problems(actual: Any, expected: Any) -> list[_Problem]:
     problems = []
     quantizers = carried_by(expected), carried_by(actual)
     if None not in quantizers and quantizers[0] != quantizers[1]:
-        problems.append("expected {}, got {}".format(*quantizers))
+        problems.append(_Problem("expected {}, got {}".format(*quantizers)))
     actual = as_numpy(actual)
     if not hasattr(expected, "dtype"):
         # Python's numbers have no type of their own, so they take the array's if it holds them.
         typed = as_numpy(expected).astype(actual.dtype)
         expected = typed if (typed == as_numpy(expected)).all() else expected
     try:
-        mismatch = _core.explain_mismatch(expected, actual)
+        mismatch = _core.compare(expected, actual)
     except Error as error:
-        mismatch = str(error)
-    return [*problems, mismatch] if mismatch else problems
+        return [*problems, _Problem(str(error))]
+    return [*problems, _Problem(mismatch.message(), in_values=True)] if mismatch else problems

@@ -112,11 +112,12 @@ def test_an_outside_cmake_project(root, build_dir, demo, tmp_path):
     )
     (tmp_path / "headers.cpp").write_text("".join(f"#include <{path}>\n" for path in headers))
     text = lists.text + "add_library(headers OBJECT headers.cpp)\n"
-    text += "target_link_libraries(headers npusim::sim)\n"
+    text += "target_link_libraries(headers npusim::conformance)\n"
+    text += f"add_subdirectory({root}/examples/check_models check_models)\n"
     for name, source in others.items():
         (tmp_path / f"{name}.cpp").write_text(source)
         text += f"add_executable({name} {name}.cpp)\n"
-        text += f"target_link_libraries({name} npusim::driver npusim::sim npusim::traces)\n"
+        text += f"target_link_libraries({name} npusim::conformance)\n"
     (tmp_path / "CMakeLists.txt").write_text(text)
     run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "build")
@@ -124,6 +125,8 @@ def test_an_outside_cmake_project(root, build_dir, demo, tmp_path):
     (tmp_path / "conformance").symlink_to(root / "conformance")
     for name in others:
         run(f"build/{name}")
+    case = "conformance/golden/cases/mixed/transpose"
+    assert "with 1 CPU operator(s): exact" in run("build/check_models/check_models", case)
 
 
 def test_the_debian_package(build_dir, demo, tmp_path):

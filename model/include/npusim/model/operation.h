@@ -77,11 +77,44 @@ enum class OpKind {
 };
 // clang-format on
 
-constexpr bool has_weights(OpKind kind) { return kind <= OpKind::Depthwise; }
-constexpr bool is_elementwise(OpKind kind) { return kind >= OpKind::Mul; }
-constexpr bool is_pool(OpKind kind) { return !has_weights(kind) && !is_elementwise(kind); }
-constexpr bool is_binary(OpKind kind) {
-  return is_elementwise(kind) && (kind < OpKind::LeakyRelu || kind > OpKind::Clz);
+namespace detail {
+
+enum class OpClass { Weighted, Pool, Unary, Binary };
+
+constexpr OpClass class_of(OpKind kind) {
+  switch (kind) {
+    case OpKind::Conv:
+    case OpKind::Depthwise:
+      return OpClass::Weighted;
+    case OpKind::MaxPool:
+    case OpKind::AveragePool:
+    case OpKind::ReduceSum:
+      return OpClass::Pool;
+    case OpKind::LeakyRelu:
+    case OpKind::Abs:
+    case OpKind::Clz:
+      return OpClass::Unary;
+    case OpKind::Mul:
+    case OpKind::Add:
+    case OpKind::Sub:
+    case OpKind::Min:
+    case OpKind::Max:
+    case OpKind::Shr:
+    case OpKind::Shl:
+      break;
+  }
+  return OpClass::Binary;
+}
+
+}  // namespace detail
+
+constexpr bool has_weights(OpKind kind) {
+  return detail::class_of(kind) == detail::OpClass::Weighted;
+}
+constexpr bool is_pool(OpKind kind) { return detail::class_of(kind) == detail::OpClass::Pool; }
+constexpr bool is_binary(OpKind kind) { return detail::class_of(kind) == detail::OpClass::Binary; }
+constexpr bool is_elementwise(OpKind kind) {
+  return is_binary(kind) || detail::class_of(kind) == detail::OpClass::Unary;
 }
 // Whether each output reads every input channel.
 constexpr bool reduces_depth(OpKind kind) {

@@ -1,0 +1,208 @@
+#include "conformance/run/data_run.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <deque>
+#include <filesystem>
+
+#include "conformance/tensors/tensor_fit.h"
+#include "conformance/tensors/tensor_source.h"
+#include "driver/formats/npy.h"
+#include "model/base/errors.h"
+#include "model/base/pending_file.h"
+
+namespace npusim::conformance {
+namespace {
+
+using TensorSources = std::vector<std::unique_ptr<TensorSource>>;
+
+class DataRun {
+ public:
+  DataRun(Runner& runner, const RunOptions& options)
+      : runner_(runner), model_(runner.model()), options_(options) {
+    if (options.repeat < 1) throw Error(option("repeat") + " must be at least 1");
+    open_inputs();
+    if (!options.expected.empty()) {
+      expected_sources_ = open(options.expected, model_.outputs, option("expect") + " file");
+    }
+    count_samples();
+    load_sample(0);
+    choose_output_types();
+    if (!options.output_directory.empty()) open_output_files();
+  }
+
+  RunResult run(const Progress& progress) {
+    try {
+      for (int repeat = 0; repeat < options_.repeat; ++repeat) {
+        // Every repeat is compared, until one has shown the mismatches.
+        comparing_ = result_.compared && result_.mismatched_samples == 0;
+        result_.host_seconds.push_back(0);
+        for (std::int64_t sample = 0; sample < result_.samples; ++sample) {
+          run_sample(sample);
+          if (repeat == 0) append_outputs();
+          if (progress)
+            progress(repeat * result_.samples + sample + 1, options_.repeat * result_.samples);
+        }
+      }
+      for (PendingFile& file : output_files_) file.commit();
+    } catch (const DeviceFault& fault) {
+      result_.fault = fault.fault();
+      if (result_.is_data_set) result_.faulted_sample = input_sources_[0]->name(loaded_sample_);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  TensorSources open(const std::vector<std::string>& paths, const std::vector<int>& tensors,
+                     std::string_view what) const {
+    check_tensor_count(model_, tensors, paths.size(), what);
+    TensorSources sources;
+    for (std::size_t i = 0; i < paths.size(); ++i) {
+      sources.push_back(TensorSource::open(paths[i], model_.tensors[tensors[i]]));
+    }
+    return sources;
+  }
+
+  void open_inputs() {
+    if (!options_.inputs.empty() || model_.inputs.empty()) {
+      input_sources_ = open(options_.inputs, model_.inputs, option("input") + " file");
+      return;
+    }
+    result_.notes.push_back(fmt::format("no {} was given, so the inputs are random, from seed {}",
+                                        option("input"), options_.seed));
+    for (Array& input : random_inputs(model_, options_.seed)) {
+      input_sources_.push_back(TensorSource::of(std::move(input), "the random input"));
+    }
+  }
+
+  void count_samples() {
+    result_.compared = !expected_sources_.empty();
+    const TensorSource* first = input_sources_.empty() ? nullptr : input_sources_[0].get();
+    result_.samples = first == nullptr ? 1 : first->size();
+    for (const auto& [sources, paths] : {std::pair(&input_sources_, &options_.inputs),
+                                         std::pair(&expected_sources_, &options_.expected)}) {
+      for (std::size_t i = 0; i < paths->size(); ++i) {
+        const TensorSource& source = *(*sources)[i];
+        if (source.size() != result_.samples) {
+          throw Error(fmt::format("{}: its shape gives {} sample(s), but the first input has {}",
+                                  (*paths)[i], source.size(), result_.samples));
+        }
+        result_.is_data_set = result_.is_data_set || (first != nullptr && source.is_data_set());
+      }
+    }
+  }
+
+  void load_sample(std::int64_t sample) {
+    if (sample == loaded_sample_) return;
+    loaded_sample_ = sample;
+    inputs_.clear();
+    expected_.clear();
+    for (const auto& source : input_sources_) {
+      const driver::ModelTensor& tensor = model_.tensors[model_.inputs[inputs_.size()]];
+      Array array = source->read(sample);
+      inputs_.push_back(with_context(source->name(sample), [&] {
+        return fit_input(std::move(array), tensor, result_.notes);
+      }));
+    }
+    for (const auto& source : expected_sources_) {
+      const std::size_t i = expected_.size();
+      Array array = source->read(sample);
+      expected_.push_back(with_context(source->name(sample), [&] {
+        return fit_expected(std::move(array), outputs_.empty() ? output_tensor(i) : outputs_[i]);
+      }));
+    }
+  }
+
+  // With the type that the options give it.
+  driver::ModelTensor output_tensor(std::size_t output) const {
+    driver::ModelTensor tensor = model_.tensors[model_.outputs[output]];
+    const std::vector<DataType>& types = options_.output_types;
+    if (types.empty()) return tensor;
+    if (types.size() > 1)
+      check_tensor_count(model_, model_.outputs, types.size(), option("output_type"));
+    const DataType type = types[types.size() > 1 ? output : 0];
+    if (tensor.type_is_known ? type != tensor.type
+                             : element_bytes(type) != element_bytes(tensor.type)) {
+      throw Error(fmt::format("{} does not fit output {}, which is {}",
+                              option("output_type", to_string(type)), output,
+                              to_string(tensor.type)));
+    }
+    tensor.type = type;
+    tensor.type_is_known = true;
+    return tensor;
+  }
+
+  void choose_output_types() {
+    for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
+      outputs_.push_back(output_tensor(i));
+      if (result_.compared) outputs_[i].type = expected_[i].type;
+      outputs_[i].type_is_known = true;
+    }
+  }
+
+  void open_output_files() {
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      Shape shape = outputs_[i].shape;
+      if (result_.is_data_set) {
+        if (!shape.empty() && shape.front() == 1) shape.erase(shape.begin());
+        shape.insert(shape.begin(), result_.samples);
+      }
+      output_files_.emplace_back(output_file(options_, i))
+          .write(driver::npy_header_bytes(outputs_[i].type, shape));
+    }
+  }
+
+  void run_sample(std::int64_t sample) {
+    load_sample(sample);
+    if (sample == 0 || !options_.keep_state) runner_.reset();
+    const auto start = std::chrono::steady_clock::now();
+    result_.outputs = runner_.run(inputs_);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    result_.host_seconds.back() += elapsed.count();
+
+    bool mismatched = false;
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      result_.outputs[i].type = outputs_[i].type;
+      if (!comparing_) continue;
+      auto mismatch = compare(expected_[i], result_.outputs[i]);
+      mismatched = mismatched || mismatch;
+      if (mismatch && result_.mismatches.size() < RunResult::kMaxMismatches) {
+        result_.mismatches.push_back(
+            {sample, expected_sources_[i]->name(sample), i, std::move(*mismatch)});
+      }
+    }
+    result_.mismatched_samples += mismatched ? 1 : 0;
+  }
+
+  void append_outputs() {
+    for (std::size_t i = 0; i < output_files_.size(); ++i) {
+      output_files_[i].write(result_.outputs[i].bytes);
+    }
+  }
+
+  Runner& runner_;
+  const driver::Model& model_;
+  const RunOptions& options_;
+  TensorSources input_sources_;
+  TensorSources expected_sources_;
+  std::vector<driver::ModelTensor> outputs_;  // with their final types
+  std::deque<PendingFile> output_files_;
+  std::int64_t loaded_sample_ = -1;
+  std::vector<Array> inputs_;
+  std::vector<Array> expected_;
+  bool comparing_ = false;
+  RunResult result_;
+};
+
+}  // namespace
+
+std::string output_file(const RunOptions& options, std::size_t output) {
+  return std::filesystem::path(options.output_directory) / fmt::format("output{}.npy", output);
+}
+
+RunResult run_data(Runner& runner, const RunOptions& options) {
+  return DataRun(runner, options).run(options.progress);
+}
+
+}  // namespace npusim::conformance

@@ -1,0 +1,147 @@
+#include "conformance/run/run_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "conformance/sources/tflite/debug_database.h"
+#include "driver/formats/region_use.h"
+
+namespace npusim::conformance {
+namespace {
+
+std::vector<std::uint32_t> costliest_offsets(const Profile& profile) {
+  std::vector<std::pair<std::int64_t, std::uint32_t>> ranked;
+  for (const OperationProfile& op : profile.operations) {
+    if (op.kind != "dma") ranked.emplace_back(-static_cast<std::int64_t>(op.cycles), op.offset);
+  }
+  std::ranges::sort(ranked);
+  std::vector<std::uint32_t> offsets(std::min(ranked.size(), kCostliestOperations));
+  for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] = ranked[i].second;
+  return offsets;
+}
+
+void add_to_total(Profile& total, const Profile& stream) {
+  total.active_cycles += stream.active_cycles;
+  total.clock_mhz = stream.clock_mhz;
+  total.peak_bytes_per_cycle = stream.peak_bytes_per_cycle;
+  for (std::size_t port = 0; port < total.ports.size(); ++port) {
+    total.ports[port].read_beats += stream.ports[port].read_beats;
+    total.ports[port].write_beats += stream.ports[port].write_beats;
+    total.ports[port].read_bytes += stream.ports[port].read_bytes;
+    total.ports[port].write_bytes += stream.ports[port].write_bytes;
+  }
+  for (std::size_t unit = 0; unit < kUnitCount; ++unit) {
+    total.busy_cycles[unit] += stream.busy_cycles[unit];
+  }
+}
+
+// `rows` maps the stream's offsets to the report's operations.
+void add_stream_profile(RunResult& report, const Profile& profile,
+                        const std::map<std::uint32_t, int>& rows) {
+  const std::uint64_t start = report.total->active_cycles;
+  for (OperationProfile operation : profile.operations) {
+    operation.start += start;
+    operation.end += start;
+    report.macs += operation.macs;
+    report.kernel_operations += operation.kind == "dma" ? 0 : 1;
+    const auto row = rows.find(operation.offset);
+    if (row != rows.end()) report.operations[row->second].profile = operation;
+  }
+  for (const BusyInterval& interval : profile.timeline) {
+    const auto row = rows.find(interval.offset);
+    report.timeline.push_back({interval.unit, row == rows.end() ? -1 : row->second,
+                               start + interval.start, start + interval.end});
+  }
+  add_to_total(*report.total, profile);
+}
+
+void add_stream(RunResult& report, const driver::Model& model, int stream, const Profile* profile,
+                ListedOperations listed) {
+  const bool all = listed == ListedOperations::All;
+  if (!all && profile == nullptr) return;
+  const auto costliest = all ? std::vector<std::uint32_t>() : costliest_offsets(*profile);
+  std::map<std::uint32_t, int> rows;
+  driver::for_each_operation(model, stream, [&](const Command& command) {
+    if (!all && std::ranges::count(costliest, offset_of(command)) == 0) return;
+    rows[offset_of(command)] = static_cast<int>(report.operations.size());
+    report.operations.push_back({stream, command});
+  });
+  if (profile != nullptr) add_stream_profile(report, *profile, rows);
+}
+
+void name_operations(std::vector<OperationRow>& rows, const DebugDatabase& database) {
+  for (OperationRow& row : rows) {
+    const SourceLayer* layer = database.layer_at(row.stream, offset_of(row.command));
+    if (layer != nullptr) row.name = fmt::format("{} #{}", layer->kind, layer->operator_index);
+  }
+}
+
+std::string extent_text(const Shape3& shape) {
+  return fmt::format("{}x{}x{}", shape.height, shape.width, shape.depth);
+}
+
+}  // namespace
+
+std::string OperationRow::geometry() const {
+  if (const auto* dma = std::get_if<DmaOperation>(&command)) {
+    return fmt::format("{} bytes", dma->total_bytes());
+  }
+  const auto& op = std::get<KernelOperation>(command);
+  if (is_elementwise(op.kind)) return extent_text(op.ofm.shape);
+  const Window& window = op.window;
+  std::string text = fmt::format("{} -> {}, {}x{}", extent_text(op.ifm.shape),
+                                 extent_text(op.ofm.shape), window.taps_y(), window.taps_x());
+  if (window.stride_y != window.stride_x)
+    return text + fmt::format("/{}x{}", window.stride_y, window.stride_x);
+  return window.stride_y == 1 ? text : text + fmt::format("/{}", window.stride_y);
+}
+
+double RunResult::mac_use() const {
+  if (!total || total->active_cycles == 0) return 0;
+  return static_cast<double>(macs) / static_cast<double>(total->active_cycles) / config.macs;
+}
+
+bool RunResult::over_budget() const {
+  return total && max_active_cycles && total->active_cycles > *max_active_cycles;
+}
+
+bool RunResult::passed() const {
+  return mismatched_samples == 0 && !fault && findings.empty() && !over_budget() &&
+         !(rtl && rtl->mismatch);
+}
+
+std::string RunResult::fault_message() const {
+  std::string where = model;
+  if (!faulted_sample.empty()) where += fmt::format(" on {}", faulted_sample);
+  if (streams > 1) where += fmt::format(", stream {}", faulted_stream);
+  return fmt::format("{}: {}", where, fault->message());
+}
+
+void describe_run(const Runner& runner, ListedOperations listed, RunResult& report) {
+  const driver::Model& model = runner.model();
+  report.model = model.source;
+  report.config = runner.config();
+  report.mode = runner.choice().mode();
+  report.memory_mode = runner.memory_mode();
+  report.streams = static_cast<int>(model.streams.size());
+  report.cpu_operators = static_cast<int>(model.steps.size() - model.streams.size());
+  for (const int index : model.outputs) report.output_names.push_back(model.tensors[index].name);
+  report.notes.insert(report.notes.begin(), model.notes.begin(), model.notes.end());
+  report.faulted_stream = runner.last_stream();
+  report.sanitized = runner.sanitized();
+  report.findings = runner.findings();
+  report.rtl = runner.choice().rtl_report();
+  if (report.mode == Mode::Timed) {
+    report.system = runner.choice().system(report.config).name;
+    if (!report.fault) report.total.emplace();
+  }
+  for (int stream = 0; stream < report.streams; ++stream) {
+    const bool timed = report.total && stream < std::ssize(runner.profiles());
+    add_stream(report, model, stream, timed ? &runner.profiles()[stream] : nullptr, listed);
+  }
+  if (runner.database()) name_operations(report.operations, *runner.database());
+}
+
+}  // namespace npusim::conformance

@@ -1,0 +1,51 @@
+#include "conformance/run/runner.h"
+
+#include "conformance/sources/tflite/host_executor.h"
+
+namespace npusim::conformance {
+
+Runner::Runner(std::shared_ptr<const driver::Model> model, const RunOptions& options, bool timeline)
+    : model_(std::move(model)),
+      choice_(options.device, options.npu.value_or(model_->config), timeline),
+      bench_(choice_.make(options.npu.value_or(model_->config)),
+             {.sanitize = options.sanitize,
+              .record = options.record,
+              .memory_limit = options.memory_limit}),
+      memory_mode_(options.memory_mode.value_or(default_memory_mode(config()))),
+      sanitized_(options.sanitize) {
+  const auto before_step = [this](int step) {
+    if (model_->steps[step].unit == driver::Step::Unit::Npu)
+      last_stream_ = model_->steps[step].index;
+  };
+  const auto after_step = [this](int step) {
+    if (model_->steps[step].unit != driver::Step::Unit::Npu) return;
+    if (const Profile* profile = device().profile()) profiles_.push_back(*profile);
+  };
+  session_.emplace(*model_, device(),
+                   driver::SessionOptions{.host = make_host_executor(),
+                                          .memory_mode = memory_mode_,
+                                          .arena_bytes = options.arena_bytes,
+                                          .cycle_limit = options.cycle_limit,
+                                          .poison_scratch = options.sanitize,
+                                          .before_step = before_step,
+                                          .after_step = after_step});
+  if (!options.debug_db.empty()) database_ = DebugDatabase::load(options.debug_db, *model_);
+}
+
+std::vector<Array> Runner::run(std::span<const Array> inputs) {
+  profiles_.clear();
+  return session_->run(inputs);
+}
+
+void Runner::finish() {
+  bench_.finish();
+  choice_.close_rtl();
+}
+
+std::vector<Finding> Runner::findings() const {
+  std::vector<Finding> findings = bench_.findings();
+  for (Finding& finding : findings) finding.stream %= static_cast<int>(model_->streams.size());
+  return findings;
+}
+
+}  // namespace npusim::conformance

@@ -1,0 +1,59 @@
+// A model on its device, with whatever watches it. `npusim run` and the Python package share it.
+#pragma once
+
+#include <npusim/conformance/run.h>
+#include <npusim/driver/session.h>
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "conformance/bench/bench.h"
+#include "conformance/bench/device_choice.h"
+#include "conformance/sources/tflite/debug_database.h"
+
+namespace npusim::conformance {
+
+class Runner {
+ public:
+  // Takes the options that describe the device and the session. Throws Error.
+  Runner(std::shared_ptr<const driver::Model> model, const RunOptions& options,
+         bool timeline = false);
+
+  // One inference, on inputs from fit_input(). Throws Error or DeviceFault.
+  std::vector<Array> run(std::span<const Array> inputs);
+  // Gives the variable tensors their initial values.
+  void reset() { session_->reset(); }
+  // Completes the trace and the RTL's waves. Call it after a fault too.
+  void finish();
+
+  const driver::Model& model() const { return *model_; }
+  Device& device() { return bench_.device(); }
+  const NpuConfig& config() const { return bench_.device().config(); }
+  const DeviceChoice& choice() const { return choice_; }
+  MemoryMode memory_mode() const { return memory_mode_; }
+  bool sanitized() const { return sanitized_; }
+  const std::optional<DebugDatabase>& database() const { return database_; }
+
+  // Of the last inference, one for each stream that ended. Empty in fast mode.
+  const std::vector<Profile>& profiles() const { return profiles_; }
+  // The index of the stream that ran last, and so of the one that faulted.
+  int last_stream() const { return last_stream_; }
+  // Of all inferences so far. Their `stream` is an index into the model's streams.
+  std::vector<Finding> findings() const;
+
+ private:
+  std::shared_ptr<const driver::Model> model_;
+  DeviceChoice choice_;
+  Bench bench_;
+  MemoryMode memory_mode_;
+  bool sanitized_;
+  std::optional<DebugDatabase> database_;
+  std::optional<driver::Session> session_;
+  std::vector<Profile> profiles_;
+  int last_stream_ = 0;
+};
+
+}  // namespace npusim::conformance

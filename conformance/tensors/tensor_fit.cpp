@@ -1,0 +1,178 @@
+#include "conformance/tensors/tensor_fit.h"
+
+#include <fmt/format.h>
+#include <npusim/driver/files.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "driver/formats/file_kind.h"
+#include "model/base/errors.h"
+#include "model/base/files.h"
+#include "model/base/shapes.h"
+
+namespace npusim::conformance {
+namespace {
+
+void fit_tensor_shape(Array& array, const driver::ModelTensor& tensor) {
+  const Shape given = squeezed(array.shape);
+  if (given == squeezed(tensor.shape)) {
+    array.shape = tensor.shape;
+    return;
+  }
+  std::string fix;
+  if (tensor.shape.size() >= 3) {
+    Shape channels_first = tensor.shape;
+    Shape channels_last = tensor.shape;
+    std::rotate(channels_first.end() - 3, channels_first.end() - 1, channels_first.end());
+    std::rotate(channels_last.end() - 3, channels_last.end() - 2, channels_last.end());
+    if (given == squeezed(channels_first)) {
+      fix = ". It looks like NCHW, and the model's is NHWC: use np.moveaxis(x, -3, -1)";
+    } else if (given == squeezed(channels_last)) {
+      fix = ". It looks like NHWC, and the model's is NCHW: use np.moveaxis(x, -1, -3)";
+    }
+  }
+  if (fix.empty() && array.size() == element_count(tensor.shape)) {
+    fix = ". The element counts agree: reshape it if the order is right";
+  }
+  throw Error(fmt::format("wrong shape: it is {}, but the model's '{}' is {}{}",
+                          shape_string(array.shape), tensor.name, shape_string(tensor.shape), fix));
+}
+
+void check_tensor_type(const Array& array, const driver::ModelTensor& tensor) {
+  const bool same_size = element_bytes(array.type) == element_bytes(tensor.type);
+  if (array.type == tensor.type || (!tensor.type_is_known && same_size && !is_float(array.type))) {
+    return;
+  }
+  std::string fix;
+  if (is_float(array.type) && !is_float(tensor.type)) {
+    fix = tensor.quantization.empty()
+              ? ". The model file gives no scale for it, so quantize the data yourself"
+              : fmt::format(". Give its quantized values (scale {}, zero point {})",
+                            tensor.quantization.scale(), tensor.quantization.zero_point());
+  } else if (array.type == DataType::UInt8 && tensor.type == DataType::Int8) {
+    fix = ". For pixels, the usual conversion is (x.astype(np.int16) - 128).astype(np.int8)";
+  }
+  throw Error(fmt::format("wrong dtype: it is {}, but the model's '{}' is {}{}",
+                          to_string(array.type), tensor.name, to_string(tensor.type), fix));
+}
+
+// As TFLite's QUANTIZE: in float, with ties away from zero.
+Array quantize_input(const Array& reals, const driver::ModelTensor& tensor) {
+  Array codes = Array::zeros(tensor.type, tensor.shape);
+  const auto lowest = static_cast<double>(min_value(tensor.type));
+  const auto highest = static_cast<double>(max_value(tensor.type));
+  for (std::int64_t i = 0; i < codes.size(); ++i) {
+    const float steps = std::round(static_cast<float>(reals.real(i)) / tensor.quantization.scale());
+    if (std::isnan(steps)) throw Error(fmt::format("element {} is NaN, which has no code", i));
+    const double code = double{steps} + static_cast<double>(tensor.quantization.zero_point());
+    codes.set_integer(i, static_cast<std::int64_t>(std::clamp(code, lowest, highest)));
+  }
+  return codes;
+}
+
+Array random_input(const driver::ModelTensor& tensor, std::mt19937_64& random) {
+  if (tensor.type == DataType::Float32) {
+    std::vector<float> values(element_count(tensor.shape));
+    for (float& value : values) value = static_cast<float>(random() >> 40) * 0x1p-23F - 1;
+    return Array::from_floats(tensor.shape, values);
+  }
+  if (is_float(tensor.type))
+    throw Error(fmt::format("give an {} for '{}'", option("input"), tensor.name));
+  // Wider integers stay small, so that sums of them do not overflow.
+  const std::int64_t lowest = std::max<std::int64_t>(min_value(tensor.type), -32768);
+  const std::uint64_t count =
+      std::min<std::int64_t>(max_value(tensor.type), lowest + 65535) - lowest + 1;
+  Array array = Array::zeros(tensor.type, tensor.shape);
+  for (std::int64_t i = 0, size = array.size(); i < size; ++i) {
+    array.set_integer(i, lowest + static_cast<std::int64_t>(random() & (count - 1)));
+  }
+  return array;
+}
+
+}  // namespace
+
+Array fit_input(Array array, const driver::ModelTensor& tensor, Notes& notes) {
+  fit_tensor_shape(array, tensor);
+  const driver::tflite::Quantization& quantization = tensor.quantization;
+  const bool has_codes = !is_float(tensor.type) && element_bytes(tensor.type) <= 4 &&
+                         quantization.scales.size() == 1 && quantization.scale() > 0;
+  if (!is_float(array.type) || !has_codes) {
+    check_tensor_type(array, tensor);
+    return array;
+  }
+  std::string note = fmt::format(
+      "quantized the {} data for '{}' to {} with scale {} and zero point {}", to_string(array.type),
+      tensor.name, to_string(tensor.type), quantization.scale(), quantization.zero_point());
+  if (std::ranges::find(notes, note) == notes.end()) notes.push_back(std::move(note));
+  return quantize_input(array, tensor);
+}
+
+std::vector<Array> fit_inputs(const driver::Model& model, std::vector<Array> inputs, Notes& notes) {
+  check_tensor_count(model, model.inputs, inputs.size(), "input");
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i] = with_context(fmt::format("input {}", i), [&] {
+      return fit_input(std::move(inputs[i]), model.tensors[model.inputs[i]], notes);
+    });
+  }
+  return inputs;
+}
+
+Array fit_expected(Array array, const driver::ModelTensor& tensor) {
+  fit_tensor_shape(array, tensor);
+  check_tensor_type(array, tensor);
+  return array;
+}
+
+Array parse_tensor_file(driver::Bytes file, const driver::ModelTensor& tensor) {
+  const driver::FileKind kind = driver::file_kind(file);
+  if (kind == driver::FileKind::Npy) return driver::parse_npy(file);
+  if (file.size() == tensor.bytes()) return {tensor.type, tensor.shape, std::move(file)};
+  if (kind == driver::FileKind::Zip)
+    throw Error("it is a .npz archive; save the array with np.save");
+  throw Error(fmt::format(
+      "it is not a .npy file, and as raw data it has {} bytes where '{}' ({}) needs {}",
+      file.size(), tensor.name, type_and_shape(tensor.type, tensor.shape), tensor.bytes()));
+}
+
+Array load_input(const std::string& path, const driver::ModelTensor& tensor, Notes& notes,
+                 const std::string& folder) {
+  driver::Bytes file = read_bytes(path, driver::kMaxFileBytes, folder);
+  return with_context(
+      path, [&] { return fit_input(parse_tensor_file(std::move(file), tensor), tensor, notes); });
+}
+
+Array load_expected(const std::string& path, const driver::ModelTensor& tensor,
+                    const std::string& folder) {
+  driver::Bytes file = read_bytes(path, driver::kMaxFileBytes, folder);
+  return with_context(
+      path, [&] { return fit_expected(parse_tensor_file(std::move(file), tensor), tensor); });
+}
+
+void check_tensor_count(const driver::Model& model, std::span<const int> tensors, std::size_t given,
+                        std::string_view what) {
+  if (given == tensors.size()) return;
+  std::string list;
+  for (const int index : tensors) {
+    const driver::ModelTensor& tensor = model.tensors[index];
+    list += fmt::format("{} '{}' {}", list.empty() ? ", in this order:" : ",", tensor.name,
+                        type_and_shape(tensor.type, tensor.shape));
+  }
+  throw Error(fmt::format("{}: wrong number of {}s: got {}, but the model needs {}{}", model.source,
+                          what, given, tensors.size(), list));
+}
+
+std::vector<Array> random_inputs(const driver::Model& model, std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<Array> inputs;
+  inputs.reserve(model.inputs.size());
+  for (const int index : model.inputs) inputs.push_back(random_input(model.tensors[index], random));
+  return inputs;
+}
+
+std::string type_and_shape(DataType type, const Shape& shape) {
+  return fmt::format("{} {}", to_string(type), shape_string(shape));
+}
+
+}  // namespace npusim::conformance

@@ -1,0 +1,173 @@
+#include "conformance/verify/layers.h"
+
+#include <fmt/format.h>
+#include <npusim/driver/files.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "conformance/sources/tflite/host_executor.h"
+#include "conformance/verify/diagnosis.h"
+#include "conformance/verify/known_differences.h"
+#include "model/base/errors.h"
+
+namespace npusim::conformance {
+namespace {
+
+// Each one found runs the rest of the reference again. A dump needs them all, to find every layer.
+constexpr std::size_t kMostMismatches = 4;
+constexpr std::size_t kMostMismatchesInDump = 1000;
+
+void adopt_tensors(const driver::tflite::Graph& source, const std::vector<int>& originals,
+                   driver::Model& compiled, const std::vector<int>& copies, const char* role) {
+  const auto refuse = [&](const std::string& reason) {
+    throw Error(fmt::format("{} was not compiled from this source: {}", compiled.source, reason));
+  };
+  if (copies.size() != originals.size()) {
+    refuse(
+        fmt::format("it has {} {}s, and the source has {}", copies.size(), role, originals.size()));
+  }
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    const driver::tflite::Tensor& original = source.tensors[originals[i]];
+    driver::ModelTensor& copy = compiled.tensors[copies[i]];
+    if (element_count(copy.shape) != element_count(original.shape) ||
+        element_bytes(copy.type) != element_bytes(original.type) ||
+        (copy.type_is_known && copy.type != original.type)) {
+      refuse(fmt::format("its {} {} is {} {}, and the source's is {} {}", role, i,
+                         to_string(copy.type), shape_string(copy.shape), to_string(original.type),
+                         shape_string(original.shape)));
+    }
+    copy.type = original.type;
+    copy.type_is_known = true;
+    copy.shape = original.shape;
+    copy.quantization = original.quantization;
+  }
+}
+
+Writer writer_of(const Capture& capture, int index) {
+  if (index < 0) return {};
+  const Piece& piece = capture.pieces[index];
+  if (!piece.operation) return {piece.cpu_operator >= 0 ? "cpu" : ""};
+  return {std::string(to_string(piece.operation->kind)), piece.stream, piece.operation->offset};
+}
+
+LayerMismatch explain_divergence(const Runs& runs, const Divergence& divergence) {
+  LayerMismatch result{.operators = divergence.layers,
+                       .name = runs.graph.tensors[divergence.tensor].name,
+                       .mismatch = *compare(divergence.expected, divergence.actual),
+                       .writer = writer_of(runs.capture, divergence.piece)};
+  for (const int layer : divergence.layers) {
+    result.kinds.push_back(runs.graph.operators[layer].name);
+    if (result.known_difference.empty()) {
+      result.known_difference = known_difference(runs.graph, layer, result.mismatch);
+    }
+  }
+  return result;
+}
+
+// "007_model_conv_Relu.npy". Tensor names hold slashes, and can be longer than a file's may be.
+std::string dump_file_name(const driver::tflite::Graph& graph, int layer, std::size_t output) {
+  const std::vector<int>& outputs = graph.operators[layer].outputs;
+  std::string name = graph.tensors[outputs[output]].name.substr(0, 80);
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
+  return fmt::format("{:03}{}_{}.npy", layer, outputs.size() > 1 ? fmt::format(".{}", output) : "",
+                     name);
+}
+
+void list_layers(const Runs& runs, const Diagnosis& diagnosis, const std::string& dump_folder,
+                 Verification& result) {
+  using Status = LayerOutcome::Status;
+  for (int layer = 0; layer < std::ssize(runs.graph.operators); ++layer) {
+    const driver::tflite::Operator& op = runs.graph.operators[layer];
+    for (std::size_t output = 0; output < op.outputs.size(); ++output) {
+      const int tensor = op.outputs[output];
+      const Cover& cover = diagnosis.alignment.cover(tensor);
+      const auto wrong = std::ranges::find(diagnosis.divergences, tensor, &Divergence::tensor);
+      const bool differs = wrong != diagnosis.divergences.end();
+      const bool is_output = std::ranges::count(runs.graph.outputs, tensor) > 0;
+      const auto as_read = std::ranges::find(runs.graph.outputs, tensor);
+      Array actual = diagnosis.alignment.expected(tensor);
+      if (is_output)
+        actual.bytes = runs.capture.outputs[as_read - runs.graph.outputs.begin()].bytes;
+
+      LayerOutcome outcome{layer, op.name, runs.graph.tensors[tensor].name};
+      if (differs || actual != diagnosis.alignment.expected(tensor)) {
+        outcome.status = Status::Differs;
+      } else if (cover.empty() && !is_output) {
+        outcome.status = Status::Unseen;
+      }
+      outcome.partial = !cover.empty() && !cover.complete && !is_output;
+      outcome.file = dump_file_name(runs.graph, layer, output);
+      if (!dump_folder.empty()) {
+        driver::write_npy(dump_folder + "/reference/" + outcome.file,
+                          *runs.reference.value(tensor));
+        if (outcome.status != Status::Unseen) {
+          driver::write_npy(dump_folder + "/device/" + outcome.file, actual);
+        }
+      }
+      result.layers.push_back(std::move(outcome));
+    }
+  }
+}
+
+// One for each kind of caveat, at its first operator.
+std::vector<std::string> caveat_notes(const driver::tflite::Graph& graph) {
+  std::vector<std::string> notes;
+  std::set<std::string_view> said = {""};
+  for (int layer = 0; layer < std::ssize(graph.operators); ++layer) {
+    const std::string_view caveat = tflite_caveat(graph, layer);
+    if (!said.insert(caveat).second) continue;
+    notes.push_back(fmt::format("{}: {}", operator_label(graph, layer), caveat));
+  }
+  return notes;
+}
+
+}  // namespace
+
+driver::tflite::Graph load_source(const std::string& path) {
+  driver::tflite::Graph graph = driver::tflite::load(path);
+  with_context(path, [&] { Interpreter::check(graph); });
+  return graph;
+}
+
+driver::Model with_source_interface(const driver::tflite::Graph& source, driver::Model compiled) {
+  adopt_tensors(source, source.inputs, compiled, compiled.inputs, "input");
+  adopt_tensors(source, source.outputs, compiled, compiled.outputs, "output");
+  return compiled;
+}
+
+Verification compare_layers(const driver::tflite::Graph& source, const driver::Model& compiled,
+                            Device& device, std::span<const Array> inputs,
+                            const LayerOptions& options) {
+  Interpreter reference = with_context(options.source_name, [&] { return Interpreter(source); });
+  const driver::Model model = with_source_interface(source, compiled);
+  std::optional<DebugDatabase> database;
+  if (!options.debug_database.empty()) {
+    database = DebugDatabase::load(options.debug_database, model);
+  }
+  const std::vector<Array> expected =
+      with_context(options.source_name, [&] { return reference.run(inputs); });
+  const Capture capture = capture_run(model, device, inputs, options.cycle_limit);
+  const Runs runs{source, reference, model, capture};
+  const Diagnosis diagnosis =
+      diagnose(runs, database ? &*database : nullptr,
+               options.dump_folder.empty() ? kMostMismatches : kMostMismatchesInDump);
+
+  Verification result{.npu = model.config.name(),
+                      .streams = static_cast<int>(model.streams.size()),
+                      .stopped_early = diagnosis.stopped_early,
+                      .outputs = static_cast<int>(expected.size()),
+                      .notes = caveat_notes(source)};
+  for (const Divergence& divergence : diagnosis.divergences) {
+    result.mismatches.push_back(explain_divergence(runs, divergence));
+  }
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (expected[i].bytes != capture.outputs[i].bytes) ++result.differing_outputs;
+  }
+  list_layers(runs, diagnosis, options.dump_folder, result);
+  return result;
+}
+
+}  // namespace npusim::conformance

@@ -1,0 +1,217 @@
+#include <npusim/model/memory.h>
+
+#include <algorithm>
+
+#include "driver/formats/formats.h"
+#include "driver/formats/payload.h"
+#include "model/base/errors.h"
+
+namespace npusim::driver {
+namespace {
+
+// The inputs of an ethos-u operator.
+enum NpuOperand { kPayloadOperand, kConstantsOperand, kArenaOperand, kFastOperand, kFirstTensor };
+
+constexpr std::string_view kMemoryPlanName = "OfflineMemoryAllocation";
+
+bool was_compiled(const tflite::Graph& graph) {
+  return std::ranges::any_of(graph.operators, &tflite::Operator::runs_on_npu) ||
+         graph.metadata.contains("vela_version") || graph.description.starts_with("Vela");
+}
+
+// Each tensor's offset, or -1.
+std::vector<std::int32_t> read_memory_plan(const tflite::Graph& graph) {
+  std::vector<std::int32_t> offsets(graph.tensors.size(), -1);
+  const auto found = graph.metadata.find(kMemoryPlanName);
+  if (found == graph.metadata.end()) return offsets;
+  ByteReader reader(found->second, "the memory plan");
+  reader.take(12);  // version, subgraph count, tensor count
+  for (std::int32_t& offset : offsets) offset = reader.read<std::int32_t>();
+  return offsets;
+}
+
+class CompiledGraphReader {
+ public:
+  explicit CompiledGraphReader(Model& model)
+      : model_(model), graph_(model.graph), offsets_(read_memory_plan(graph_)) {}
+
+  void read() {
+    for (const tflite::Tensor& tensor : graph_.tensors) {
+      if (tensor.is_variable) model_.variables.push_back(static_cast<int>(model_.tensors.size()));
+      model_.tensors.push_back({tensor.name, tensor.type, true, tensor.shape, tensor.quantization});
+    }
+    model_.inputs = graph_.inputs;
+    model_.outputs = graph_.outputs;
+    last_stream_.assign(graph_.tensors.size(), -1);
+    for (int i = 0; i < std::ssize(graph_.operators); ++i) add_step(i);
+    if (separate_io_) {
+      place_separate_operands();
+    } else {
+      place_in_arena();
+    }
+    check_data_flow();
+  }
+
+ private:
+  void add_step(int index) {
+    const tflite::Operator& op = graph_.operators[index];
+    if (!op.runs_on_npu()) return model_.steps.push_back({Step::Unit::Cpu, index});
+    model_.steps.push_back({Step::Unit::Npu, static_cast<int>(model_.streams.size())});
+    with_context(fmt::format("operator {} (ethos-u)", index), [&] { add_stream(op); });
+  }
+
+  void add_stream(const tflite::Operator& op) {
+    if (op.inputs.size() < kFirstTensor ||
+        std::ranges::count(op.inputs, tflite::kAbsentTensor) > 0) {
+      throw Error("it lacks its command stream, constants or scratch tensors");
+    }
+    const ByteSpan bytes = graph_.tensors[op.inputs[kPayloadOperand]].data;
+    // Operators may share a payload, but a file in which many do is not Vela's.
+    payload_bytes_ += bytes.size();
+    if (payload_bytes_ > 16 * graph_.file->size()) {
+      throw Error("the file repeats its command streams too often");
+    }
+    Payload payload = parse_payload(bytes);
+    if (!model_.streams.empty() && payload.config != model_.config) {
+      throw Error(fmt::format("it is for {}, but an earlier stream is for {}",
+                              payload.config.name(), model_.config.name()));
+    }
+    model_.config = payload.config;
+    separate_io_ = separate_io_ || payload.separate_io_regions;
+
+    const int arena = op.inputs[kArenaOperand];
+    const int fast = op.inputs[kFastOperand];
+    if (offsets_[arena] > 0) throw Error("its scratch tensor does not start the arena");
+    grow_region(model_, kArenaRegion, graph_.tensors[arena].bytes());
+    // The plan gives fast scratch offset 0 too, but it is separate memory.
+    if (fast != arena) grow_region(model_, kFastScratchRegion, graph_.tensors[fast].bytes());
+
+    NpuStream stream{std::move(payload.words), graph_.tensors[op.inputs[kConstantsOperand]].data};
+    for (const int index : std::span(op.inputs).subspan(kFirstTensor)) {
+      if (!is_fixed(index)) stream.inputs.push_back({index});
+    }
+    for (const int index : op.outputs) stream.outputs.push_back({index});
+    for (const auto* operands : {&stream.inputs, &stream.outputs}) {
+      for (const StreamOperand& operand : *operands) {
+        last_stream_[operand.tensor] = static_cast<int>(model_.streams.size());
+      }
+    }
+    model_.streams.push_back(std::move(stream));
+  }
+
+  bool is_fixed(int index) const {
+    return graph_.tensors[index].is_constant() && !graph_.tensors[index].is_variable;
+  }
+
+  void place(int index) {
+    if (index == tflite::kAbsentTensor || offsets_[index] < 0 || is_fixed(index)) return;
+    ModelTensor& tensor = model_.tensors[index];
+    if (tensor.bytes() == 0) return;
+    tensor.placement = {kArenaRegion, static_cast<std::uint64_t>(offsets_[index])};
+    grow_region(model_, kArenaRegion, offsets_[index] + tensor.bytes());
+  }
+
+  // As on a target, CPU operators' tensors lie in the arena too.
+  void place_in_arena() {
+    for (const int index : model_.inputs) place(index);
+    for (const int index : model_.variables) place(index);
+    for (const tflite::Operator& op : graph_.operators) {
+      for (const int index : op.outputs) place(index);
+    }
+    for (NpuStream& stream : model_.streams) {
+      for (auto* operands : {&stream.inputs, &stream.outputs}) {
+        for (StreamOperand& operand : *operands) {
+          const ModelTensor& tensor = model_.tensors[operand.tensor];
+          if (!tensor.placement) {
+            throw Error(fmt::format("tensor '{}' has no place in the {} metadata that Vela writes",
+                                    tensor.name, kMemoryPlanName));
+          }
+          operand.placement = *tensor.placement;
+        }
+      }
+    }
+  }
+
+  // Each stream has an input and an output region of its own. The plan keeps only a tensor's offset
+  // for the last stream that uses it; for the others it follows the operands before it.
+  void place_separate_operands() {
+    if (!model_.variables.empty()) {
+      throw Error(
+          "its variable tensors cannot keep their state in separate I/O regions; compile it "
+          "without --separate-io-regions");
+    }
+    for (int index = 0; index < std::ssize(model_.streams); ++index) {
+      NpuStream& stream = model_.streams[index];
+      for (const int region : {kInputRegion, kOutputRegion}) {
+        std::uint64_t end = 0;
+        for (StreamOperand& operand : region == kInputRegion ? stream.inputs : stream.outputs) {
+          const bool planned =
+              last_stream_[operand.tensor] == index && offsets_[operand.tensor] >= 0;
+          operand.placement = {region, planned ? offsets_[operand.tensor] : end};
+          end = (operand.placement.offset + model_.tensors[operand.tensor].bytes() + 15) / 16 * 16;
+          grow_region(model_, region, end);
+        }
+      }
+    }
+  }
+
+  // Every tensor that is read has a value by then, and the host's copies fit in memory.
+  void check_data_flow() const {
+    std::vector<bool> has_value(graph_.tensors.size());
+    std::uint64_t host_bytes = 0;
+    const auto write = [&](int index) {
+      has_value[index] = true;
+      if (!model_.tensors[index].placement) host_bytes += model_.tensors[index].bytes();
+      if (host_bytes > Memory::kDefaultLimitBytes) throw Error("its tensors need over 4 GiB");
+    };
+    const auto read = [&](int index) {
+      if (index == tflite::kAbsentTensor || has_value[index]) return;
+      const tflite::Tensor& tensor = graph_.tensors[index];
+      if (tensor.is_constant() || tensor.bytes() == 0 || !tensor.unsupported_type.empty()) {
+        return write(index);
+      }
+      throw Error(fmt::format("tensor '{}' is read, but nothing writes it", tensor.name));
+    };
+    std::ranges::for_each(model_.inputs, write);
+    std::ranges::for_each(model_.variables, write);
+    for (const tflite::Operator& op : graph_.operators) {
+      std::ranges::for_each(std::span(op.inputs).subspan(op.runs_on_npu() ? kFirstTensor : 0),
+                            read);
+      std::ranges::for_each(op.outputs, write);
+    }
+    std::ranges::for_each(model_.outputs, read);
+    for (const auto* indices : {&model_.inputs, &model_.outputs}) {
+      for (const int index : *indices) {
+        const tflite::Tensor& tensor = graph_.tensors[index];
+        if (tensor.unsupported_type.empty()) continue;
+        throw Error(fmt::format("tensor '{}' is {}, which is not supported", tensor.name,
+                                tensor.unsupported_type));
+      }
+    }
+  }
+
+  Model& model_;
+  const tflite::Graph& graph_;
+  std::vector<std::int32_t> offsets_;
+  std::vector<int> last_stream_;  // by tensor
+  std::uint64_t payload_bytes_ = 0;
+  bool separate_io_ = false;
+};
+
+}  // namespace
+
+Model read_compiled_tflite(Bytes file, const std::string& source) {
+  Model model{.format = ModelFormat::Tflite, .graph = tflite::parse(std::move(file))};
+  if (!was_compiled(model.graph)) {
+    throw OtherKindOfFile(fmt::format(
+        "it has not been compiled for an NPU. Run\n  vela {} --accelerator-config ethos-u55-128\n"
+        "and give npusim the file ending in _vela.tflite that it writes to output/",
+        source));
+  }
+  model.storage = model.graph.file;
+  CompiledGraphReader(model).read();
+  if (model.streams.empty()) model.notes.emplace_back("Vela left every operator to the CPU");
+  return model;
+}
+
+}  // namespace npusim::driver

@@ -1,0 +1,22 @@
+#include <npusim/driver/files.h>
+
+#include "model/base/bytes.h"
+#include "model/base/files.h"
+
+namespace npusim::driver {
+
+std::vector<std::uint8_t> read_file(const std::string& path, std::uint64_t limit) {
+  return read_bytes(path, limit);
+}
+
+std::string read_text_file(const std::string& path, std::uint64_t limit) {
+  return read_text(path, limit);
+}
+
+void write_file(const std::string& path, std::span<const std::uint8_t> bytes) {
+  write_whole(path, as_text(bytes));
+}
+
+void write_file(const std::string& path, std::string_view text) { write_whole(path, text); }
+
+}  // namespace npusim::driver

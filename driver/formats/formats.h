@@ -1,0 +1,43 @@
+// One reader per kind of model file, and what they share. All throw Error.
+#pragma once
+
+#include <npusim/driver/model.h>
+
+#include <string>
+
+#include "model/base/bytes.h"
+
+namespace npusim::driver {
+
+// A sound file of another kind, such as an uncompiled model, as opposed to a damaged one.
+class OtherKindOfFile : public Error {
+ public:
+  using Error::Error;
+};
+
+// As parse_model(), without the file's name before its errors.
+Model read_any_model(Bytes file, const std::string& source);
+
+// `source` is the file's name, for the vela command in the error on an uncompiled model.
+Model read_compiled_tflite(Bytes file, const std::string& source);
+Model read_vela_raw(ByteSpan file);
+Model read_executorch(Bytes file);
+
+// Makes a region at least this large.
+void grow_region(Model& model, std::int64_t region, std::uint64_t bytes);
+
+// A tensor as the raw format describes it.
+struct RawTensor {
+  std::string name;
+  Shape shape;
+  std::int64_t element_bytes = 1;
+  std::int64_t region = kArenaRegion;
+  std::int64_t offset = 0;
+};
+
+// Adds it as a signed integer tensor, makes room for it, and returns its index.
+int add_raw_tensor(Model& model, const RawTensor& raw);
+// Makes the model one stream from its inputs to its outputs.
+void set_only_stream(Model& model, ByteSpan payload, ByteSpan constants);
+
+}  // namespace npusim::driver

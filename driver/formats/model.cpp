@@ -1,0 +1,128 @@
+#include <npusim/driver/files.h>
+#include <npusim/driver/model.h>
+#include <npusim/model/memory.h>
+
+#include <algorithm>
+#include <map>
+
+#include "driver/formats/c_array.h"
+#include "driver/formats/file_kind.h"
+#include "driver/formats/formats.h"
+#include "driver/formats/payload.h"
+#include "model/base/errors.h"
+
+namespace npusim::driver {
+
+namespace {
+
+// The host holds a copy of each, even of those that share their place in the arena.
+void check_exchanged_bytes(const Model& model) {
+  std::uint64_t bytes = 0;
+  for (const auto* indices : {&model.inputs, &model.outputs, &model.variables}) {
+    for (const int index : *indices) {
+      bytes += model.tensors[index].bytes();
+      if (bytes > Memory::kDefaultLimitBytes) throw Error("its inputs and outputs need over 4 GiB");
+    }
+  }
+}
+
+}  // namespace
+
+Model read_any_model(Bytes file, const std::string& source) {
+  if (file.empty()) throw Error("the file is empty");
+  if (looks_like_c_source(file)) file = parse_c_array(as_text(file));
+  switch (file_kind(file)) {
+    case FileKind::Tflite:
+      return read_compiled_tflite(std::move(file), source);
+    case FileKind::Zip:
+      return read_vela_raw(file);
+    case FileKind::ExecuTorch:
+      return read_executorch(std::move(file));
+    case FileKind::Npy:
+      throw OtherKindOfFile(fmt::format("this is a tensor, not a model; give tensors with {} or {}",
+                                        option("input"), option("expect")));
+    case FileKind::Unknown:
+      break;
+  }
+  if (file.size() < 8) throw Error(fmt::format("the file is cut off after {} bytes", file.size()));
+  throw OtherKindOfFile(
+      "not a model: expected Vela's .tflite or raw .npz, a C array of either, or an ExecuTorch "
+      ".pte");
+}
+
+std::string_view to_string(ModelFormat format) {
+  constexpr std::array<std::string_view, 3> kNames = {"tflite", "vela-raw", "executorch"};
+  return kNames.at(static_cast<std::size_t>(format));
+}
+
+std::string region_name(int region) {
+  constexpr std::array<std::string_view, 5> kNames = {"constants", "arena", "fast scratch",
+                                                      "inputs", "outputs"};
+  return region < std::ssize(kNames) ? std::string(kNames[region])
+                                     : fmt::format("region {}", region);
+}
+
+std::uint64_t Model::constant_bytes() const {
+  std::map<const std::uint8_t*, std::uint64_t> sizes;
+  for (const NpuStream& stream : streams) sizes[stream.constants.data()] = stream.constants.size();
+  std::uint64_t total = 0;
+  for (const auto& [data, size] : sizes) total += size;
+  return total;
+}
+
+void grow_region(Model& model, std::int64_t region, std::uint64_t bytes) {
+  if (bytes == 0) return;
+  if (region <= kConstantsRegion || region >= kRegionCount) {
+    throw Error(fmt::format("it keeps tensors in region {}; regions 1 to 7 can hold them", region));
+  }
+  if (bytes > Memory::kDefaultLimitBytes) {
+    throw Error(fmt::format("region {} needs {} bytes, over the 4 GiB limit of device memory",
+                            region, bytes));
+  }
+  model.region_bytes[region] = std::max(model.region_bytes[region], bytes);
+}
+
+int add_raw_tensor(Model& model, const RawTensor& raw) {
+  return with_context(raw.name, [&] {
+    ModelTensor tensor{.name = raw.name, .type_is_known = false, .shape = raw.shape};
+    if (raw.shape.size() > kMaxRank) {
+      throw Error(fmt::format("rank {} is over the limit of {}", raw.shape.size(), kMaxRank));
+    }
+    if (raw.offset < 0) throw Error(fmt::format("its offset is {}", raw.offset));
+    constexpr std::array kTypes = {DataType::Int8, DataType::Int16, DataType::Int32,
+                                   DataType::Int64};
+    const auto* type = std::ranges::find(kTypes, raw.element_bytes, element_bytes);
+    if (type == kTypes.end())
+      throw Error(fmt::format("its elements have {} bytes", raw.element_bytes));
+    tensor.type = *type;
+    if (tensor.bytes() == 0) throw Error("it has no elements");
+    grow_region(model, raw.region, raw.offset + tensor.bytes());
+    tensor.placement = {static_cast<int>(raw.region), static_cast<std::uint64_t>(raw.offset)};
+    model.tensors.push_back(std::move(tensor));
+    return static_cast<int>(model.tensors.size()) - 1;
+  });
+}
+
+void set_only_stream(Model& model, ByteSpan payload, ByteSpan constants) {
+  Payload parsed = parse_payload(payload);
+  model.config = parsed.config;
+  NpuStream stream{std::move(parsed.words), constants};
+  for (const int i : model.inputs) stream.inputs.push_back({i, *model.tensors[i].placement});
+  for (const int i : model.outputs) stream.outputs.push_back({i, *model.tensors[i].placement});
+  model.streams.push_back(std::move(stream));
+  model.steps.push_back({Step::Unit::Npu, 0});
+}
+
+Model parse_model(Bytes file, const std::string& source) {
+  Model model = with_context(source, [&] {
+    Model read = read_any_model(std::move(file), source);
+    check_exchanged_bytes(read);
+    return read;
+  });
+  model.source = source;
+  return model;
+}
+
+Model load_model(const std::string& path) { return parse_model(read_file(path), path); }
+
+}  // namespace npusim::driver

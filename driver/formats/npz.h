@@ -1,0 +1,29 @@
+#pragma once
+
+#include <npusim/driver/tflite.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "model/base/bytes.h"
+
+struct zip;
+
+namespace npusim::driver {
+
+// NumPy's .npz: a zip archive of .npy files, stored or deflated. Only the members that are asked
+// for are unpacked, so pickled ones are never touched. Everything throws Error.
+class NpzArchive {
+ public:
+  // The bytes must outlive the archive.
+  explicit NpzArchive(ByteSpan file);
+
+  // The .npy file of that name, without the extension, if there is one.
+  std::optional<Bytes> member(const std::string& name, std::uint64_t limit_bytes) const;
+
+ private:
+  std::unique_ptr<zip, void (*)(zip*)> archive_;
+};
+
+}  // namespace npusim::driver

@@ -1,0 +1,64 @@
+#include "driver/formats/region_use.h"
+
+#include <npusim/model/error.h>
+
+#include <algorithm>
+
+#include "model/base/bytes.h"
+#include "model/core/family.h"
+#include "model/core/geometry.h"
+
+namespace npusim::driver {
+
+void for_each_operation(const Model& model, int stream,
+                        const std::function<void(const Command&)>& visit) {
+  const std::unique_ptr<Frontend> frontend = family_of(model.config).make_frontend(model.config);
+  try {
+    frontend->start({}, as_byte_span(model.streams[stream].words));
+    for (;;) {
+      const Command command = frontend->next();
+      const auto* signal = std::get_if<Signal>(&command);
+      if (signal != nullptr && signal->kind == Signal::Kind::Stop) return;
+      if (signal == nullptr && !std::holds_alternative<Wait>(command)) visit(command);
+    }
+  } catch (const DeviceFault&) {
+    return;
+  }
+}
+
+std::vector<RegionAccess> region_accesses(const Command& command) {
+  std::vector<RegionAccess> accesses;
+  if (const auto* dma = std::get_if<DmaOperation>(&command)) {
+    const auto add = [&](std::string_view role, const DmaSide& side) {
+      if (!side.shram) accesses.push_back({role, side.region.index, bounds(*dma, side)});
+    };
+    add("dma-source", dma->source);
+    add("dma-destination", dma->destination);
+  } else if (const auto* op = std::get_if<KernelOperation>(&command)) {
+    const auto add = [&](std::string_view role, const FeatureMap& map) {
+      accesses.push_back({role, map.region.index, bounds(map, Box::whole(map.shape))});
+    };
+    add("ifm", op->ifm);
+    if (op->reads_ifm2()) add("ifm2", op->ifm2);
+    for (const RegionSpan& span : op->weights) {
+      accesses.push_back({"weights", span.region.index, {span.offset, span.offset + span.bytes}});
+    }
+    add("ofm", op->ofm);
+  }
+  std::erase_if(accesses, [](const RegionAccess& access) { return access.offsets.empty(); });
+  return accesses;
+}
+
+std::array<std::uint64_t, kRegionCount> addressed_region_bytes(const Model& model) {
+  std::array<std::uint64_t, kRegionCount> ends = {};
+  for (int stream = 0; stream < std::ssize(model.streams); ++stream) {
+    for_each_operation(model, stream, [&](const Command& command) {
+      for (const RegionAccess& access : region_accesses(command)) {
+        ends[access.region] = std::max(ends[access.region], access.offsets.end);
+      }
+    });
+  }
+  return ends;
+}
+
+}  // namespace npusim::driver

@@ -1,0 +1,17 @@
+// What the hardware forbids, and what the model does not know. Errors are DeviceFaults without an
+// offset or a command.
+#pragma once
+
+#include <npusim/model/device.h>
+
+#include <string>
+
+namespace npusim::u55 {
+
+[[noreturn]] void reject_command(std::string cause);
+
+void validate(const StreamSetup& setup);
+void validate(const NpuConfig& config, const StreamSetup& setup, const KernelOperation& op);
+void validate(const NpuConfig& config, const StreamSetup& setup, const DmaOperation& dma);
+
+}  // namespace npusim::u55

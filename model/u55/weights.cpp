@@ -1,0 +1,110 @@
+#include "model/u55/weights.h"
+
+#include <fmt/format.h>
+#include <npusim/model/error.h>
+
+#include "model/base/integers.h"
+#include "model/u55/scale_record.h"
+#include "model/u55/weight_order.h"
+#include "model/weights/mlw_decoder.h"
+
+namespace npusim::u55 {
+namespace {
+
+constexpr std::uint64_t kMostWeights = std::uint64_t{1} << 29;
+
+std::vector<std::int16_t> decode_core(const WeightGeometry& geometry, int core,
+                                      std::span<const std::uint8_t> encoded) {
+  const std::uint64_t wanted = geometry.stream_length(core);
+  if (wanted == 0) return {};
+  if (wanted > kMostWeights) {
+    throw DeviceFault({.kind = FaultKind::BadWeights,
+                       .cause = fmt::format("the operation takes {} weights, and the limit is {}",
+                                            wanted, kMostWeights)});
+  }
+  std::vector<std::int16_t> decoded = decode_mlw(encoded, wanted);
+  if (decoded.size() != wanted) {
+    throw DeviceFault(
+        {.kind = FaultKind::BadWeights,
+         .cause = fmt::format("the weight stream of core {} holds {} weights, but the operation's "
+                              "kernel, depths and OFM block take {}",
+                              core, decoded.size(), wanted)});
+  }
+  return decoded;
+}
+
+// Hands the runs on in batches, since a call for each would cost more than its eight weights.
+void place_core(const WeightGeometry& geometry, int core, const std::int16_t* weights,
+                const WeightRunSink& sink) {
+  std::array<WeightRun, 256> batch;
+  std::size_t count = 0;
+  for_each_weight_run(geometry, core, [&](const WeightRun& run) {
+    batch[count++] = run;
+    if (count < batch.size()) return;
+    sink(batch, weights);
+    weights += count * run.length;
+    count = 0;
+  });
+  sink({batch.data(), count}, weights);
+}
+
+// Each core has a stream and records of its own, for every cores-th channel.
+class MlwWeights final : public WeightSource {
+ public:
+  WeightStreams streams(const KernelOperation& op) const override {
+    WeightStreams found;
+    for (int core = 0; has_weights(op.kind) && core < op.cores; ++core) {
+      const int channels = ceil_div(op.ofm.shape.depth - core, op.cores);
+      found[core] = {op.weights[core], op.scales[core], channels, channels > 0};
+    }
+    return found;
+  }
+
+  WeightLayout layout(const NpuConfig& config, const KernelOperation& op) const override {
+    const WeightGeometry g = WeightGeometry::of(config, op);
+    return {g.depthwise,
+            g.ofm_depth,
+            g.ifm_depth,
+            g.taps_y,
+            g.taps_x,
+            {static_cast<int>(g.order), g.sub_kernel_y, g.sub_kernel_x, g.block_depth,
+             g.micro_block_depth, g.ifm_bytes, g.cores}};
+  }
+
+  DecodedWeights decode(const NpuConfig& config, const KernelOperation& op,
+                        const StreamBytes& encoded) const override {
+    const WeightGeometry geometry = WeightGeometry::of(config, op);
+    DecodedWeights decoded;
+    for (int core = 0; core < op.cores; ++core) {
+      decoded[core] = decode_core(geometry, core, encoded[core]);
+    }
+    return decoded;
+  }
+
+  void place(const NpuConfig& config, const KernelOperation& op, const DecodedWeights& decoded,
+             const WeightRunSink& sink) const override {
+    const WeightGeometry geometry = WeightGeometry::of(config, op);
+    for (int core = 0; core < op.cores; ++core)
+      place_core(geometry, core, decoded[core].data(), sink);
+  }
+
+  std::vector<OutputScaling> read_records(const KernelOperation& op,
+                                          const StreamBytes& records) const override {
+    std::vector<OutputScaling> channels(op.ofm.shape.depth);
+    for (int c = 0; c < op.ofm.shape.depth; ++c) {
+      const std::size_t first = std::size_t{kScaleRecordBytes} * (c / op.cores);
+      const ScaleRecord record = ScaleRecord::read(&records[c % op.cores][first]);
+      channels[c] = {record.bias, record.scale};
+    }
+    return channels;
+  }
+};
+
+}  // namespace
+
+const WeightSource& weight_source() {
+  static const MlwWeights source;
+  return source;
+}
+
+}  // namespace npusim::u55

@@ -1,0 +1,17 @@
+# Each *_libfuzzer.cpp becomes a libFuzzer program. The script `run` beside this file sets the flags.
+option(NPUSIM_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
+if(NOT NPUSIM_BUILD_FUZZERS)
+  return()
+endif()
+
+target_compile_definitions(npusim_driver PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+foreach(part model driver traces conformance)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${part}/*_libfuzzer.cpp")
+  foreach(source IN LISTS sources)
+    get_filename_component(name "${source}" NAME_WE)
+    add_executable(${name} "${source}")
+    npusim_configure_target(${name})
+    target_link_libraries(${name} PRIVATE npusim::${part})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endforeach()

@@ -1,0 +1,3 @@
+foreach(folder benchmarks calibration experiments weights)
+  add_subdirectory(${folder})
+endforeach()

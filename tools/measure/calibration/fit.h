@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "tools/measure/calibration/measurements.h"
+
+namespace npusim::timing {
+
+// The constants with the least squared relative error in cycles. The search starts in the middle
+// of each range, so that it knows nothing but these experiments.
+sim::u55::FittedConstants fit(std::span<Experiment* const> experiments);
+
+}  // namespace npusim::timing

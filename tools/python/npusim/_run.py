@@ -1,0 +1,78 @@
+"""Running a model on files, as `npusim run` does."""
+
+import os
+from collections.abc import Sequence
+
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._arrays import dtype_name
+from ._cluster import Progress
+from ._files import StrPath, existing, path_text
+from ._model import Result, result_of
+from ._settings import MemoryMode, Mode, Rtl, device_options, require_counts
+
+
+def run(
+    model: StrPath,
+    *,
+    input: StrPath | Sequence[StrPath] = (),
+    expect: StrPath | Sequence[StrPath] = (),
+    output_type: Sequence[DTypeLike] = (),
+    seed: int = 1,
+    repeat: int = 1,
+    keep_state: bool = False,
+    npu: str | None = None,
+    mode: Mode = "timed",
+    system: StrPath = "",
+    rtl: Rtl | str | None = None,
+    threads: int = 1,
+    memory_mode: MemoryMode | None = None,
+    arena: int | None = None,
+    memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
+    cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
+    sanitize: bool = False,
+    max_active_cycles: int | None = None,
+    debug_db: StrPath | None = None,
+    output_dir: StrPath | None = None,
+    report: StrPath | None = None,
+    html: StrPath | None = None,
+    timeline: StrPath | None = None,
+    record: StrPath | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Runs a compiled model on files or data sets. The keywords are the flags of `npusim run`.
+
+    For arrays, and to keep the device between runs, use `npusim.load`.
+    """
+    require_counts(seed=seed, arena=arena or 0, cycle_limit=cycle_limit, memory_limit=memory_limit)
+    options = _core.RunOptions(
+        model=existing(model),
+        inputs=_files(input),
+        expected=_files(expect),
+        output_types=[dtype_name(dtype) for dtype in output_type],
+        seed=seed,
+        repeat=repeat,
+        keep_state=keep_state,
+        device=device_options(mode, system, rtl, threads),
+        npu=npu,
+        memory_mode=memory_mode,
+        arena_bytes=arena,
+        cycle_limit=cycle_limit,
+        memory_limit=memory_limit,
+        sanitize=sanitize,
+        max_active_cycles=max_active_cycles,
+        debug_db=path_text(debug_db),
+        output_directory=path_text(output_dir),
+        report=path_text(report),
+        html=path_text(html),
+        timeline=path_text(timeline),
+        record=path_text(record),
+        progress=progress,
+    )
+    return result_of(_core.run(options))
+
+
+def _files(paths: StrPath | Sequence[StrPath]) -> list[bytes]:
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return [existing(path) for path in listed]
