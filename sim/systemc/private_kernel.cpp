@@ -1,6 +1,9 @@
 #include "sim/systemc/private_kernel.h"
 
+#include <sysc/kernel/sc_cor.h>
+
 #include <systemc>
+#include <utility>
 
 // The SystemC library needs this symbol to load, even in a program with a main() of its own. A
 // platform's sc_main() takes its place.
@@ -15,6 +18,16 @@ std::recursive_mutex& kernel_mutex() {
   static std::recursive_mutex mutex;
   return mutex;
 }
+
+// An explicit instantiation may name a private member, which is the only way to reach this one.
+sc_core::sc_cor_pkg*& coroutine_package(sc_core::sc_simcontext& context);
+template <auto Member>
+struct PackageAccess {
+  friend sc_core::sc_cor_pkg*& coroutine_package(sc_core::sc_simcontext& context) {
+    return context.*Member;
+  }
+};
+template struct PackageAccess<&sc_core::sc_simcontext::m_cor_pkg>;
 
 }  // namespace
 
@@ -32,6 +45,9 @@ PrivateKernel::PrivateKernel() {
 
 PrivateKernel::~PrivateKernel() {
   const Scope scope(*this);
+  // SystemC 3.0 deletes its coroutine package before the threads, whose destructors use it.
+  const std::unique_ptr<sc_core::sc_cor_pkg> package(
+      std::exchange(coroutine_package(*context_), nullptr));
   context_.reset();
 }
 
