@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <npusim/model/device.h>
+#include <npusim/model/registers.h>
 
 #include <algorithm>
 
@@ -48,6 +49,25 @@ bool Device::run_until_irq(std::uint64_t cycle_limit) {
   const bool raised = irq();
   for (DeviceObserver* observer : observers_) observer->on_wait_for_irq(raised);
   return raised;
+}
+
+std::optional<std::uint64_t> Device::run_for(std::uint64_t cycles, std::uint64_t cycle_limit) {
+  constexpr std::uint64_t kMostCycles = std::uint64_t{1} << 48;  // the PMU's range
+  if (cycles > kMostCycles) {
+    throw Error(fmt::format("cannot run for {} cycles; the most is {}", cycles, kMostCycles));
+  }
+  const std::optional<std::uint64_t> passed = run_bounded(cycles, cycle_limit);
+  if (!passed) return std::nullopt;
+  interrupted_ = false;
+  for (DeviceObserver* observer : observers_) observer->on_wait_for_irq(irq());
+  return passed;
+}
+
+std::optional<std::uint64_t> Device::run_bounded(std::uint64_t /*cycles*/,
+                                                 std::uint64_t cycle_limit) {
+  if ((read_register(reg::STATUS) & reg::status::kRunning) == 0) return std::nullopt;
+  run(cycle_limit);
+  return 0;
 }
 
 void Device::add_observer(DeviceObserver& observer) { observers_.push_back(&observer); }

@@ -14,6 +14,14 @@ namespace {
 constexpr std::uint64_t kFirstAddress = 0x10000;
 constexpr std::uint64_t kPageBytes = 0x1000;
 
+void check_addresses(const std::string& name, std::uint64_t address, std::uint64_t bytes,
+                     ByteRange allowed) {
+  if (address < allowed.begin || address >= allowed.end || bytes > allowed.end - address) {
+    throw Error(fmt::format("{} ({} bytes at {:#x}) does not fit the addresses {:#x} to {:#x}", name,
+                            bytes, address, allowed.begin, allowed.end - 1));
+  }
+}
+
 }  // namespace
 
 // Pages come from the system on first use, so a large, mostly idle buffer costs little.
@@ -27,7 +35,11 @@ struct Memory::Mapping {
     }
     bytes = static_cast<std::uint8_t*>(pages);
   }
-  ~Mapping() { munmap(bytes, host_bytes()); }
+  Mapping(Buffer mapped, std::uint8_t* borrowed)
+      : buffer(std::move(mapped)), bytes(borrowed), owned(false) {}
+  ~Mapping() {
+    if (owned) munmap(bytes, host_bytes());
+  }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
 
@@ -37,6 +49,7 @@ struct Memory::Mapping {
 
   Buffer buffer;
   std::uint8_t* bytes = nullptr;
+  bool owned = true;
 };
 
 Memory::Memory(int address_bits, const std::vector<DeviceObserver*>& observers)
@@ -64,20 +77,27 @@ std::uint64_t Memory::map(std::string name, std::uint64_t bytes) {
 
 void Memory::map_at(std::string name, std::uint64_t address, std::uint64_t bytes) {
   check_room(name, bytes);
-  if (address == 0 || address >= address_end_ || bytes > address_end_ - address) {
-    throw Error(fmt::format("{} ({} bytes at {:#x}) does not fit the addresses 0x1 to {:#x}", name,
-                            bytes, address, address_end_ - 1));
+  check_addresses(name, address, bytes, {1, address_end_});
+  insert(std::make_unique<Mapping>(Buffer{std::move(name), {address, address + bytes}}));
+}
+
+void Memory::map_borrowed(std::string name, std::uint64_t address, std::span<std::uint8_t> bytes) {
+  check_addresses(name, address, bytes.size(), {0, address_end_});
+  insert(std::make_unique<Mapping>(Buffer{std::move(name), {address, address + bytes.size()}},
+                                   bytes.data()));
+}
+
+void Memory::insert(std::unique_ptr<Mapping> mapping) {
+  const Buffer& buffer = mapping->buffer;
+  const auto next = std::ranges::upper_bound(mappings_, buffer.range.begin, {},
+                                             [](const auto& other) { return other->end(); });
+  if (next != mappings_.end() && (*next)->buffer.range.begin < mapping->end()) {
+    throw Error(fmt::format("{} at {:#x} overlaps {}", buffer.name, buffer.range.begin,
+                            (*next)->buffer.name));
   }
-  const auto next = std::ranges::upper_bound(mappings_, address, {},
-                                             [](const auto& mapping) { return mapping->end(); });
-  if (next != mappings_.end() &&
-      (*next)->buffer.range.begin < address + std::max<std::uint64_t>(bytes, 1)) {
-    throw Error(fmt::format("{} at {:#x} overlaps {}", name, address, (*next)->buffer.name));
-  }
-  const auto added = mappings_.insert(
-      next, std::make_unique<Mapping>(Buffer{std::move(name), {address, address + bytes}}));
-  mapped_bytes_ += bytes;
-  for (DeviceObserver* observer : observers_) observer->on_map((*added)->buffer);
+  if (mapping->owned) mapped_bytes_ += buffer.range.size();
+  mappings_.insert(next, std::move(mapping));
+  for (DeviceObserver* observer : observers_) observer->on_map(buffer);
 }
 
 void Memory::unmap(std::uint64_t address) {
@@ -85,7 +105,7 @@ void Memory::unmap(std::uint64_t address) {
       mappings_, address, [](const auto& mapping) { return mapping->buffer.range.begin; });
   if (found == mappings_.end()) throw Error(fmt::format("no buffer starts at {:#x}", address));
   for (DeviceObserver* observer : observers_) observer->on_unmap((*found)->buffer);
-  mapped_bytes_ -= (*found)->buffer.range.size();
+  if ((*found)->owned) mapped_bytes_ -= (*found)->buffer.range.size();
   mappings_.erase(found);
 }
 
@@ -127,7 +147,7 @@ std::uint8_t* Memory::require(ByteRange range, const char* action) const {
 
 void Memory::write(std::uint64_t address, std::span<const std::uint8_t> bytes) {
   if (bytes.empty()) return;
-  std::memcpy(require({address, address + bytes.size()}, "write"), bytes.data(), bytes.size());
+  std::memmove(require({address, address + bytes.size()}, "write"), bytes.data(), bytes.size());
   for (DeviceObserver* observer : observers_) observer->on_host_write(address, bytes);
 }
 

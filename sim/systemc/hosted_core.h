@@ -15,7 +15,7 @@ struct NpuHost {
   const std::atomic<bool>& interrupted;
 };
 
-// The core behind a Device. It needs no thread, and runs ahead of the kernel without bound.
+// The core behind a Device. It needs no thread, and runs ahead of the kernel as far as the host asks.
 class HostedCore final : public NpuCore {
  public:
   SC_HAS_PROCESS(HostedCore);
@@ -31,19 +31,23 @@ class HostedCore final : public NpuCore {
   // An exception that ended the stream.
   std::exception_ptr take_exception() { return std::exchange(exception_, nullptr); }
 
+  // The units do nothing after this time of the kernel.
+  void set_end(const std::optional<sc_core::sc_time>& end) { end_ = end; }
+
  private:
   void run() {
     const std::optional<sc_core::sc_time> delay = advance();
-    delay ? next_trigger(*delay) : next_trigger(kicked());
+    delay ? next_trigger(*delay, kicked()) : next_trigger(kicked());
   }
 
-  Cycle horizon() const override { return kNever; }
+  Cycle horizon() const override { return end_ ? cycle_at(*end_) : kNever; }
   bool pauses_at_irq() const override { return true; }
   // An exception that left the process would ruin its kernel, so the Device throws it later.
   void on_exception(const std::exception& /*error*/) override {
     exception_ = std::current_exception();
   }
 
+  std::optional<sc_core::sc_time> end_;
   std::exception_ptr exception_;
 };
 

@@ -22,6 +22,8 @@ class NpuCore : public sc_core::sc_module, public tlm::tlm_fw_transport_if<> {
   Pipeline& pipeline() { return pipeline_; }
   // Makes the process look for work in the next delta cycle.
   void kick();
+  // A stream runs, and does not hold still after an IRQ command.
+  bool streaming() const { return state_ == State::Streaming; }
 
   void b_transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) override;
   tlm::tlm_sync_enum nb_transport_fw(tlm::tlm_generic_payload& payload, tlm::tlm_phase& phase,

@@ -39,10 +39,21 @@ class Platform final : public sc_core::sc_module,
   }
 
   void run() {
-    // The host may have unmapped something since the last run.
-    sram_->invalidate_direct_mem_ptr(0, ~sc_dt::uint64{0});
-    core().kick();
+    wake_core(std::nullopt);
     sc_core::sc_start();
+  }
+
+  // As Device::run_for().
+  std::optional<Cycle> run_for(Cycle cycles) {
+    const sc_core::sc_time start = sc_core::sc_time_stamp();
+    const sc_core::sc_time end = start + sc_core::sc_time::from_value(cycles);
+    const bool running = core().registers().running();
+    wake_core(end);
+    sc_core::sc_start(end - start, sc_core::SC_EXIT_ON_STARVATION);
+    const sc_core::sc_time now = sc_core::sc_time_stamp();
+    if (running && !core().streaming()) return (now - start).value();
+    if (now < end) sc_core::sc_start(end - now);
+    return std::nullopt;
   }
 
   // The memory grants every legal access directly. It throws the fault of any other, which can
@@ -74,6 +85,13 @@ class Platform final : public sc_core::sc_module,
   void invalidate_direct_mem_ptr(sc_dt::uint64 /*first*/, sc_dt::uint64 /*last*/) override {}
 
  private:
+  void wake_core(const std::optional<sc_core::sc_time>& end) {
+    // The host may have unmapped something since the last run.
+    sram_->invalidate_direct_mem_ptr(0, ~sc_dt::uint64{0});
+    core().set_end(end);
+    core().kick();
+  }
+
   Npu npu_;
   MemoryAddressSpace memory_;
   tlm::tlm_initiator_socket<32> host_{"host"};
@@ -120,6 +138,20 @@ class TimedDevice final : public Device {
     const PrivateKernel::Scope scope(kernel_);
     core().pipeline().control().cycle_limit = cycle_limit;
     platform_->run();
+    throw_stream_exception();
+  }
+
+  std::optional<std::uint64_t> run_bounded(std::uint64_t cycles,
+                                           std::uint64_t cycle_limit) override {
+    if (cycles == 0) return std::nullopt;
+    const PrivateKernel::Scope scope(kernel_);
+    core().pipeline().control().cycle_limit = cycle_limit;
+    const std::optional<Cycle> passed = platform_->run_for(cycles);
+    throw_stream_exception();
+    return passed;
+  }
+
+  void throw_stream_exception() const {
     if (const std::exception_ptr exception = core().take_exception()) {
       std::rethrow_exception(exception);
     }
@@ -138,6 +170,13 @@ std::unique_ptr<Device> make_timed_device(const NpuConfig& config, const System&
 
 std::unique_ptr<Device> make_timed_device(const NpuConfig& config) {
   return make_timed_device(config, System::default_for(config));
+}
+
+void set_system(Device& timed_device, const System& system) {
+  auto* device = dynamic_cast<TimedDevice*>(&timed_device);
+  if (device == nullptr) throw Error("only a timed device has a system");
+  system.validate();
+  device->core().pipeline().set_system(system);
 }
 
 void set_parameters(Device& timed_device, const UnitParameters& parameters) {

@@ -23,6 +23,7 @@ class Pipeline {
 
   // For the streams that start from now on.
   void set_parameters(const UnitParameters& parameters) { next_parameters_ = parameters; }
+  void set_system(const System& system) { system_ = system; }
   StreamControl& control() { return control_; }
 
   // Time starts again at 0, with idle ports.

@@ -50,7 +50,7 @@ class DeviceObserver {
 
   virtual void on_register_read(std::uint32_t /*offset*/, std::uint32_t /*value*/) {}
   virtual void on_register_write(std::uint32_t /*offset*/, std::uint32_t /*value*/) {}
-  // After each Device::run_until_irq().
+  // After each Device::run_until_irq(), and each run_for() that ends early.
   virtual void on_wait_for_irq(bool /*raised*/) {}
 
   virtual void on_map(const Buffer& /*buffer*/) {}
@@ -93,6 +93,11 @@ class Device {
   // Lets time pass until the IRQ line is high (true) or the device is idle (false). A stream that
   // needs more than `cycle_limit` cycles faults; fast mode counts a lower bound on them.
   bool run_until_irq(std::uint64_t cycle_limit = kDefaultCycleLimit);
+  // Lets `cycles` pass, for a host that keeps time. The PMU counts them as idle if no stream runs.
+  // It ends early when the stream raises the IRQ, and only then returns how many have passed. Fast
+  // mode gets there in 0 cycles.
+  std::optional<std::uint64_t> run_for(std::uint64_t cycles,
+                                       std::uint64_t cycle_limit = kDefaultCycleLimit);
   virtual bool irq() const = 0;
   // What STATUS cannot say about the last stream's fault.
   virtual const std::optional<Fault>& fault() const = 0;
@@ -112,6 +117,8 @@ class Device {
   virtual std::uint32_t read_register(std::uint32_t offset) = 0;
   virtual void write_register(std::uint32_t offset, std::uint32_t value) = 0;
   virtual void run(std::uint64_t cycle_limit) = 0;
+  // For run_for(). Unless it is overridden, streams take no time.
+  virtual std::optional<std::uint64_t> run_bounded(std::uint64_t cycles, std::uint64_t cycle_limit);
 
   const std::vector<DeviceObserver*>& observers() const { return observers_; }
   const std::atomic<bool>& interrupted() const { return interrupted_; }

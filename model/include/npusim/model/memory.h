@@ -51,8 +51,8 @@ struct StorageDescriptor {
 
 using DescriptorId = std::uint64_t;
 
-// A mapped stretch of the device's address space. Unmapped gaps lie between buffers, and address 0
-// is never mapped, so an overrun or an unbound region is a bus error.
+// A mapped stretch of the device's address space. Unmapped gaps lie between buffers, and only
+// map_borrowed() maps address 0, so an overrun or an unbound region is a bus error.
 struct Buffer {
   std::string name;
   ByteRange range;
@@ -72,6 +72,10 @@ class Memory {
   // Maps a buffer and returns its address. Its bytes read as zero and count as unwritten.
   std::uint64_t map(std::string name, std::uint64_t bytes);
   void map_at(std::string name, std::uint64_t address, std::uint64_t bytes);
+  // Maps bytes that the caller keeps alive until they are unmapped. They may be at address 0, and at
+  // several addresses at once, and do not count against the limit. Observers see changes only
+  // through write(), which may be given the bytes in place, and take each address by itself.
+  void map_borrowed(std::string name, std::uint64_t address, std::span<std::uint8_t> bytes);
   void unmap(std::uint64_t address);
   void set_limit(std::uint64_t bytes) { limit_bytes_ = bytes; }
   std::uint64_t mapped_bytes() const { return mapped_bytes_; }
@@ -95,6 +99,7 @@ class Memory {
 
  private:
   struct Mapping;
+  void insert(std::unique_ptr<Mapping> mapping);
   const Mapping* mapping_at(std::uint64_t address) const;
   std::uint8_t* require(ByteRange range, const char* action) const;
   void check_room(const std::string& name, std::uint64_t bytes) const;

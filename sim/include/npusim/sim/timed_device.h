@@ -30,4 +30,8 @@ std::unique_ptr<Device> make_timed_device(const NpuConfig& config, const System&
 // With the default system of the NPU's family.
 std::unique_ptr<Device> make_timed_device(const NpuConfig& config);
 
+// Gives a timed device another system, for the streams that start from now on. Throws Error for
+// any other device, and for a system that is not valid.
+void set_system(Device& timed_device, const System& system);
+
 }  // namespace npusim::sim
