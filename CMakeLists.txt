@@ -9,6 +9,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
 include(Dependencies)
 include(Targets)
+include(Embed)
 
 if(NPUSIM_BUILD_TESTS)
   enable_testing()

@@ -5,6 +5,14 @@ target_compile_definitions(npusim_sim PUBLIC SC_CPLUSPLUS=201703L)
 # SystemC cannot load without an sc_main, so the stub must leave the archive if there is no other.
 target_link_options(npusim_sim INTERFACE LINKER:--undefined=sc_main)
 target_compile_options(npusim_sim PRIVATE $<$<CONFIG:Release>:-O3>)
+
+# QEMU loads the shim, so it takes none of the project's flags, such as those of the sanitizers.
+set(shim "${CMAKE_CURRENT_BINARY_DIR}/qemu_shim.so")
+add_custom_command(OUTPUT "${shim}" DEPENDS firmware/shim/shim.c firmware/shim/protocol.h VERBATIM
+                   COMMAND "${CMAKE_CXX_COMPILER}" -x c -O2 -Wall -fPIC -shared -s -Wl,--as-needed
+                           "${CMAKE_CURRENT_SOURCE_DIR}/firmware/shim/shim.c" -o "${shim}" -ldl)
+npusim_embed(npusim_sim "${shim}" qemu_shim.inc)
+
 npusim_tests(sim EXCLUDE "^rtl/" LIBRARIES npusim::sim)
 if(NPUSIM_BUILD_TESTS)
   # SystemC's threads make AddressSanitizer lose track of the main stack, and it would then misjudge

@@ -8,6 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include "sim/firmware/unseen_writes.h"
+
 namespace npusim::conformance {
 
 struct BenchOptions {
@@ -15,6 +17,7 @@ struct BenchOptions {
   std::filesystem::path record;  // a trace file, which finish() puts in place
   traces::RecorderOptions recorder;
   std::uint64_t memory_limit = Memory::kDefaultLimitBytes;
+  bool unseen_writes = false;  // a CPU writes to borrowed memory by itself
 };
 
 // A new device with what watches it. The watchers are attached before any memory is mapped.
@@ -22,6 +25,9 @@ class Bench {
  public:
   Bench(std::unique_ptr<Device> device, const BenchOptions& options) : device_(std::move(device)) {
     device_->memory().set_limit(options.memory_limit);
+    if (options.unseen_writes && (options.sanitize || !options.record.empty())) {
+      unseen_writes_.emplace(*device_);
+    }
     if (options.sanitize) sanitizer_.emplace(*device_);
     if (!options.record.empty()) recorder_.emplace(*device_, options.record, options.recorder);
   }
@@ -42,6 +48,7 @@ class Bench {
 
  private:
   std::unique_ptr<Device> device_;
+  std::optional<sim::UnseenWrites> unseen_writes_;
   std::optional<Sanitizer> sanitizer_;
   std::optional<traces::Recorder> recorder_;
 };

@@ -84,6 +84,11 @@ std::string extent_text(const Shape3& shape) {
 
 }  // namespace
 
+void add_timed_stream(RunResult& report, const Profile& profile,
+                      const std::map<std::uint32_t, int>& rows) {
+  add_stream_profile(report, profile, rows);
+}
+
 std::string OperationRow::geometry() const {
   if (const auto* dma = std::get_if<DmaOperation>(&command)) {
     return fmt::format("{} bytes", dma->total_bytes());

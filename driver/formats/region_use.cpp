@@ -41,7 +41,8 @@ std::vector<RegionAccess> region_accesses(const Command& command) {
     add("ifm", op->ifm);
     if (op->reads_ifm2()) add("ifm2", op->ifm2);
     for (const RegionSpan& span : op->weights) {
-      accesses.push_back({"weights", span.region.index, {span.offset, span.offset + span.bytes}});
+      accesses.push_back(
+          {"weights", span.region.index, {span.address(), span.address() + span.bytes}});
     }
     add("ofm", op->ofm);
   }

@@ -16,7 +16,7 @@ namespace npusim::driver {
 struct RegionAccess {
   std::string_view role;  // "ifm", "ifm2", "weights", "ofm", "dma-source" or "dma-destination"
   int region = 0;
-  ByteRange offsets;
+  ByteRange offsets;  // addresses, if the command was issued with bases
 };
 
 // Visits a stream's kernel operations and DMAs, with every region base 0, one at a time so that a

@@ -14,6 +14,8 @@
 #include "tools/cli/compile_command.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
+#include "tools/cli/firmware_command.h"
+#include "tools/cli/fvp_command.h"
 #include "tools/cli/inspect_commands.h"
 #include "tools/cli/verbs.h"
 #include "tools/version/version.h"
@@ -309,6 +311,42 @@ void declare(Arguments& args, AsmOptions& options) {
       ->required();
 }
 
+void declare(Arguments& args, FirmwareCommandOptions& command) {
+  conformance::FirmwareOptions& options = command.firmware;
+  args.text("IMAGE", options.image, "FILE", "Cortex-M firmware, as ELF or Intel HEX");
+  args.list("ARGUMENTS", options.arguments, "",
+            "After --, for the firmware's main(). They switch semihosting on")
+      ->required(false);
+  args.text("--board", options.board, "NAME", "corstone-300 (the default), -310, -315 or -320");
+  args.choice("--npu", options.npu, NpuConfig::from_name, "NAME",
+              fmt::format("{} (default: the board's)", npu_names()));
+  args.list("--load", command.loads, "F@ADDRESS", "Put a file into memory before the start");
+  args.list("--dump", command.dumps, "F@ADDRESS,BYTES", "Write memory to a file at the end");
+  args.flag("--semihosting", options.semihosting,
+            "Let the firmware use your files, and run commands");
+  args.number("--vector-table", options.vector_table, 0, UINT32_MAX,
+              "The address that the CPU starts from (default: the image's)");
+  args.text("--stop-at", options.stop_at, "TEXT", "Stop when the UART has sent this text");
+  args.choice(
+      "--timeout", options.timeout_seconds,
+      [](const std::string& text) { return parse_seconds("--timeout", text); }, "SECONDS",
+      "Fail after so much of the host's time (default 120; 0 is no limit)");
+  args.number("--cpu-cycle-limit", options.cpu_cycle_limit, 0, kAnyCount,
+              "Fail after so many of the CPU's cycles");
+  declare_device(args, options.device);
+  declare_cycle_limit(args, options.cycle_limit);
+  args.flag("--sanitize", options.sanitize,
+            "Report races, also with the CPU, and streams that overrun a variable");
+  args.text("--report", options.report, "F.json", "Write results, and each operation's profile");
+  args.text("--html", options.html, "F.html", "Write the profile as one self-contained page");
+  args.text("--timeline", options.timeline, "F.json", "Write a trace for Perfetto");
+  args.text("--record", options.record, "F.trace", "Record a trace that replays without QEMU");
+}
+
+void declare(Arguments& args, FvpLinksOptions& options) {
+  args.text("DIR", options.directory, "", "The folder for them, to be put first on PATH");
+}
+
 template <typename Options>
 void add_command(CLI::App& app, int& exit_code, const std::string& name,
                  int (*command)(const Options&), const std::string& help) {
@@ -320,6 +358,8 @@ void add_command(CLI::App& app, int& exit_code, const std::string& name,
 }
 
 int parse_and_run(int argc, const char* const* argv) {
+  // The FVP's flags follow rules of their own.
+  if (argc > 1 && std::string_view(argv[1]) == "fvp") return fvp_command({argv + 2, argv + argc});
   CLI::App app("A bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65", "npusim");
   app.set_version_flag("--version", fmt::format("npusim {} ({})", version(), git_revision()));
   app.require_subcommand(0, 1);
@@ -330,6 +370,10 @@ int parse_and_run(int argc, const char* const* argv) {
   add_command(app, code, "run", run_command,
               "Run a compiled model, compare its outputs and count its cycles");
   add_command(app, code, "check", check_command, "Run every case in some folders");
+  add_command(app, code, "firmware", firmware_command,
+              "Run Cortex-M firmware on a Corstone board, with QEMU as its CPU");
+  add_command(app, code, "fvp-links", fvp_links_command,
+              "Write launchers that have the names of Arm's FVPs and take their flags");
   add_command(app, code, "replay", replay_command,
               "Run a trace again, and stop at the first difference");
   add_command(app, code, "convert", convert_command, "Convert a trace to or from its text form");

@@ -5,7 +5,7 @@ if(NOT NPUSIM_BUILD_FUZZERS)
 endif()
 
 target_compile_definitions(npusim_driver PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-foreach(part model driver traces conformance)
+foreach(part model sim driver traces conformance)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${part}/*_libfuzzer.cpp")
   foreach(source IN LISTS sources)
     get_filename_component(name "${source}" NAME_WE)
