@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "driver/graph/node_checks.h"
+#include "driver/lowering/call_kinds.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -13,103 +13,78 @@ using AttributeValue = std::optional<std::vector<double>>;
 
 struct AttributeReader {
   std::string_view name;
+  // Of calls: what the kind's row must list. The readers of the others decide for themselves.
+  std::string_view listed_as;
   AttributeValue (*read)(const Node& node, const Call& call);
 };
 
 template <typename... Numbers>
-AttributeValue numbers_if(bool present, Numbers... numbers) {
-  if (!present) return std::nullopt;
-  return std::vector<double>{static_cast<double>(numbers)...};
+AttributeValue numbers(Numbers... values) {
+  return std::vector<double>{static_cast<double>(values)...};
 }
 
 template <typename Number>
-AttributeValue list_if(bool present, const std::vector<Number>& list) {
-  if (!present) return std::nullopt;
+AttributeValue number_list(const std::vector<Number>& list) {
   return std::vector<double>(list.begin(), list.end());
 }
 
-bool node_is(const Node& node, CallKind kind) { return node.op() == Op(kind); }
-bool node_pools(const Node& node) {
-  return node_is(node, CallKind::MaxPool) || node_is(node, CallKind::AveragePool);
-}
-bool node_slides(const Node& node) { return node_pools(node) || node_is(node, CallKind::Conv); }
-bool node_computes(const Node& node) {
-  return node.kind == NodeKind::Call && !only_moves(node.call.kind);
-}
-
-AttributeValue read_kernel(const Node& node, const Call& call) {
-  if (node_is(node, CallKind::Conv) && call.weights && call.weights->values().shape.size() == 4) {
-    return numbers_if(true, call.weights->values().shape[1], call.weights->values().shape[2]);
+AttributeValue read_kernel(const Node& /*node*/, const Call& call) {
+  if (!call.weights || call.weights->values().shape.size() != 4) {
+    return numbers(call.kernel.height, call.kernel.width);
   }
-  return numbers_if(node_pools(node), call.kernel.height, call.kernel.width);
+  return numbers(call.weights->values().shape[1], call.weights->values().shape[2]);
 }
 
-constexpr std::array<AttributeReader, 18> kAttributeReaders = {{
-    {"kernel", read_kernel},
-    {"stride",
-     [](const Node& n, const Call& c) {
-       return numbers_if(node_slides(n), c.stride.height, c.stride.width);
+AttributeValue read_clamp(const Node& node, const Call& call) {
+  if (node.type == DataType::Int32) return numbers(call.wide_min, call.wide_max);
+  return numbers(std::max<std::int64_t>(call.clamp_min, min_value(node.type)),
+                 std::min<std::int64_t>(call.clamp_max, max_value(node.type)));
+}
+
+bool is_view(const Node& node) { return node.kind == NodeKind::View && !node.geometries.empty(); }
+
+constexpr std::array<AttributeReader, 19> kAttributeReaders = {{
+    {"kernel", "kernel", read_kernel},
+    {"stride", "stride",
+     [](const Node&, const Call& c) { return numbers(c.stride.height, c.stride.width); }},
+    {"dilation", "dilation",
+     [](const Node&, const Call& c) { return numbers(c.dilation.height, c.dilation.width); }},
+    {"padding", "padding",
+     [](const Node&, const Call& c) {
+       return numbers(c.padding.top, c.padding.left, c.padding.bottom, c.padding.right);
      }},
-    {"dilation",
-     [](const Node& n, const Call& c) {
-       return numbers_if(node_slides(n), c.dilation.height, c.dilation.width);
-     }},
-    {"padding",
-     [](const Node& n, const Call& c) {
-       return numbers_if(node_slides(n), c.padding.top, c.padding.left, c.padding.bottom,
-                         c.padding.right);
-     }},
-    {"groups",
-     [](const Node& n, const Call& c) { return numbers_if(node_is(n, CallKind::Conv), c.groups); }},
-    {"axes",
-     [](const Node& n, const Call& c) {
-       return list_if(
-           node_is(n, CallKind::Concat) || node_is(n, CallKind::Mean) || node_is(n, CallKind::Sum),
-           c.axes);
-     }},
-    {"before",
-     [](const Node& n, const Call& c) { return list_if(node_is(n, CallKind::Pad), c.pad_before); }},
-    {"after",
-     [](const Node& n, const Call& c) { return list_if(node_is(n, CallKind::Pad), c.pad_after); }},
-    {"fill",
-     [](const Node& n, const Call& c) {
-       return numbers_if(node_is(n, CallKind::Pad) || node_is(n, CallKind::Fill), c.fill);
-     }},
-    {"alpha", [](const Node& n,
-                 const Call& c) { return numbers_if(node_is(n, CallKind::LeakyRelu), c.alpha); }},
-    {"rounding",
-     [](const Node& n, const Call& c) {
-       return numbers_if(node_is(n, CallKind::Requantize), static_cast<int>(c.rounding));
-     }},
-    {"clamp",
-     [](const Node& n, const Call& c) {
-       if (!node_computes(n)) return AttributeValue();
-       return numbers_if(true, std::max<std::int64_t>(c.clamp_min, min_value(n.type)),
-                         std::min<std::int64_t>(c.clamp_max, max_value(n.type)));
-     }},
-    {"table",
-     [](const Node& n, const Call& c) { return numbers_if(node_computes(n), !c.table.empty()); }},
-    {"strides",
+    {"groups", "groups", [](const Node&, const Call& c) { return numbers(c.groups); }},
+    {"axes", "axes", [](const Node&, const Call& c) { return number_list(c.axes); }},
+    {"before", "before", [](const Node&, const Call& c) { return number_list(c.pad_before); }},
+    {"after", "after", [](const Node&, const Call& c) { return number_list(c.pad_after); }},
+    {"fill", "fill", [](const Node&, const Call& c) { return numbers(c.fill); }},
+    {"alpha", "alpha", [](const Node&, const Call& c) { return numbers(c.alpha); }},
+    {"rounding", "rounding",
+     [](const Node&, const Call& c) { return numbers(static_cast<int>(c.rounding)); }},
+    {"comparison", "comparison",
+     [](const Node&, const Call& c) { return numbers(static_cast<int>(c.comparison)); }},
+    {"clamp", "clamp", read_clamp},
+    {"table", "clamp", [](const Node&, const Call& c) { return numbers(!c.table.empty()); }},
+    {"strides", "",
      [](const Node& n, const Call&) {
-       if (n.kind != NodeKind::View || n.geometries.empty()) return AttributeValue();
-       return list_if(true, n.geometries[0].strides);
+       return is_view(n) ? number_list(n.geometries[0].strides) : std::nullopt;
      }},
-    {"offset",
+    {"offset", "",
      [](const Node& n, const Call&) {
-       if (n.kind != NodeKind::View || n.geometries.empty()) return AttributeValue();
-       return numbers_if(true, n.geometries[0].offset);
+       return is_view(n) ? numbers(n.geometries[0].offset) : std::nullopt;
      }},
-    {"by_address",
+    {"by_address", "",
      [](const Node& n, const Call&) {
-       return numbers_if(n.kind == NodeKind::View || n.kind == NodeKind::Assemble, n.by_address);
+       const bool addresses = n.kind == NodeKind::View || n.kind == NodeKind::Assemble;
+       return addresses ? numbers(n.by_address) : std::nullopt;
      }},
-    {"scale",
+    {"scale", "",
      [](const Node& n, const Call&) {
-       return numbers_if(n.quantization.has_value(), n.quantization.value_or(Affine{}).scale);
+       return n.quantization ? numbers(n.quantization->scale) : std::nullopt;
      }},
-    {"zero_point",
+    {"zero_point", "",
      [](const Node& n, const Call&) {
-       return numbers_if(n.quantization.has_value(), n.quantization.value_or(Affine{}).zero_point);
+       return n.quantization ? numbers(n.quantization->zero_point) : std::nullopt;
      }},
 }};
 
@@ -117,7 +92,9 @@ constexpr std::array<AttributeReader, 18> kAttributeReaders = {{
 
 std::optional<std::vector<double>> Node::attribute(std::string_view attribute_name) const {
   const auto* reader = std::ranges::find(kAttributeReaders, attribute_name, &AttributeReader::name);
-  return reader == kAttributeReaders.end() ? std::nullopt : reader->read(*this, call);
+  if (reader == kAttributeReaders.end()) return std::nullopt;
+  const bool listed = kind == NodeKind::Call && has_attribute(call.kind, reader->listed_as);
+  return listed || reader->listed_as.empty() ? reader->read(*this, call) : std::nullopt;
 }
 
 std::vector<std::string_view> attribute_names() {

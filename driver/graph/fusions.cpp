@@ -6,15 +6,14 @@
 
 #include "driver/codegen/multiplier.h"
 #include "driver/graph/views.h"
+#include "driver/lowering/steps.h"
 
 namespace npusim::driver::graph {
 namespace {
 
 using Replacement = std::optional<NodeId>;
 
-bool clamps_nothing(const Node& node) {
-  return node.call.clamp_min <= min_value(node.type) && node.call.clamp_max >= max_value(node.type);
-}
+bool clamps_nothing(const Node& node) { return !lowering::limits_codes(node.call, node.type); }
 
 bool keeps_type_and_shape(const Graph& graph, NodeId id) {
   const Node& node = graph.node(id);
@@ -28,6 +27,12 @@ bool rescales_nothing(const Graph& graph, NodeId id) {
              node.operands,
              [&](NodeId operand) { return graph.node(operand).type == node.type; }) &&
          std::ranges::count(node.call.inputs, node.call.output) == std::ssize(node.operands);
+}
+
+// A concatenation ends in a clamp and a table too.
+bool only_joins(const Graph& graph, NodeId id) {
+  const Node& node = graph.node(id);
+  return rescales_nothing(graph, id) && clamps_nothing(node) && node.call.table.empty();
 }
 
 // The index, counted from the lowest code, of a byte of an 8-bit table.
@@ -60,7 +65,8 @@ Pattern producer_with_table(bool has_table) {
   return Pattern::one_of({CallKind::Conv, CallKind::Linear, CallKind::Matmul, CallKind::MaxPool,
                           CallKind::AveragePool, CallKind::Mean, CallKind::Sum, CallKind::Add,
                           CallKind::Sub, CallKind::Mul, CallKind::Min, CallKind::Max,
-                          CallKind::LeakyRelu, CallKind::Requantize})
+                          CallKind::LeakyRelu, CallKind::Requantize, CallKind::DynamicConv,
+                          CallKind::DynamicLinear})
       .attribute("table", {has_table ? 1.0 : 0.0})
       .single_use()
       .capture("producer");
@@ -80,7 +86,7 @@ Rewrite drop_identity() {
     return is_one_run(graph.node(id).geometries[0]);
   });
   const Pattern moves = Pattern::one_of({CallKind::Copy, CallKind::Pad}) | whole_view |
-                        Pattern::op(CallKind::Concat).where(rescales_nothing);
+                        Pattern::op(CallKind::Concat).where(only_joins);
   return {"identity",
           moves.operands({x}).where(keeps_type_and_shape) |
               activation_of(x).where(maps_each_code_to_itself),
@@ -94,6 +100,9 @@ Rewrite fuse_activation() {
             Node merged = merged_producer(graph, match);
             for (int* limit : {&merged.call.clamp_min, &merged.call.clamp_max}) {
               *limit = std::clamp(*limit, activation.clamp_min, activation.clamp_max);
+            }
+            for (std::int32_t* limit : {&merged.call.wide_min, &merged.call.wide_max}) {
+              *limit = std::clamp(*limit, activation.wide_min, activation.wide_max);
             }
             merged.call.table = activation.table;
             // The hardware has no clamp before a 16-bit table.
@@ -197,7 +206,7 @@ Rewrite merge_views() {
 }
 
 Rewrite concat_in_place() {
-  return {"concat", Pattern::op(CallKind::Concat).where(rescales_nothing),
+  return {"concat", Pattern::op(CallKind::Concat).where(only_joins),
           [](Graph& graph, const Match& match) -> Replacement {
             Node node = graph.node(match.root);
             const int axis = std::exchange(node.call, {}).axes[0];

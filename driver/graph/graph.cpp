@@ -5,6 +5,7 @@
 #include <array>
 
 #include "driver/graph/node_checks.h"
+#include "driver/lowering/call_kinds.h"
 #include "model/base/errors.h"
 
 namespace npusim::driver::graph {
@@ -19,7 +20,7 @@ std::string_view to_string(const Op& op) {
 Op op_from_name(std::string_view name) {
   constexpr int kNodeKinds = static_cast<int>(NodeKind::Call) + 1;
   std::string known;
-  for (int i = 0; i <= kNodeKinds + static_cast<int>(CallKind::Max); ++i) {
+  for (int i = 0; i < kNodeKinds + std::ssize(call_kinds()); ++i) {
     const Op op =
         i < kNodeKinds ? Op(static_cast<NodeKind>(i)) : Op(static_cast<CallKind>(i - kNodeKinds));
     if (to_string(op) == name) return op;
@@ -63,9 +64,10 @@ NodeId Graph::add_view(NodeId operand, Geometry view, std::string name) {
 NodeId Graph::add_call(Call call, std::vector<NodeId> operands, DataType type, Shape shape,
                        std::string name) {
   std::optional<Affine> quantization;
-  if (call.kind == CallKind::Concat || (!only_moves(call.kind) && call.table.empty())) {
+  const bool only_moves = !has_attribute(call.kind, "scales");
+  if (call.kind == CallKind::Concat || (!only_moves && call.table.empty())) {
     quantization = call.output;
-  } else if (only_moves(call.kind) && !operands.empty() && node(operands[0]).type == type) {
+  } else if (only_moves && !operands.empty() && node(operands[0]).type == type) {
     quantization = node(operands[0]).quantization;
   }
   return add({NodeKind::Call, std::move(name), std::move(operands), type, std::move(shape),

@@ -1,8 +1,10 @@
 #include "driver/kernels/kernel_frame.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "driver/kernels/tables.h"
+#include "driver/lowering/call_kinds.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 
@@ -61,8 +63,10 @@ Affine KernelFrame::affine_of(const std::optional<Quantizer>& quantizer,
 }
 
 void KernelFrame::check_codes(DataType type, Affine affine, std::string_view argument) const {
-  if (type != DataType::Int8 && type != DataType::UInt8 && type != DataType::Int16) {
-    refuse_call("{}: {} must be int8, uint8 or int16, not {}", name_, argument, to_string(type));
+  if (type != DataType::Int8 && type != DataType::UInt8 && type != DataType::Int16 &&
+      type != DataType::Int32) {
+    refuse_call("{}: {} must be int8, uint8, int16 or int32, not {}", name_, argument,
+                to_string(type));
   }
   if (type == DataType::Int16 && affine.zero_point != 0) {
     refuse_call("{}: {} is int16, and must have zero point 0, not {}", name_, argument,
@@ -85,6 +89,14 @@ bool KernelFrame::has_clamp_or_table() const {
   return output_.clamp.min != Clamp().min || output_.clamp.max != Clamp().max || output_.table;
 }
 
+Shape KernelFrame::shape_of(const Call& call, const std::vector<Tensor>& inputs,
+                            std::optional<Shape> stated) const {
+  std::vector<Shape> shapes;
+  shapes.reserve(inputs.size());
+  for (const Tensor& input : inputs) shapes.push_back(input.shape());
+  return row_of(call.kind).shape({name_, call, shapes, std::move(stated)});
+}
+
 Tensor KernelFrame::result(const Shape& shape, StorageFormat format, int block) {
   if (!output_.into) {
     return make_tensor_in_format(batch_, shape, format, block,
@@ -97,7 +109,10 @@ Tensor KernelFrame::result(const Shape& shape, StorageFormat format, int block) 
   }
   check_writable(name_, into);
   for (const Tensor& input : inputs_) {
-    if (into.overlaps(input)) {
+    const bool is_input = into.dtype() == input.dtype() &&
+                          same_steps(into.geometry(), input.geometry()) &&
+                          into.storage_offset() == input.storage_offset();
+    if (into.overlaps(input) && !(in_place_ && is_input)) {
       refuse_call("{}: `into` overlaps an input in '{}'", name_, into.descriptor().name);
     }
   }
@@ -130,6 +145,7 @@ std::vector<std::uint8_t> KernelFrame::table_bytes() const {
   if (!output_.table) return {};
   const Array& table = *output_.table;
   check_array(name_, table);
+  if (output_type() == DataType::Int32) refuse_call("{}: an int32 result has no table", name_);
   if (table.type != output_type()) {
     refuse_call("{}: the table is {}, but the output is {}", name_, to_string(table.type),
                 to_string(output_type()));
@@ -148,8 +164,11 @@ Call KernelFrame::final_call(Call call, const std::vector<Tensor>& inputs) const
   for (const Tensor& input : inputs) call.inputs.push_back(codes_of(input, "the input"));
   call.output = output_affine();
   check_codes(output_type(), call.output, "the output");
-  call.clamp_min = clamp_code(output_.clamp.min, output_type(), call.output);
-  call.clamp_max = clamp_code(output_.clamp.max, output_type(), call.output);
+  const bool wide = output_type() == DataType::Int32;
+  (wide ? call.wide_min : call.clamp_min) =
+      clamp_code(output_.clamp.min, output_type(), call.output);
+  (wide ? call.wide_max : call.clamp_max) =
+      clamp_code(output_.clamp.max, output_type(), call.output);
   call.table = table_bytes();
   return call;
 }
@@ -187,24 +206,16 @@ Tensor as_images(std::string_view call, const Tensor& x) {
   return x.dim() == 3 ? x.unsqueeze(0) : x;
 }
 
-std::int64_t count_windows(std::string_view call, std::int64_t inputs, const WindowSteps& steps) {
-  if (steps.taps < 1 || steps.stride < 1 || steps.dilation < 1) {
-    refuse_call("{}: kernel size {}, stride {} and dilation {} must each be at least 1", call,
-                steps.taps, steps.stride, steps.dilation);
+Output with_product_scale(Output output, const Tensor& first,
+                          const std::optional<Quantizer>& second) {
+  const bool wide = output.type.value_or(first.dtype()) == DataType::Int32;
+  if (!wide || output.quantizer || output.into || (!first.quantizer() && !second)) return output;
+  float scale = 1;
+  for (const std::optional<Quantizer>& side : {first.quantizer(), second}) {
+    if (side && !side->scales().empty()) scale *= std::ranges::min(side->scales());
   }
-  if (steps.pad_before < 0 || steps.pad_after < 0) {
-    refuse_call("{}: padding {} and {} must not be negative", call, steps.pad_before,
-                steps.pad_after);
-  }
-  const std::int64_t extent = checked_product(steps.taps - 1, steps.dilation) + 1;
-  const std::int64_t padded = inputs + steps.pad_before + steps.pad_after;
-  const std::int64_t room = padded - extent + (steps.ceil_mode ? steps.stride - 1 : 0);
-  if (room < 0) {
-    refuse_call("{}: the kernel spans {}, but the padded input only {}", call, extent, padded);
-  }
-  const std::int64_t last = room / steps.stride;
-  const bool starts_past_input = last * steps.stride >= inputs + steps.pad_before;
-  return steps.ceil_mode && starts_past_input ? last : last + 1;
+  output.quantizer = Quantizer::per_tensor(scale, 0);
+  return output;
 }
 
 }  // namespace npusim::driver

@@ -33,6 +33,11 @@ class KernelFrame {
   bool matches_output(const Tensor& tensor) const;
   bool has_clamp_or_table() const;
 
+  // What the table of call kinds says that the call gives.
+  Shape shape_of(const Call& call, const std::vector<Tensor>& inputs,
+                 std::optional<Shape> stated = {}) const;
+  // For elementwise kernels: `into` may be one of the inputs.
+  void allow_in_place() { in_place_ = true; }
   // The `into` tensor, once checked, or a new one.
   Tensor result(const Shape& shape, StorageFormat format = StorageFormat::Linear, int block = 0);
   Tensor temporary(const Shape& shape, DataType type, std::optional<Quantizer> quantizer) const;
@@ -62,20 +67,13 @@ class KernelFrame {
   Output output_;
   std::unique_ptr<CallBatch> own_batch_;
   CallBatch& batch_;
+  bool in_place_ = false;
 };
 
 // A feature map as NHWC. Refuses a rank other than 3 or 4.
 Tensor as_images(std::string_view call, const Tensor& x);
-// The number of windows along one axis. Refuses impossible arguments, and a window that is larger
-// than the padded input.
-struct WindowSteps {
-  std::int64_t taps = 1;
-  int stride = 1;
-  int dilation = 1;
-  int pad_before = 0;
-  int pad_after = 0;
-  bool ceil_mode = false;
-};
-std::int64_t count_windows(std::string_view call, std::int64_t inputs, const WindowSteps& steps);
+// Gives an int32 result that has no quantizer the product of the two scales.
+Output with_product_scale(Output output, const Tensor& first,
+                          const std::optional<Quantizer>& second);
 
 }  // namespace npusim::driver

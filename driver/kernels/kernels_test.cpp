@@ -84,12 +84,13 @@ TEST_F(Kernels, ReluClampsAtTheZeroPoint) {
 TEST_F(Kernels, WeightsKeepTheirHardwareForm) {
   Call call = {
       .kind = CallKind::Linear, .inputs = {{}}, .weights = Weights(ramp({4, 4}), affine(1))};
-  const Filter first = FilterCache::filters(call, DataType::Int8, 1).front();
-  EXPECT_EQ(FilterCache::filters(call, DataType::Int8, 1).front().weights().data(),
+  const Filter first = FilterCache::filters(call, DataType::Int8, DataType::Int8, 1).front();
+  EXPECT_EQ(FilterCache::filters(call, DataType::Int8, DataType::Int8, 1).front().weights().data(),
             first.weights().data());
   call.output.scale = 2;
-  EXPECT_NE(FilterCache::filters(call, DataType::Int8, 1).front().channels()[0].scale,
-            first.channels()[0].scale);
+  EXPECT_NE(
+      FilterCache::filters(call, DataType::Int8, DataType::Int8, 1).front().channels()[0].scale,
+      first.channels()[0].scale);
 }
 
 TEST_F(Kernels, BlocksOf16ChannelsNeedNoRepacking) {
@@ -106,7 +107,7 @@ TEST_F(Kernels, MovingInt32NeedsNoArithmetic) {
   const Tensor x = counting({2}, {}, DataType::Int32);
   EXPECT_THAT(codes(pad(concat({x, strided_slice(x, {{.step = -1}})}, 0), {0}, {1}, 70000)),
               ElementsAre(0, 1, 1, 0, 70000));
-  EXPECT_REFUSED(add(x, x), "not int32");
+  EXPECT_REFUSED(tanh(x), "not int32");
 }
 
 TEST_F(Kernels, BadOperandsAndOutputsAreRefused) {
@@ -126,7 +127,7 @@ TEST_F(Kernels, BadOperandsAndOutputsAreRefused) {
   EXPECT_REFUSED(identity(wide, {.table = ramp({256}, DataType::Int16)}), "513 points");
   EXPECT_REFUSED(identity(wide, {.clamp = Clamp::relu(), .table = ramp({513}, DataType::Int16)}),
                  "cannot follow a clamp");
-  EXPECT_REFUSED(identity(x, {.into = x}), "overlaps an input");
+  EXPECT_REFUSED(reshape(x, x.shape(), {.into = x}), "overlaps an input");
   EXPECT_REFUSED(identity(x, {.into = counting({2})}), "shape");
   EXPECT_REFUSED(identity(x, {.quantizer = affine(3), .into = x.empty_like()}), "quantizer");
   EXPECT_REFUSED(hard_swish(wide), "int8 or uint8");

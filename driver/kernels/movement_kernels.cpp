@@ -30,21 +30,6 @@ Tensor view_of_range(const Tensor& x, int dim, const Range& range) {
   return stepped_view(x, dim, first, (first - end - 1) / -range.step + 1, range.step);
 }
 
-Shape concatenated_shape(const std::vector<Tensor>& inputs, int axis) {
-  Shape shape = inputs.front().shape();
-  std::int64_t total = 0;
-  for (const Tensor& input : inputs) {
-    if (input.dim() == rank_of(shape)) shape[axis] = input.size(axis);
-    if (input.shape() != shape) {
-      refuse_call("concat: shapes {} and {} differ in more than dim {}",
-                  shape_string(inputs.front().shape()), shape_string(input.shape()), axis);
-    }
-    total = checked_sum(total, shape[axis]);
-  }
-  shape[axis] = total;
-  return shape;
-}
-
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Shape& shape, const Output& output) {
@@ -80,7 +65,7 @@ Tensor concat(const std::vector<Tensor>& inputs, int dim, const Output& output) 
   }
   KernelFrame frame("concat", inputs, output);
   Call call = {.kind = CallKind::Concat, .axes = {wrap_dim("concat", dim, inputs.front().dim())}};
-  Tensor result = frame.result(concatenated_shape(inputs, call.axes[0]));
+  Tensor result = frame.result(frame.shape_of(call, inputs));
   if (frame.has_clamp_or_table() ||
       !std::ranges::all_of(inputs, [&](const Tensor& x) { return frame.matches_output(x); })) {
     frame.add_final(std::move(call), inputs, result);
@@ -95,33 +80,22 @@ Tensor concat(const std::vector<Tensor>& inputs, int dim, const Output& output) 
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, float value,
            const Output& output) {
   KernelFrame frame("pad", {x}, output);
-  Shape shape = x.shape();
-  const auto fits = [&](const Shape& counts) {
-    return counts.size() == shape.size() &&
-           std::ranges::all_of(counts, [](std::int64_t count) { return count >= 0; });
-  };
-  if (!fits(before) || !fits(after)) {
-    refuse_call("pad: before {} and after {} each need {} counts of 0 or more",
-                shape_string(before), shape_string(after), x.dim());
-  }
+  const Affine affine = frame.affine_of(x.quantizer(), "x");
+  Call call = {.kind = CallKind::Pad,
+               .inputs = {affine},
+               .output = affine,
+               .pad_before = before,
+               .pad_after = after};
+  const Shape shape = frame.shape_of(call, {x});
   if (std::isnan(value)) refuse_call("pad: the value is NaN");
-  for (int dim = 0; dim < x.dim(); ++dim) {
-    shape[dim] = checked_sum(checked_sum(shape[dim], before[dim]), after[dim]);
-  }
   const Array code = quantize(Array::from_floats({}, {&value, 1}),
                               x.quantizer().value_or(Quantizer::per_tensor(1, 0)), x.dtype());
+  call.fill = code.integer(0);
 
   Tensor result = frame.result(shape);
   const bool in_one_step = frame.matches_output(x) && !frame.has_clamp_or_table();
   const Tensor padded = in_one_step ? result : frame.temporary(shape, x.dtype(), x.quantizer());
-  const Affine affine = frame.affine_of(x.quantizer(), "x");
-  frame.batch().add({.kind = CallKind::Pad,
-                     .inputs = {affine},
-                     .output = affine,
-                     .pad_before = before,
-                     .pad_after = after,
-                     .fill = code.integer(0)},
-                    {x}, padded);
+  frame.batch().add(std::move(call), {x}, padded);
   if (!in_one_step) frame.move(padded, result);
   return frame.run(result);
 }

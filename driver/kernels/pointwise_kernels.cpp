@@ -22,6 +22,7 @@ Tensor apply_as_table(std::string_view name, const Tensor& x, const Output& outp
     refuse_call("{}: the output must be {} like x, not {}", name, to_string(type),
                 to_string(frame.output_type()));
   }
+  frame.allow_in_place();
   Tensor result = frame.result(x.shape());
   Call call = frame.final_call({.kind = CallKind::Requantize}, {x});
   Array codes = {type, {256}, make_table(type, in, call.output)};
@@ -47,6 +48,7 @@ Tensor apply_s_curve(CallKind kind, const Tensor& x, Output output) {
   }
   KernelFrame frame(name, {x}, output);
   const Call call = {.kind = kind, .inputs = {frame.codes_of(x, "x")}, .output = {usual.scale()}};
+  frame.allow_in_place();
   Tensor result = frame.result(x.shape());
   if (frame.matches_output(x.with_quantizer(usual)) && !frame.has_clamp_or_table()) {
     frame.batch().add(call, {x}, result);
@@ -74,11 +76,12 @@ Tensor apply_binary(std::string_view name, CallKind kind, const Tensor& a, const
   KernelFrame frame(name, {a, b}, output);
   frame.codes_of(a, "a");
   frame.codes_of(b, "b");
-  if (a.dtype() != b.dtype()) {
+  if (a.dtype() != b.dtype() && a.dtype() != DataType::Int32 && b.dtype() != DataType::Int32) {
     refuse_call("{}: a is {} and b is {}, but they need one type", name, to_string(a.dtype()),
                 to_string(b.dtype()));
   }
-  Tensor result = frame.result(broadcast_shapes(name, a.shape(), b.shape()));
+  frame.allow_in_place();
+  Tensor result = frame.result(frame.shape_of({.kind = kind}, {a, b}));
   frame.codes_of(result, "the output");
   if (kind == CallKind::Min || kind == CallKind::Max) {
     // Requantizing keeps the order, so it may come first.
@@ -93,9 +96,18 @@ Tensor apply_binary(std::string_view name, CallKind kind, const Tensor& a, const
 
 Tensor identity(const Tensor& x, const Output& output, Rounding rounding) {
   KernelFrame frame("identity", {x}, output);
+  frame.allow_in_place();
   Tensor result = frame.result(x.shape());
   frame.add_final({.kind = CallKind::Requantize, .rounding = rounding}, {x}, result);
   return frame.run(result);
+}
+
+Tensor cast(const Tensor& x, DataType type) {
+  Tensor result = make_tensor(x.context(), row_major(x.shape()), {"cast", type, x.quantizer()});
+  CallBatch batch(x.context());
+  batch.add({.kind = CallKind::Cast}, {x}, result);
+  batch.run();
+  return result;
 }
 
 Tensor tanh(const Tensor& x, const Output& output) {
@@ -121,6 +133,7 @@ Tensor leaky_relu(const Tensor& x, float alpha, const Output& output) {
       return leaky_relu_table(type, in, out, alpha);
     });
   }
+  frame.allow_in_place();
   Tensor result = frame.result(x.shape());
   frame.add_final({.kind = CallKind::LeakyRelu, .alpha = alpha}, {x}, result);
   return frame.run(result);
@@ -135,7 +148,7 @@ Tensor sub(const Tensor& a, const Tensor& b, const Output& output) {
 }
 
 Tensor mul(const Tensor& a, const Tensor& b, const Output& output) {
-  return apply_binary("mul", CallKind::Mul, a, b, output);
+  return apply_binary("mul", CallKind::Mul, a, b, with_product_scale(output, a, b.quantizer()));
 }
 
 Tensor minimum(const Tensor& a, const Tensor& b, const Output& output) {
@@ -144,6 +157,17 @@ Tensor minimum(const Tensor& a, const Tensor& b, const Output& output) {
 
 Tensor maximum(const Tensor& a, const Tensor& b, const Output& output) {
   return apply_binary("maximum", CallKind::Max, a, b, output);
+}
+
+Tensor compare(const Tensor& a, const Tensor& b, Comparison comparison) {
+  KernelFrame frame("compare", {a, b}, {});
+  const Call call = {
+      .kind = CallKind::Compare,
+      .inputs = {frame.affine_of(a.quantizer(), "a"), frame.affine_of(b.quantizer(), "b")},
+      .comparison = comparison};
+  Tensor result = frame.temporary(frame.shape_of(call, {a, b}), DataType::UInt8, std::nullopt);
+  frame.batch().add(call, {a, b}, result);
+  return frame.run(result);
 }
 
 }  // namespace npusim::driver

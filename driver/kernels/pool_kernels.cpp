@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "driver/kernels/kernel_frame.h"
 #include "driver/shapes/geometry.h"
@@ -46,25 +47,20 @@ Tensor apply_pool(std::string_view name, CallKind kind, const Tensor& x, Size2 k
                   const PoolOptions& options, const Output& output) {
   KernelFrame frame(name, {x}, output);
   Tensor images = images_to_pool(name, x);
-  const Size2 stride = options.stride.value_or(kernel);
   const Padding& pads = options.padding;
-  const std::int64_t height = count_windows(name, images.size(1),
-                                            {kernel.height, stride.height, options.dilation.height,
-                                             pads.top, pads.bottom, options.ceil_mode});
-  const std::int64_t width = count_windows(name, images.size(2),
-                                           {kernel.width, stride.width, options.dilation.width,
-                                            pads.left, pads.right, options.ceil_mode});
+  Call call = {.kind = kind,
+               .kernel = kernel,
+               .stride = options.stride.value_or(kernel),
+               .dilation = options.dilation,
+               .padding = pads,
+               .ceil_mode = options.ceil_mode};
+  const Shape pooled = frame.shape_of(call, {images});
   if (std::max(pads.top, pads.bottom) > kernel.height / 2 ||
       std::max(pads.left, pads.right) > kernel.width / 2) {
     refuse_call("{}: padding ({}, {}, {}, {}) exceeds half of the {}x{} kernel", name, pads.top,
                 pads.left, pads.bottom, pads.right, kernel.height, kernel.width);
   }
-  Tensor result = pooled_result(frame, x, height, width);
-  Call call = {.kind = kind,
-               .kernel = kernel,
-               .stride = stride,
-               .dilation = options.dilation,
-               .padding = pads};
+  Tensor result = pooled_result(frame, x, pooled[1], pooled[2]);
   if (options.count_include_pad && pads != Padding()) {
     images = with_stored_zeros(frame, images, pads);
     call.padding = {};
@@ -106,6 +102,18 @@ void add_adaptive_windows(KernelFrame& frame, const Tensor& images, const Tensor
   }
 }
 
+Tensor apply_reduction(CallKind kind, const Tensor& x, std::vector<int> axes, bool keepdim,
+                       const Output& output) {
+  KernelFrame frame(to_string(kind), {x}, output);
+  std::ranges::sort(axes);
+  Shape kept = x.shape();
+  for (const int axis : axes) kept[axis] = 1;
+  const Call call = {.kind = kind, .axes = std::move(axes)};
+  Tensor result = frame.result(keepdim ? kept : frame.shape_of(call, {x}));
+  frame.add_final(call, {x}, result);
+  return frame.run(result);
+}
+
 }  // namespace
 
 Tensor max_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options, const Output& output) {
@@ -135,18 +143,20 @@ Tensor adaptive_avg_pool2d(const Tensor& x, Size2 size, const Output& output) {
 }
 
 Tensor mean(const Tensor& x, const std::vector<int>& dims, bool keepdim, const Output& output) {
-  KernelFrame frame("mean", {x}, output);
   if (dims.empty() || x.dim() == 0) refuse_call("mean: it takes one or more of x's dims");
-  std::vector<int> axes = wrap_dims(frame.name(), dims, x.dim());
-  std::ranges::sort(axes);
-  Shape shape = x.shape();
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    shape[*axis] = 1;
-    if (!keepdim) shape.erase(shape.begin() + *axis);
+  return apply_reduction(CallKind::Mean, x, wrap_dims("mean", dims, x.dim()), keepdim, output);
+}
+
+Tensor sum(const Tensor& x, const std::vector<int>& dims, bool keepdim, const Output& output) {
+  std::vector<int> axes = wrap_dims("sum", dims, x.dim());
+  if (axes.empty() || x.dim() == 0) {
+    axes.resize(x.dim());
+    std::iota(axes.begin(), axes.end(), 0);
   }
-  Tensor result = frame.result(shape);
-  frame.add_final({.kind = CallKind::Mean, .axes = std::move(axes)}, {x}, result);
-  return frame.run(result);
+  Output wide = output;
+  if (!output.type && !output.into) wide.type = DataType::Int32;
+  return apply_reduction(CallKind::Sum, x, std::move(axes), keepdim,
+                         with_product_scale(wide, x, std::nullopt));
 }
 
 }  // namespace npusim::driver

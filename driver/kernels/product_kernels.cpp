@@ -1,42 +1,11 @@
 // Convolutions, linear layers and matmul.
 #include "driver/kernels/kernel_frame.h"
+#include "driver/lowering/call_shapes.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {
-
-void check_weights_rank(std::string_view call, const Shape& shape, int rank) {
-  if (rank_of(shape) != rank) {
-    refuse_call("{}: the weights must have rank {}, but have shape {}", call, rank,
-                shape_string(shape));
-  }
-}
-
-// The NHWC shape of a convolution's result.
-Shape convolved_shape(std::string_view call, const Shape& input, const Shape& weights,
-                      const ConvOptions& options) {
-  check_weights_rank(call, weights, 4);
-  if (options.groups < 1 || weights[0] % options.groups != 0) {
-    refuse_call("{}: groups is {}, but must divide the {} output channels", call, options.groups,
-                weights[0]);
-  }
-  if (input[3] != checked_product(weights[3], options.groups)) {
-    refuse_call(
-        "{}: x has {} channels, but the weights take {} in each of {} group(s){}", call, input[3],
-        weights[3], options.groups,
-        input[1] == weights[3] * options.groups ? "; if x is NCHW, permute it to NHWC" : "");
-  }
-  const Padding& pads = options.padding;
-  return {input[0],
-          count_windows(
-              call, input[1],
-              {weights[1], options.stride.height, options.dilation.height, pads.top, pads.bottom}),
-          count_windows(
-              call, input[2],
-              {weights[2], options.stride.width, options.dilation.width, pads.left, pads.right}),
-          weights[0]};
-}
 
 Call convolution_call(const Weights& weights, const ConvOptions& options) {
   return {.kind = CallKind::Conv,
@@ -49,9 +18,9 @@ Call convolution_call(const Weights& weights, const ConvOptions& options) {
 
 Tensor convolve_nhwc(std::string_view name, const Tensor& x, const Weights& weights,
                      const ConvOptions& options, const Output& output) {
-  KernelFrame frame(name, {x}, output);
+  KernelFrame frame(name, {x}, with_product_scale(output, x, weights.quantizer()));
   const Tensor images = as_images(name, x);
-  Shape shape = convolved_shape(name, images.shape(), weights.values().shape, options);
+  Shape shape = frame.shape_of(convolution_call(weights, options), {images});
   if (x.dim() == 3) shape.erase(shape.begin());
   Tensor result = frame.result(shape);
   frame.add_final(convolution_call(weights, options), {images}, as_images(name, result));
@@ -60,17 +29,10 @@ Tensor convolve_nhwc(std::string_view name, const Tensor& x, const Weights& weig
 
 Tensor apply_linear(const Tensor& x, const Weights& weights, const Output& output,
                     CallBatch* batch) {
-  KernelFrame frame("linear", {x}, output, batch);
-  const Shape& matrix = weights.values().shape;
-  check_weights_rank(frame.name(), matrix, 2);
-  if (x.dim() == 0 || x.size(-1) != matrix[1]) {
-    refuse_call("linear: weights {} take rows of {}, but x has shape {}", shape_string(matrix),
-                matrix[1], shape_string(x.shape()));
-  }
-  Shape shape = x.shape();
-  shape.back() = matrix[0];
-  Tensor result = frame.result(shape);
-  frame.add_final({.kind = CallKind::Linear, .weights = weights}, {x}, result);
+  KernelFrame frame("linear", {x}, with_product_scale(output, x, weights.quantizer()), batch);
+  const Call call = {.kind = CallKind::Linear, .weights = weights};
+  Tensor result = frame.result(frame.shape_of(call, {x}));
+  frame.add_final(call, {x}, result);
   return frame.run(result);
 }
 
@@ -88,7 +50,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weights, const std::optional<Tensor
 
 Tensor conv2d_nchwc(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
                     const ConvOptions& options, const Output& output) {
-  KernelFrame frame("conv2d_nchwc", {x}, output);
+  KernelFrame frame("conv2d_nchwc", {x}, with_product_scale(output, x, weights.quantizer()));
   const std::optional<Blocking>& blocking = x.geometry().blocking;
   if (x.dim() != 4 || !blocking || blocking->dim != 1) {
     refuse_call(
@@ -100,7 +62,7 @@ Tensor conv2d_nchwc(const Tensor& x, const Tensor& weights, const std::optional<
   const std::vector<int> to_nhwc = {0, 2, 3, 1};
   const Tensor images = x.permute(to_nhwc);
   const Weights ohwi(weights.permute(to_nhwc), bias);
-  const Shape nhwc = convolved_shape(frame.name(), images.shape(), ohwi.values().shape, options);
+  const Shape nhwc = frame.shape_of(convolution_call(ohwi, options), {images});
   Tensor result = frame.result({nhwc[0], nhwc[3], nhwc[1], nhwc[2]}, StorageFormat::Nchwc,
                                static_cast<int>(blocking->size));
   frame.add_final(convolution_call(ohwi, options), {images}, result.permute(to_nhwc));
@@ -143,19 +105,8 @@ Tensor linear_relu(const Tensor& x, const Tensor& weights, const std::optional<T
 }
 
 Tensor matmul(const Tensor& a, const Tensor& b, const Output& output) {
-  KernelFrame frame("matmul", {a, b}, output);
-  if (element_bytes(a.dtype()) != 1 || b.dtype() != a.dtype()) {
-    refuse_call("matmul: a and b must both be int8 or both uint8, not {} and {}",
-                to_string(a.dtype()), to_string(b.dtype()));
-  }
-  if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-2)) {
-    refuse_call("matmul: shapes {} and {} are not [..., rows, k] and [..., k, columns]",
-                shape_string(a.shape()), shape_string(b.shape()));
-  }
-  Shape shape = broadcast_shapes(frame.name(), Shape(a.shape().begin(), a.shape().end() - 2),
-                                 Shape(b.shape().begin(), b.shape().end() - 2));
-  shape.insert(shape.end(), {a.size(-2), b.size(-1)});
-  Tensor result = frame.result(shape);
+  KernelFrame frame("matmul", {a, b}, with_product_scale(output, a, b.quantizer()));
+  Tensor result = frame.result(frame.shape_of({.kind = CallKind::Matmul}, {a, b}));
   frame.add_final({.kind = CallKind::Matmul}, {a, b}, result);
   return frame.run(result);
 }

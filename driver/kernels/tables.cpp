@@ -104,8 +104,10 @@ Table relu_table(DataType type, Affine in, Affine out, float min, float max) {
 }
 
 int clamp_code(float limit, DataType type, Affine out) {
-  return static_cast<int>(std::clamp(nearest_steps(limit / out.scale) + out.zero_point,
-                                     min_value(type), max_value(type)));
+  // Float holds every narrow code, and is what TFLite divides in.
+  const double steps = type == DataType::Int32 ? double{limit} / out.scale : limit / out.scale;
+  const std::int64_t code = std::llround(std::clamp(steps, -0x1p33, 0x1p33)) + out.zero_point;
+  return static_cast<int>(std::clamp(code, min_value(type), max_value(type)));
 }
 
 }  // namespace npusim::driver

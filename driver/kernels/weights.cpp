@@ -3,23 +3,11 @@
 #include <deque>
 #include <mutex>
 
-#include "driver/codegen/multiplier.h"
 #include "driver/lowering/filter_cache.h"
 #include "driver/shapes/refusal.h"
 #include "driver/tensor/state.h"
 
 namespace npusim::driver {
-
-// All that a Filter depends on beside the weights.
-struct FilterUse {
-  CallKind kind;
-  DataType input_type;
-  float input_scale;
-  float output_scale;
-  int parts;
-
-  bool operator==(const FilterUse&) const = default;
-};
 
 namespace {
 
@@ -28,16 +16,6 @@ constexpr std::size_t kMaxKeptFilters = 8;
 template <typename T>
 T entry_for_channel(const std::vector<T>& entries, std::int64_t channel) {
   return entries[entries.size() == 1 ? 0 : channel];
-}
-
-// TFLite multiplies the two scales in float for some operators, and in double for the rest.
-Scale scale_for_channel(const FilterUse& use, const Quantizer& weights, std::int64_t channel) {
-  const float scale = entry_for_channel(weights.scales(), channel);
-  const bool in_float = use.kind == CallKind::Linear ? weights.scales().size() == 1
-                                                     : use.input_type == DataType::UInt8;
-  const double unit = in_float ? double{use.input_scale * scale} : double{use.input_scale} * scale;
-  return use.input_type == DataType::Int16 ? narrow_scale(unit / use.output_scale)
-                                           : requantization_scale(unit / use.output_scale);
 }
 
 Filter filter_of_part(const Weights& weights, const FilterUse& use, int part) {
@@ -52,7 +30,7 @@ Filter filter_of_part(const Weights& weights, const FilterUse& use, int part) {
     for (std::int64_t i = c * per_channel; i < (c + 1) * per_channel; ++i) {
       centred.push_back(static_cast<std::int16_t>(weights.values().integer(i) - zero_point));
     }
-    scales.push_back({weights.bias()[c], scale_for_channel(use, weights.quantizer(), c)});
+    scales.push_back({weights.bias()[c], lowering::scale_for_channel(use, weights.quantizer(), c)});
   }
   Shape3 taps = {1, 1, static_cast<int>(shape.back())};
   if (use.kind == CallKind::Conv) {
@@ -127,8 +105,10 @@ const Array& Weights::values() const { return data_->values; }
 const Quantizer& Weights::quantizer() const { return data_->quantizer; }
 const std::vector<std::int64_t>& Weights::bias() const { return data_->bias; }
 
-std::vector<Filter> FilterCache::filters(const Call& call, DataType input_type, int parts) {
-  const FilterUse use = {call.kind, input_type, call.inputs[0].scale, call.output.scale, parts};
+std::vector<Filter> FilterCache::filters(const Call& call, DataType input_type,
+                                         DataType output_type, int parts) {
+  const FilterUse use = {call.kind,         input_type, output_type, call.inputs[0].scale,
+                         call.output.scale, parts};
   Weights::Data& data = *call.weights->data_;
   const std::lock_guard lock(data.mutex);
   for (const auto& [known, filters] : data.filters) {

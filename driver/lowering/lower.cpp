@@ -1,8 +1,8 @@
 #include "driver/lowering/lower.h"
 
 #include <algorithm>
-#include <array>
 
+#include "driver/lowering/call_kinds.h"
 #include "driver/lowering/steps.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
@@ -62,6 +62,11 @@ bool has_adjacent_channels(const Operand& operand) {
   return !geometry.blocking && (geometry.shape.back() == 1 || geometry.strides.back() == 1);
 }
 
+bool limits_codes(const Call& call, DataType type) {
+  if (type == DataType::Int32) return call.wide_min > INT32_MIN || call.wide_max < INT32_MAX;
+  return call.clamp_min > min_value(type) || call.clamp_max < max_value(type);
+}
+
 Task plain_task(OpKind kind) {
   Task task;
   task.operation.kind = kind;
@@ -74,6 +79,7 @@ Task task_for_call(const Call& call, OpKind kind, DataType output_type) {
   KernelOperation& op = task.operation;
   op.ifm.zero_point = call.inputs.front().zero_point;
   if (is_binary(kind)) op.ifm2.zero_point = call.inputs.back().zero_point;
+  if (output_type == DataType::Int32) return task;
   op.ofm.zero_point = call.output.zero_point;
 
   const auto within_type = [&](std::int64_t code) {
@@ -94,59 +100,27 @@ Task task_for_call(const Call& call, OpKind kind, DataType output_type) {
 
 }  // namespace lowering
 
-std::string_view to_string(CallKind kind) {
-  static constexpr std::array<std::string_view, 20> kNames = {
-      "copy",       "fill", "pad",    "concat", "requantize", "tanh",         "sigmoid",
-      "leaky-relu", "conv", "linear", "matmul", "max-pool",   "average-pool", "mean",
-      "sum",        "add",  "sub",    "mul",    "min",        "max"};
-  return kNames.at(static_cast<std::size_t>(kind));
-}
-
 Operand Operand::dense(BufferStart base, DataType type, Shape shape) {
   return {base, type, row_major(std::move(shape))};
 }
 
 void lower(const Call& call, std::span<const Operand> inputs, const Operand& output, TaskSink& sink,
            ScratchAllocator& scratch) {
+  const CallKindRow& row = row_of(call.kind);
+  if (row.int32 != Int32Use::Anywhere &&
+      std::ranges::count(inputs, DataType::Int32, &Operand::type) > 0) {
+    refuse_call("the input must be int8, uint8 or int16, not int32");
+  }
+  if (row.int32 == Int32Use::Nowhere && output.type == DataType::Int32) {
+    refuse_call("the output must be int8, uint8 or int16, not int32");
+  }
   if (element_count(output.shape()) == 0) return;
   const lowering::Target target = {sink, scratch};
   const Operand out = lowering::without_needless_blocking(output);
   std::vector<Operand> in;
   in.reserve(inputs.size());
   for (const Operand& input : inputs) in.push_back(lowering::without_needless_blocking(input));
-
-  switch (call.kind) {
-    case CallKind::Copy:
-      return lowering::copy(target, out, in.at(0));
-    case CallKind::Fill:
-      return lowering::fill(target, out, call.fill);
-    case CallKind::Pad:
-      return lowering::pad(target, out, in.at(0), call.pad_before, call.fill);
-    case CallKind::Concat:
-      return lowering::lower_concat(target, call, in, out);
-    case CallKind::Requantize:
-    case CallKind::Tanh:
-    case CallKind::Sigmoid:
-    case CallKind::LeakyRelu:
-      return lowering::lower_unary(target, call, in.at(0), out);
-    case CallKind::Conv:
-    case CallKind::MaxPool:
-    case CallKind::AveragePool:
-      return lowering::lower_windowed(target, call, in.at(0), out);
-    case CallKind::Linear:
-      return lowering::lower_linear(target, call, in.at(0), out);
-    case CallKind::Matmul:
-      return lowering::lower_matmul(target, call, in, out);
-    case CallKind::Mean:
-    case CallKind::Sum:
-      return lowering::lower_reduction(target, call, in.at(0), out);
-    case CallKind::Add:
-    case CallKind::Sub:
-    case CallKind::Mul:
-    case CallKind::Min:
-    case CallKind::Max:
-      return lowering::lower_binary(target, call, in, out);
-  }
+  row.lower(target, call, in, out);
 }
 
 }  // namespace npusim::driver

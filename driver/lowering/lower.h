@@ -32,7 +32,8 @@ class ScratchAllocator {
   virtual BufferStart allocate(std::uint64_t bytes) = 0;
 };
 
-// The operands' shapes must fit the call, and the output must overlap no input. Throws Error for
+// The operands' shapes must fit the call, and the output must overlap no input, unless an
+// elementwise call writes the very view that it reads. Throws Error for
 // what exceeds a limit of the hardware; the sink may then hold a part of the call.
 void lower(const Call& call, std::span<const Operand> inputs, const Operand& output, TaskSink& sink,
            ScratchAllocator& scratch);

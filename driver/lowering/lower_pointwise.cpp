@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "driver/codegen/multiplier.h"
-#include "driver/lowering/steps.h"
+#include "driver/lowering/fixed_point.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 
@@ -12,30 +12,11 @@ namespace {
 
 void requantize(const Target& target, const Call& call, Affine from, const Operand& input,
                 const Operand& output) {
+  if (uses_int32({&input, 1}, output)) return wide_requantize(target, call, from, input, output);
   Task task = task_for_call(call, OpKind::AveragePool, output.type);
   task.operation.ifm.zero_point = from.zero_point;
   task.operation.ofm_scale = requantization_scale(double{from.scale} / call.output.scale);
   task.operation.rounding = call.rounding;
-  pointwise(target, std::move(task), output, {input});
-}
-
-// The hardware's functions take units of 1/12288, which TFLite reaches with a 15-bit multiplier.
-void hardware_function(const Target& target, const Call& call, const Operand& input,
-                       const Operand& output) {
-  if (input.type != DataType::Int16 || output.type != DataType::Int16 || !call.table.empty()) {
-    refuse_call("the NPU's tanh and sigmoid take int16 and no table");
-  }
-  double multiplier = call.inputs[0].scale * 12288.0;
-  if (multiplier > INT16_MAX) {
-    refuse_call("the input's scale {} exceeds the limit of 2.666", call.inputs[0].scale);
-  }
-  int shift = 0;
-  for (; multiplier <= INT16_MAX / 2.0 && shift <= 30; ++shift) multiplier *= 2;
-  Task task = task_for_call(call, OpKind::AveragePool, output.type);
-  task.operation.ofm_scale = {static_cast<std::uint32_t>(multiplier), shift};
-  task.operation.rounding = Rounding::Natural;
-  task.operation.activation.function =
-      call.kind == CallKind::Tanh ? Activation::Function::Tanh : Activation::Function::Sigmoid;
   pointwise(target, std::move(task), output, {input});
 }
 
@@ -54,25 +35,6 @@ Operand scaled_side(const Target& target, const Operand& input, int zero_point, 
   Operand scaled = target.temporary(DataType::Int16, input.shape());
   pointwise(target, std::move(multiply), scaled, {clipped});
   return scaled;
-}
-
-// LRELU scales negative values only, and by a positive factor. Otherwise the two sides are summed.
-void leaky_relu(const Target& target, const Call& call, const Operand& input,
-                const Operand& output) {
-  const Affine in = call.inputs[0];
-  const float below = in.scale * std::abs(call.alpha) / call.output.scale;
-  if (in.scale == call.output.scale && call.alpha >= 0) {
-    Task task = task_for_call(call, OpKind::LeakyRelu, output.type);
-    task.operation.ofm_scale = requantization_scale(below);
-    return pointwise(target, std::move(task), output, {input});
-  }
-  Operand positive =
-      scaled_side(target, input, in.zero_point, OpKind::Max, 1, in.scale / call.output.scale);
-  Operand negative =
-      scaled_side(target, input, in.zero_point, OpKind::Min, call.alpha < 0 ? -1 : 1, below);
-  Task sum = task_for_call(call, OpKind::Add, output.type);
-  sum.operation.ifm.zero_point = sum.operation.ifm2.zero_point = 0;
-  pointwise(target, std::move(sum), output, {std::move(positive), std::move(negative)});
 }
 
 // Both operands go to units of 2 * the larger scale / 2^L. For the one with the larger scale that
@@ -105,18 +67,55 @@ OpKind binary_op_kind(CallKind kind) {
 
 }  // namespace
 
-void lower_unary(const Target& target, const Call& call, const Operand& input,
-                 const Operand& output) {
-  if (call.kind == CallKind::Requantize) {
-    requantize(target, call, call.inputs[0], input, output);
-  } else if (call.kind == CallKind::LeakyRelu) {
-    leaky_relu(target, call, input, output);
-  } else {
-    hardware_function(target, call, input, output);
+void lower_requantize(const Target& target, const Call& call, Inputs inputs,
+                      const Operand& output) {
+  requantize(target, call, call.inputs[0], inputs[0], output);
+}
+
+// The hardware's functions take units of 1/12288, which TFLite reaches with a 15-bit multiplier.
+void lower_s_curve(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  const Operand& input = inputs[0];
+  if (input.type != DataType::Int16 || output.type != DataType::Int16 || !call.table.empty()) {
+    refuse_call("the NPU's tanh and sigmoid take int16 and no table");
   }
+  double multiplier = call.inputs[0].scale * 12288.0;
+  if (multiplier > INT16_MAX) {
+    refuse_call("the input's scale {} exceeds the limit of 2.666", call.inputs[0].scale);
+  }
+  int shift = 0;
+  for (; multiplier <= INT16_MAX / 2.0 && shift <= 30; ++shift) multiplier *= 2;
+  Task task = task_for_call(call, OpKind::AveragePool, output.type);
+  task.operation.ofm_scale = {static_cast<std::uint32_t>(multiplier), shift};
+  task.operation.rounding = Rounding::Natural;
+  task.operation.activation.function =
+      call.kind == CallKind::Tanh ? Activation::Function::Tanh : Activation::Function::Sigmoid;
+  pointwise(target, std::move(task), output, {input});
+}
+
+// LRELU scales negative values only, and by a positive factor. Otherwise the two sides are summed.
+void lower_leaky_relu(const Target& target, const Call& call, Inputs inputs,
+                      const Operand& output) {
+  const Operand& input = inputs[0];
+  const Affine in = call.inputs[0];
+  const float below = in.scale * std::abs(call.alpha) / call.output.scale;
+  if (in.scale == call.output.scale && call.alpha >= 0) {
+    Task task = task_for_call(call, OpKind::LeakyRelu, output.type);
+    task.operation.ofm_scale = requantization_scale(below);
+    return pointwise(target, std::move(task), output, {input});
+  }
+  Operand positive =
+      scaled_side(target, input, in.zero_point, OpKind::Max, 1, in.scale / call.output.scale);
+  Operand negative =
+      scaled_side(target, input, in.zero_point, OpKind::Min, call.alpha < 0 ? -1 : 1, below);
+  Task sum = task_for_call(call, OpKind::Add, output.type);
+  sum.operation.ifm.zero_point = sum.operation.ifm2.zero_point = 0;
+  pointwise(target, std::move(sum), output, {std::move(positive), std::move(negative)});
 }
 
 void lower_binary(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  if (uses_int32(inputs, output) || inputs[0].type != inputs[1].type) {
+    return wide_binary(target, call, inputs, output);
+  }
   Task task = task_for_call(call, binary_op_kind(call.kind), output.type);
   KernelOperation& op = task.operation;
   if (op.kind == OpKind::Mul) {
@@ -132,9 +131,7 @@ void lower_binary(const Target& target, const Call& call, Inputs inputs, const O
 
 void lower_concat(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
   const int axis = call.axes.at(0);
-  const bool changes_codes = output.type != DataType::Int32 &&
-                             (call.clamp_min > min_value(output.type) ||
-                              call.clamp_max < max_value(output.type) || !call.table.empty());
+  const bool changes_codes = limits_codes(call, output.type) || !call.table.empty();
   target.write_through(output, !output.geometry.blocking, [&](const Operand& whole) {
     std::int64_t start = 0;
     for (std::size_t i = 0; i < inputs.size(); ++i) {

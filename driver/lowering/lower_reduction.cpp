@@ -3,49 +3,14 @@
 #include <numeric>
 
 #include "driver/codegen/multiplier.h"
+#include "driver/lowering/fixed_point.h"
 #include "driver/lowering/loop_nest.h"
-#include "driver/lowering/steps.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 #include "model/base/integers.h"
 
 namespace npusim::driver::lowering {
 namespace {
-
-// The largest magnitude of a code without its zero point.
-std::int64_t largest_step(DataType type, Affine affine) {
-  return std::max(max_value(type) - affine.zero_point, affine.zero_point - min_value(type));
-}
-
-// Sums the input's last dimension, whose elements are adjacent, with REDUCE_SUM. A row that is
-// longer than a feature map is deep is summed in pieces first.
-void sum_rows(const Target& target, Task task, const Operand& input, const Operand& output) {
-  const int last = rank_of(input.shape()) - 1;
-  const std::int64_t length = input.shape()[last];
-  if (length > kMaxExtent) {
-    Shape shape = input.shape();
-    shape[last] = ceil_div(length, kMaxExtent);
-    const Operand sums = target.temporary(DataType::Int32, shape);
-    Task partial = plain_task(OpKind::ReduceSum);
-    std::swap(partial.operation.ifm.zero_point, task.operation.ifm.zero_point);
-    for (std::int64_t piece = 0; piece < shape[last]; ++piece) {
-      const std::int64_t start = piece * kMaxExtent;
-      const std::int64_t count = std::min<std::int64_t>(kMaxExtent, length - start);
-      sum_rows(target, partial, viewed(input, sliced(input.geometry, last, start, count)),
-               viewed(sums, selected(sums.geometry, last, piece)));
-    }
-    return sum_rows(target, std::move(task), sums, output);
-  }
-  task.operation.kind = OpKind::ReduceSum;
-  for (LoopNest& rows : nests_of({output, viewed(input, selected(input.geometry, last, 0))})) {
-    rows.simplify();
-    for_each_plane(std::move(rows), [&](const Plane& plane) {
-      plane.place(task.operation.ifm, kIfm, input, length);
-      plane.place(task.operation.ofm, kOfm, output, 1);
-      target.sink.add(task);
-    });
-  }
-}
 
 // Sums by average pools whose windows are the summed dimensions, if the kept ones have a run of
 // channels. The output has stride 0 along the summed dimensions.
@@ -86,10 +51,7 @@ bool sum_by_pools(const Target& target, Task task, const Operand& input, const O
 // The input with the summed dimensions merged into a last one whose elements are adjacent.
 Operand as_rows(const Target& target, const Operand& input, const std::vector<int>& axes,
                 Shape kept, std::int64_t length) {
-  std::vector<int> order(input.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  std::erase_if(order, [&](int dim) { return std::ranges::binary_search(axes, dim); });
-  order.insert(order.end(), axes.begin(), axes.end());
+  const std::vector<int> order = with_axes_last(rank_of(input.shape()), axes);
   const Operand moved = viewed(input, permuted(input.geometry, order));
   kept.push_back(length);
   if (!moved.geometry.blocking) {
@@ -109,18 +71,58 @@ void write_zero(const Target& target, const Call& call, const Operand& output) {
 }
 
 Operand with_last_two_swapped(const Operand& operand) {
-  std::vector<int> order(operand.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order.end()[-1], order.end()[-2]);
-  return viewed(operand, permuted(operand.geometry, order));
+  const int rank = rank_of(operand.shape());
+  return viewed(operand, permuted(operand.geometry, with_axes_last(rank, {rank - 2})));
 }
 
 }  // namespace
 
-void lower_reduction(const Target& target, const Call& call, const Operand& input,
-                     const Operand& output) {
+std::int64_t largest_step(DataType type, Affine affine) {
+  return std::max(max_value(type) - affine.zero_point, affine.zero_point - min_value(type));
+}
+
+// A row that is longer than a feature map is deep is summed in pieces first.
+void sum_rows(const Target& target, Task task, const Operand& input, const Operand& output) {
+  const int last = rank_of(input.shape()) - 1;
+  const std::int64_t length = input.shape()[last];
+  if (length > kMaxExtent) {
+    Shape shape = input.shape();
+    shape[last] = ceil_div(length, kMaxExtent);
+    const Operand sums = target.temporary(DataType::Int32, shape);
+    Task partial = plain_task(OpKind::ReduceSum);
+    std::swap(partial.operation.ifm.zero_point, task.operation.ifm.zero_point);
+    for (std::int64_t piece = 0; piece < shape[last]; ++piece) {
+      const std::int64_t start = piece * kMaxExtent;
+      const std::int64_t count = std::min<std::int64_t>(kMaxExtent, length - start);
+      sum_rows(target, partial, viewed(input, sliced(input.geometry, last, start, count)),
+               viewed(sums, selected(sums.geometry, last, piece)));
+    }
+    return sum_rows(target, std::move(task), sums, output);
+  }
+  task.operation.kind = OpKind::ReduceSum;
+  for (LoopNest& rows : nests_of({output, viewed(input, selected(input.geometry, last, 0))})) {
+    rows.simplify();
+    for_each_plane(std::move(rows), [&](const Plane& plane) {
+      plane.place(task.operation.ifm, kIfm, input, length);
+      plane.place(task.operation.ofm, kOfm, output, 1);
+      target.sink.add(task);
+    });
+  }
+}
+
+std::vector<int> with_axes_last(int rank, const std::vector<int>& axes) {
+  std::vector<int> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](int dim) { return std::ranges::binary_search(axes, dim); });
+  order.insert(order.end(), axes.begin(), axes.end());
+  return order;
+}
+
+void lower_reduction(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  const Operand& input = inputs[0];
   const std::int64_t length = element_count(input.shape()) / element_count(output.shape());
   if (length == 0 && call.kind == CallKind::Mean) refuse_call("there is nothing to average");
+  if (uses_int32(inputs, output)) return wide_reduction(target, call, inputs, output);
   if (length == 0) return write_zero(target, call, output);
   if (const auto limit = (std::int64_t{1} << 31) / largest_step(input.type, call.inputs[0]);
       length > limit) {
@@ -145,6 +147,10 @@ void lower_reduction(const Target& target, const Call& call, const Operand& inpu
 
 // The weight port takes only encoded streams, so each column is a MUL to int32 and a REDUCE_SUM.
 void lower_matmul(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  if (uses_int32(inputs, output) || inputs[0].type != inputs[1].type ||
+      inputs[0].type == DataType::Int16) {
+    return wide_matmul(target, call, inputs, output);
+  }
   const std::int64_t length = inputs[0].shape().back();
   if (length > kMaxExtent) {
     refuse_call("the inner size is {}, and the limit is {}", length, kMaxExtent);

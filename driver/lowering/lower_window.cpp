@@ -48,6 +48,9 @@ std::optional<WindowPlan> plan_windows(CallKind kind, const WindowAxis& y, const
   return WindowPlan{std::move(*rows), std::move(*columns)};
 }
 
+void lower_windowed(const Target& target, const Call& call, const Operand& input,
+                    const Operand& output);
+
 // Writes the padding out, with a value that takes no part in the result.
 void lower_with_stored_padding(const Target& target, Call call, const Operand& input,
                                const Operand& output) {
@@ -129,8 +132,6 @@ Operand first_channel(const Operand& operand) {
   return viewed(operand, selected(operand.geometry, rank_of(operand.shape()) - 1, 0));
 }
 
-}  // namespace
-
 void lower_windowed(const Target& target, const Call& call, const Operand& input,
                     const Operand& output) {
   if (call.kind == CallKind::MaxPool) check_pool_window(call.kernel, kMaxPoolCells);
@@ -145,7 +146,7 @@ void lower_windowed(const Target& target, const Call& call, const Operand& input
                                    output.type)
                    : pool_task(call, output.type);
   const std::vector<Filter> filters =
-      conv ? FilterCache::filters(call, input.type, groups) : std::vector<Filter>();
+      conv ? FilterCache::filters(call, input.type, output.type, groups) : std::vector<Filter>();
 
   // Bricks cannot start at any channel, or skip columns.
   const AxisRun& run = plan->columns.front();
@@ -171,10 +172,10 @@ void lower_windowed(const Target& target, const Call& call, const Operand& input
 }
 
 // A 1x1 convolution whose pixels are the rows.
-void lower_linear(const Target& target, const Call& call, const Operand& input,
-                  const Operand& output) {
+void linear_as_conv(const Target& target, const Call& call, const Operand& input,
+                    const Operand& output) {
   Task task = weighted_task(call, OpKind::Conv, input.type, output.type);
-  task.filter = FilterCache::filters(call, input.type, 1).front();
+  task.filter = FilterCache::filters(call, input.type, output.type, 1).front();
   const Operand source = has_adjacent_channels(input) ? input : target.packed(input);
   target.write_through(output, has_adjacent_channels(output), [&](const Operand& result) {
     LoopNest rows = nests_of({first_channel(result), first_channel(source)}).front();
@@ -185,6 +186,22 @@ void lower_linear(const Target& target, const Call& call, const Operand& input,
       target.sink.add(task);
     });
   });
+}
+
+}  // namespace
+
+void lower_pool(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  lower_windowed(target, call, inputs[0], output);
+}
+
+void lower_conv(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  if (output.type != DataType::Int32) return lower_windowed(target, call, inputs[0], output);
+  wide_layer(target, call, inputs[0], output, lower_windowed);
+}
+
+void lower_linear(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  if (output.type != DataType::Int32) return linear_as_conv(target, call, inputs[0], output);
+  wide_layer(target, call, inputs[0], output, linear_as_conv);
 }
 
 }  // namespace npusim::driver::lowering

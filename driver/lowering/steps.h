@@ -26,6 +26,9 @@ inline Operand viewed(const Operand& operand, Geometry geometry) {
 // Whether the last dimension's elements follow each other.
 bool has_adjacent_channels(const Operand& operand);
 
+// Whether the call's clamp cuts off any code of the type.
+bool limits_codes(const Call& call, DataType type);
+
 // A task without addresses, which scales by 1.
 Task plain_task(OpKind kind);
 // The same with the call's zero points, clamp and table.
@@ -40,19 +43,32 @@ void fill(const Target& target, const Operand& output, std::int64_t value);
 void pad(const Target& target, const Operand& output, const Operand& input, const Shape& before,
          std::int64_t value);
 
-// One function for each group of calls.
+// Sums the input's last dimension, whose elements are adjacent, with REDUCE_SUM.
+void sum_rows(const Target& target, Task task, const Operand& input, const Operand& output);
+
+// The largest magnitude of a code without its zero point.
+std::int64_t largest_step(DataType type, Affine affine);
+// The order of dimensions that moves these ascending axes to the end.
+std::vector<int> with_axes_last(int rank, const std::vector<int>& axes);
+// The windows of a convolution in padded NHWC images, as [image, row, column, group, tap's row,
+// tap's column, channel of the group].
+Geometry windows_of(const Geometry& images, const Call& call, const Shape& output,
+                    const Shape& weights);
+
+// The lowerings that the table of call kinds names.
 using Inputs = std::span<const Operand>;
-void lower_unary(const Target& target, const Call& call, const Operand& input,
-                 const Operand& output);
-void lower_binary(const Target& target, const Call& call, Inputs inputs, const Operand& output);
-void lower_concat(const Target& target, const Call& call, Inputs inputs, const Operand& output);
-void lower_windowed(const Target& target, const Call& call, const Operand& input,
-                    const Operand& output);
-void lower_linear(const Target& target, const Call& call, const Operand& input,
-                  const Operand& output);
-void lower_reduction(const Target& target, const Call& call, const Operand& input,
+using Lowering = void(const Target& target, const Call& call, Inputs inputs, const Operand& output);
+Lowering lower_copy, lower_fill, lower_pad, lower_concat;
+Lowering lower_requantize, lower_s_curve, lower_leaky_relu, lower_binary, lower_compare;
+Lowering lower_conv, lower_linear, lower_dynamic_conv, lower_dynamic_linear;
+Lowering lower_pool, lower_reduction, lower_matmul;
+
+// What those do where an operand or the result is int32.
+Lowering wide_binary, wide_reduction, wide_matmul;
+void wide_requantize(const Target& target, const Call& call, Affine from, const Operand& input,
                      const Operand& output);
-void lower_matmul(const Target& target, const Call& call, Inputs inputs, const Operand& output);
+void wide_layer(const Target& target, const Call& call, const Operand& input, const Operand& output,
+                void (*with_conv)(const Target&, const Call&, const Operand&, const Operand&));
 
 // The limits of a pool's window.
 inline constexpr int kMaxPoolHeight = 256;

@@ -168,4 +168,16 @@ void pad(const Target& target, const Operand& output, const Operand& input, cons
   });
 }
 
+void lower_copy(const Target& target, const Call& /*call*/, Inputs inputs, const Operand& output) {
+  copy(target, output, inputs[0]);
+}
+
+void lower_fill(const Target& target, const Call& call, Inputs /*inputs*/, const Operand& output) {
+  fill(target, output, call.fill);
+}
+
+void lower_pad(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
+  pad(target, output, inputs[0], call.pad_before, call.fill);
+}
+
 }  // namespace npusim::driver::lowering

@@ -59,13 +59,17 @@ struct Affine {
   bool operator==(const Affine&) const = default;
 };
 
+enum class Comparison { Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual };
+
+struct Task;
+
 enum class CallKind {
   // These move integers of any type and rank.
   Copy,    // broadcasts; narrowing wraps
   Fill,    // no input
   Pad,     // with `fill`
   Concat,  // along axes[0]; requantizes the inputs whose Affine is not the output's
-  // The rest take 8-bit or 16-bit codes, and end in the clamp and the table.
+  // These compute on codes, and end in the clamp and the table.
   Requantize,
   Tanh,  // 16-bit, to scale 2^-15; the 8-bit forms are tables
   Sigmoid,
@@ -82,6 +86,11 @@ enum class CallKind {
   Mul,
   Min,  // both on codes as they are
   Max,
+  Cast,     // a Copy into another type, which does not broadcast
+  Compare,  // 1 where the comparison of the real values holds, else 0
+  // Their weights and an optional int32 bias are operands.
+  DynamicConv,
+  DynamicLinear,
 };
 std::string_view to_string(CallKind kind);  // "average-pool"
 
@@ -110,6 +119,15 @@ struct Call {
   // Empty, or one byte for each 8-bit code from the lowest up, or 512 pairs of int16 (base and
   // slope). A 16-bit table allows no clamp.
   std::vector<std::uint8_t> table;
+
+  std::int32_t wide_min = INT32_MIN;  // the clamp of an int32 output, which has no table
+  std::int32_t wide_max = INT32_MAX;
+  // For each input, 0 or a magnitude that no code exceeds without its zero point. A bound on an
+  // int32 input saves the steps that guard against overflow.
+  std::vector<std::int64_t> bounds;
+  bool ceil_mode = false;  // a pool's last window may reach past the padding
+  Comparison comparison = Comparison::Equal;
+  std::optional<Quantizer> weight_quantizer;  // of a dynamic layer, in place of inputs[1]
 };
 
 class CallRecorder {

@@ -1,6 +1,6 @@
-// Quantized kernels that run on the device (docs/kernels.md). Operands are int8, uint8 or int16
-// views of any strides and format, with one scale each; plain integers have scale 1. Where TFLite
-// has the operator, the arithmetic is that of its reference kernel.
+// Quantized kernels that run on the device (docs/kernels.md). Operands are views of any strides and
+// format, with one scale each; plain integers have scale 1. Where TFLite has the operator, the
+// arithmetic is that of its reference kernel. Results saturate.
 #pragma once
 
 #include <npusim/driver/call.h>
@@ -29,18 +29,21 @@ struct Output {
   // In the output's type. 8-bit: 256 entries, from the lowest code up. 16-bit: 513 points to
   // interpolate between, 128 codes apart, or 512 pairs of base and slope.
   std::optional<Array> table;
-  // The view to write, which must not overlap an input. If absent, a new row-major tensor.
+  // The view to write. It must not overlap an input, unless the kernel is elementwise and it is
+  // that very input. If absent, a new tensor.
   std::optional<Tensor> into;
 };
 
 Tensor identity(const Tensor& x, const Output& output = {}, Rounding rounding = Rounding::Double);
+// The codes in another type, as C converts them: narrowing wraps. The quantizer stays.
+Tensor cast(const Tensor& x, DataType type);
 // Without a quantizer, these two give TFLite's: 1/128 and 1/256, or 2^-15 for int16.
 Tensor tanh(const Tensor& x, const Output& output = {});
 Tensor sigmoid(const Tensor& x, const Output& output = {});
 Tensor hard_swish(const Tensor& x, const Output& output = {});  // 8-bit
 Tensor leaky_relu(const Tensor& x, float alpha, const Output& output = {});
 
-// These four always write a new tensor, and also take int32 if they have nothing to requantize.
+// These four always write a new tensor.
 Tensor reshape(const Tensor& x, const Shape& shape, const Output& output = {});
 // As NumPy's x[start:stop:step] on each leading dimension, negative steps included.
 struct Range {
@@ -79,7 +82,8 @@ Tensor linear(const Tensor& x, const Tensor& weights, const std::optional<Tensor
               const Output& output = {});
 Tensor linear_relu(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias = {},
                    const Output& output = {});
-// [..., rows, k] times [..., k, columns], both 8-bit; the leading dimensions broadcast.
+// [..., rows, k] times [..., k, columns]; the leading dimensions broadcast. In this kernel, in mul
+// and in the layers, an int32 result without a quantizer has the product of the operands' scales.
 Tensor matmul(const Tensor& a, const Tensor& b, const Output& output = {});
 
 // Linear layers that run as one stream and encode their weights once.
@@ -113,13 +117,18 @@ Tensor avg_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options = {}
 Tensor adaptive_avg_pool2d(const Tensor& x, Size2 size, const Output& output = {});
 Tensor mean(const Tensor& x, const std::vector<int>& dims, bool keepdim = false,
             const Output& output = {});
+// No dims are all dims. The default output is int32 with x's scale.
+Tensor sum(const Tensor& x, const std::vector<int>& dims = {}, bool keepdim = false,
+           const Output& output = {});
 
-// Both operands have one type, and broadcast as in NumPy.
+// The operands broadcast as in NumPy. They have one type, unless one of them is int32.
 Tensor add(const Tensor& a, const Tensor& b, const Output& output = {});
 Tensor sub(const Tensor& a, const Tensor& b, const Output& output = {});
 Tensor mul(const Tensor& a, const Tensor& b, const Output& output = {});
 Tensor minimum(const Tensor& a, const Tensor& b, const Output& output = {});
 Tensor maximum(const Tensor& a, const Tensor& b, const Output& output = {});
+// Plain uint8: 1 where the comparison of the real values holds, else 0. The types may differ.
+Tensor compare(const Tensor& a, const Tensor& b, Comparison comparison);
 
 enum class BagMode { Sum, Mean, Max };
 
