@@ -17,6 +17,8 @@ const FamilyTiming& timing_of(const NpuConfig& config) {
     case Product::U55:
     case Product::U65:
       return u55::timing();
+    case Product::U85:
+      throw Error(config.name() + " has no timing yet; use the fast mode");
   }
   throw Error("the NpuConfig names no product; use NpuConfig::from_name");
 }

@@ -13,13 +13,14 @@ namespace {
 template <typename Enum, std::size_t N>
 using NameTable = std::array<std::pair<Enum, std::string_view>, N>;
 
-constexpr NameTable<FaultKind, 7> kFaultNames = {{{FaultKind::BadCommand, "bad-command"},
+constexpr NameTable<FaultKind, 8> kFaultNames = {{{FaultKind::BadCommand, "bad-command"},
                                                   {FaultKind::BusError, "bus-error"},
                                                   {FaultKind::BadWeights, "bad-weights"},
                                                   {FaultKind::MissingStop, "missing-stop"},
                                                   {FaultKind::CycleLimit, "cycle-limit"},
                                                   {FaultKind::Interrupted, "interrupted"},
-                                                  {FaultKind::RtlMismatch, "rtl-mismatch"}}};
+                                                  {FaultKind::RtlMismatch, "rtl-mismatch"},
+                                                  {FaultKind::BadBranch, "bad-branch"}}};
 
 constexpr NameTable<StorageDescriptor::Role, 5> kRoleNames = {
     {{StorageDescriptor::Role::Tensor, "tensor"},

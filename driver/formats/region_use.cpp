@@ -4,23 +4,19 @@
 
 #include <algorithm>
 
-#include "model/base/bytes.h"
-#include "model/core/family.h"
+#include "model/core/frontend.h"
 #include "model/core/geometry.h"
 
 namespace npusim::driver {
 
 void for_each_operation(const Model& model, int stream,
                         const std::function<void(const Command&)>& visit) {
-  const std::unique_ptr<Frontend> frontend = family_of(model.config).make_frontend(model.config);
   try {
-    frontend->start({}, as_byte_span(model.streams[stream].words));
-    for (;;) {
-      const Command command = frontend->next();
-      const auto* signal = std::get_if<Signal>(&command);
-      if (signal != nullptr && signal->kind == Signal::Kind::Stop) return;
-      if (signal == nullptr && !std::holds_alternative<Wait>(command)) visit(command);
-    }
+    for_each_command(model.config, model.streams[stream].words, [&](const Command& command) {
+      if (!std::holds_alternative<Signal>(command) && !std::holds_alternative<Wait>(command)) {
+        visit(command);
+      }
+    });
   } catch (const DeviceFault&) {
     return;
   }
@@ -34,13 +30,15 @@ std::vector<RegionAccess> region_accesses(const Command& command) {
     };
     add("dma-source", dma->source);
     add("dma-destination", dma->destination);
+    if (dma->index) accesses.push_back({"dma-index", dma->index->region.index, index_bytes(*dma)});
   } else if (const auto* op = std::get_if<KernelOperation>(&command)) {
     const auto add = [&](std::string_view role, const FeatureMap& map) {
       accesses.push_back({role, map.region.index, bounds(map, Box::whole(map.shape))});
     };
     add("ifm", op->ifm);
     if (op->reads_ifm2()) add("ifm2", op->ifm2);
-    for (const RegionSpan& span : op->weights) {
+    for (const RegionSpan& span :
+         {op->weights[0], op->weights[1], op->more_weights[0], op->more_weights[1]}) {
       accesses.push_back(
           {"weights", span.region.index, {span.address(), span.address() + span.bytes}});
     }

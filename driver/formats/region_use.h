@@ -14,7 +14,8 @@ namespace npusim::driver {
 
 // The bounds of what a command reads or writes for one purpose.
 struct RegionAccess {
-  std::string_view role;  // "ifm", "ifm2", "weights", "ofm", "dma-source" or "dma-destination"
+  // "ifm", "ifm2", "weights", "ofm", "dma-source", "dma-destination" or "dma-index"
+  std::string_view role;
   int region = 0;
   ByteRange offsets;  // addresses, if the command was issued with bases
 };

@@ -8,7 +8,7 @@
 namespace npusim {
 
 // STATUS.faulting_channel
-enum class AxiChannel { Stream, Ifm, Weights, Scales, DmaRead, Ofm = 8, DmaWrite };
+enum class AxiChannel { Stream, Ifm, Weights, Scales, DmaRead, DmaIndex = 6, Ofm = 8, DmaWrite };
 
 struct Access {
   const char* what = "";  // "IFM", "weights", "command stream"

@@ -51,6 +51,11 @@ ByteSet::ByteSet(ByteRange range) {
 }
 
 ByteSet::ByteSet(const FeatureMap& map, const Box& box) {
+  if (!map.in_memory()) return;
+  if (map.rearranged()) {
+    *this = ByteSet(map.stored(), stored_box(map, box));
+    return;
+  }
   const std::uint64_t size = element_bytes(map.type);
   const bool in_first_tile = box.x + box.width <= map.width0 && box.y + box.height <= map.height0;
   for (int tile = 0; tile < (in_first_tile ? 1 : 4); ++tile) {
@@ -75,6 +80,24 @@ ByteSet::ByteSet(const FeatureMap& map, const Box& box) {
 
 ByteSet::ByteSet(const DmaOperation& dma, const DmaSide& side) {
   if (dma.bytes == 0 || dma.rows < 1 || dma.planes < 1) return;
+  if (side.indexed) {
+    const ByteRange reach = npusim::bounds(dma, side);
+    if (reach.empty()) return;  // below address 0, which is a bus error
+    if (dma.indices.empty()) {
+      add({reach.begin, reach.size(), {}});
+      return;
+    }
+    bounds_ = reach;
+    runs_.reserve(dma.indices.size());
+    for (int plane = 0; plane < dma.planes; ++plane) {
+      for (int row = 0; row < dma.rows; ++row) {
+        const std::uint64_t address = dma.run_address(side, plane, row);
+        runs_.push_back({address, address + dma.bytes});
+      }
+    }
+    merge_runs();
+    return;
+  }
   const std::uint64_t begin = dma.run_address(side, 0, 0);
   const auto step = [&](int count, int plane, int row) {
     if (count == 1) return Axis{};
@@ -141,8 +164,12 @@ void ByteSet::add_tangled(const Lattice& lattice) {
     lattices_.push_back({range.begin, range.size(), {}});
     return;
   }
+  lattice.for_each_run([&](ByteRange run) { runs_.push_back(run); });
+  merge_runs();
+}
+
+void ByteSet::merge_runs() {
   std::vector<ByteRange> runs = std::move(runs_);
-  lattice.for_each_run([&](ByteRange run) { runs.push_back(run); });
   std::ranges::sort(runs, {}, &ByteRange::begin);
   runs_.clear();
   for (const ByteRange& run : runs) {

@@ -68,6 +68,7 @@ class ByteSet {
 
   void add(Lattice lattice);
   void add_tangled(const Lattice& lattice);
+  void merge_runs();
   ByteRange run_from(std::uint64_t address) const;
 
   ByteRange bounds_;

@@ -40,7 +40,10 @@ inline constexpr std::uint16_t kPayloadBit = 0x4000;
 inline constexpr int kSlotCount = 0x400;
 
 constexpr bool has_payload(std::uint16_t code) { return (code & kPayloadBit) != 0; }
-constexpr bool is_action(std::uint16_t code) { return code < 0x100; }
+// BRANCH is the one action with a payload.
+constexpr bool is_action(std::uint16_t code) {
+  return code < 0x100 || code == (kPayloadBit | 0x100);
+}
 constexpr bool is_well_formed(std::uint16_t code) { return (code & ~(kPayloadBit | 0x1FF)) == 0; }
 // A dense index for each well-formed code.
 constexpr int slot(std::uint16_t code) { return (code & 0x1FF) | (code & kPayloadBit) >> 5; }

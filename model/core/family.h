@@ -31,6 +31,9 @@ struct ProductFacts {
   bool writes_external_memory = true;  // through AXI1
   int dma_alignment = 1;   // of both addresses and the length of a DMA between regions, in bytes
   int dma_dimensions = 1;  // the most that a side may have
+  bool has_indexed_dma = false;
+  bool multiplies_matrices = false;  // OpKind::MatMul
+  bool transposes = false;           // FeatureMap::axis_order, and OpKind::NoPool for 32 bits
 };
 
 // Why an operation's buffers do not fit, in words for a finding.
@@ -84,6 +87,7 @@ class Family {
 // The registry, in model/families.cpp.
 std::span<const Family* const> families();
 const Family& family_of(const NpuConfig& config);
+std::span<const NpuConfig> known_configs();
 
 inline const ProductFacts& facts_of(const NpuConfig& config) {
   return family_of(config).facts(config);

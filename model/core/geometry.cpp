@@ -1,5 +1,6 @@
 #include "model/core/geometry.h"
 
+#include <cstdlib>
 #include <utility>
 
 #include "model/base/integers.h"
@@ -18,6 +19,23 @@ std::pair<int, int> input_span(int first, int count, int stride, int kernel, int
     end = (end + 1) / 2;
   }
   return {begin, std::max(0, end - begin)};
+}
+
+// An axis of size 1 serves every output.
+Box broadcast_box(const Shape3& operand, Box box) {
+  if (operand.height == 1) box.y = 0, box.height = 1;
+  if (operand.width == 1) box.x = 0, box.width = 1;
+  if (operand.depth == 1) box.c = 0, box.depth = 1;
+  return box;
+}
+
+Box resized_box(const KernelOperation& op, const Box& box) {
+  const Shape3& ifm = op.ifm.shape;
+  const int top = resize_tap(op.resize_y, box.y, ifm.height).first;
+  const int left = resize_tap(op.resize_x, box.x, ifm.width).first;
+  const int bottom = resize_tap(op.resize_y, box.y + box.height - 1, ifm.height).second;
+  const int right = resize_tap(op.resize_x, box.x + box.width - 1, ifm.width).second;
+  return {top, left, box.c, bottom - top + 1, right - left + 1, box.depth};
 }
 
 // Addresses are compared as signed numbers, so that one below zero stays the lowest.
@@ -75,7 +93,12 @@ Shape3 derive_ifm_shape(OpKind kind, const Shape3& ofm, const Window& w, int ifm
 }
 
 Box ifm_box(const KernelOperation& op, const Box& ofm_box) {
-  if (is_elementwise(op.kind)) return ofm_box;
+  if (op.ifm.storage == MapStorage::None) return {};
+  if (is_elementwise(op.kind)) {
+    const bool may_broadcast = op.operand_scaling.mode == OperandScaling::Mode::Each;
+    return may_broadcast ? broadcast_box(op.ifm.shape, ofm_box) : ofm_box;
+  }
+  if (is_resize(op.kind)) return resized_box(op, ofm_box);
   const Window& w = op.window;
   const Shape3& ofm = op.ofm.shape;
   const auto [y, height] = input_span(ofm_box.y, ofm_box.height, w.stride_y, w.height, w.pad_top,
@@ -88,12 +111,28 @@ Box ifm_box(const KernelOperation& op, const Box& ofm_box) {
 }
 
 Box ifm2_box(const KernelOperation& op, const Box& ofm_box) {
-  if (!op.reads_ifm2()) return {};
-  Box box = ofm_box;
-  if (op.ifm2.shape.height == 1) box.y = 0, box.height = 1;
-  if (op.ifm2.shape.width == 1) box.x = 0, box.width = 1;
-  if (op.ifm2.shape.depth == 1) box.c = 0, box.depth = 1;
-  return box;
+  if (!op.has_ifm2_map()) return {};
+  if (op.kind == OpKind::MatMul) return {0, ofm_box.c, 0, 1, ofm_box.depth, op.ifm.shape.depth};
+  return broadcast_box(op.ifm2.shape, ofm_box);
+}
+
+ResizeTap resize_tap(const ResizeAxis& axis, int output, int input_size) {
+  const std::int64_t position = std::int64_t{output} * axis.step + axis.offset;
+  const std::int64_t weight = (position % axis.denominator + axis.denominator) % axis.denominator;
+  const std::int64_t before = (position - weight) / axis.denominator;
+  const auto inside = [&](std::int64_t index) {
+    return static_cast<int>(std::clamp<std::int64_t>(index, 0, input_size - 1));
+  };
+  return {inside(before), inside(before + 1), static_cast<int>(weight)};
+}
+
+Box stored_box(const FeatureMap& map, const Box& box) {
+  if (box.empty()) return {};
+  const std::array a = map.stored_position(box.y, box.x, box.c);
+  const std::array b =
+      map.stored_position(box.y + box.height - 1, box.x + box.width - 1, box.c + box.depth - 1);
+  return {std::min(a[0], b[0]),      std::min(a[1], b[1]),      std::min(a[2], b[2]),
+          std::abs(a[0] - b[0]) + 1, std::abs(a[1] - b[1]) + 1, std::abs(a[2] - b[2]) + 1};
 }
 
 Box tile_box(const FeatureMap& map, int tile) {
@@ -124,6 +163,8 @@ ByteRange tile_bounds(const FeatureMap& map, const Box& box) {
 }
 
 ByteRange bounds(const FeatureMap& map, const Box& box) {
+  if (!map.in_memory()) return {};
+  if (map.rearranged()) return bounds(map.stored(), stored_box(map, box));
   Hull hull;
   for (int tile = 0; tile < 4; ++tile) {
     const Box part = intersection(box, tile_box(map, tile));
@@ -137,14 +178,29 @@ ByteRange bounds(const FeatureMap& map, const Box& box) {
 ByteRange bounds(const DmaOperation& dma, const DmaSide& side) {
   if (dma.total_bytes() == 0) return {};
   Hull hull;
+  if (side.indexed && !dma.indices.empty()) {
+    for (int plane = 0; plane < dma.planes; ++plane) {
+      for (int row = 0; row < dma.rows; ++row) {
+        hull.add(dma.run_address(side, plane, row), dma.bytes);
+      }
+    }
+    return hull.range();
+  }
   for (const int plane : {0, dma.planes - 1}) {
     for (const int row : {0, dma.rows - 1}) hull.add(dma.run_address(side, plane, row), dma.bytes);
   }
+  if (side.indexed && side.strides && dma.index) hull.extend(side.strides->row * dma.index->max);
   return hull.range();
 }
 
+ByteRange index_bytes(const DmaOperation& dma) {
+  if (!dma.index || dma.total_bytes() == 0) return {};
+  const std::uint64_t address = dma.index->region.base + dma.index->offset;
+  return {address, address + sizeof(std::uint32_t) * dma.rows * dma.planes};
+}
+
 std::uint64_t useful_macs(const KernelOperation& op) {
-  if (is_elementwise(op.kind)) return 0;
+  if (is_elementwise(op.kind) || is_resize(op.kind) || op.kind == OpKind::NoPool) return 0;
   return saturating_product(
       op.ofm.shape.elements(),
       window_taps(op.window) * (reduces_depth(op.kind) ? op.ifm.shape.depth : 1));

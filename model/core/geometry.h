@@ -5,6 +5,7 @@
 #include <npusim/model/operation.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 namespace npusim {
@@ -52,18 +53,42 @@ Shape3 derive_ifm_shape(OpKind kind, const Shape3& ofm, const Window& window, in
 Box ifm_box(const KernelOperation& op, const Box& ofm_box);
 Box ifm2_box(const KernelOperation& op, const Box& ofm_box);
 
-// The part of the map that lies in tile 0 to 3. May be empty.
+// The two inputs that an output of a resize lies between, and the weight of the second. The first's
+// is the denominator less that.
+struct ResizeTap {
+  int first = 0;
+  int second = 0;
+  int weight = 0;
+};
+ResizeTap resize_tap(const ResizeAxis& axis, int output, int input_size);
+
+// For each of memory's axes, the operation's axis that lies along it: 0 for y, 1 for x, 2 for c.
+constexpr std::array<int, 3> stored_axes(AxisOrder order) {
+  constexpr std::array<std::array<int, 3>, 6> kAxes = {
+      {{0, 1, 2}, {1, 0, 2}, {0, 2, 1}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}}};
+  return kAxes[static_cast<std::size_t>(order)];
+}
+// Where the box lies in map.stored().
+Box stored_box(const FeatureMap& map, const Box& box);
+
+// The part of a map that lies in tile 0 to 3. May be empty. This and the next take no rearranged
+// map.
 Box tile_box(const FeatureMap& map, int tile);
 // The lowest and highest byte of a box that is not empty and lies in one tile.
 ByteRange tile_bounds(const FeatureMap& map, const Box& box);
-// The same for any box; empty for an empty one.
+// The same for any box and map; empty for an empty box, or a map that is not in memory.
 ByteRange bounds(const FeatureMap& map, const Box& box);
+// Until its indices are read, an indexed side may reach every row that they could name.
 ByteRange bounds(const DmaOperation& dma, const DmaSide& side);
+// The bytes of the index; empty if there is none.
+ByteRange index_bytes(const DmaOperation& dma);
 
 // Calls visit(ByteRange) for runs of bytes that together are exactly the box's elements. Pixels
-// that follow each other in memory form one run.
+// that follow each other in memory form one run. A map that is not in memory has none.
 template <typename Visit>
 void for_each_run(const FeatureMap& map, const Box& box, Visit&& visit) {
+  if (!map.in_memory()) return;
+  if (map.rearranged()) return for_each_run(map.stored(), stored_box(map, box), visit);
   const std::int64_t size = element_bytes(map.type);
   for (int tile = 0; tile < 4; ++tile) {
     const Box part = intersection(box, tile_box(map, tile));
@@ -89,7 +114,7 @@ void for_each_run(const FeatureMap& map, const Box& box, Visit&& visit) {
 inline std::uint64_t window_taps(const Window& window) {
   return static_cast<std::uint64_t>(window.taps_y()) * window.taps_x();
 }
-// Multiply-accumulates that contribute to a result; 0 for elementwise operations.
+// Multiply-accumulates that contribute to a result; 0 for operations that need no MAC array.
 std::uint64_t useful_macs(const KernelOperation& op);
 
 }  // namespace npusim

@@ -8,25 +8,29 @@
 namespace npusim {
 namespace {
 
+// A chain counts as one command, here and below.
 void keep_newest_commands(std::vector<Footprint>& queue, int count) {
-  if (std::ssize(queue) > count) queue.erase(queue.begin(), queue.end() - count);
+  auto first = queue.end();
+  while (count > 0 && first != queue.begin()) count -= !(--first)->continues_chain;
+  queue.erase(queue.begin(), first);
 }
 
 // `counts` says which pairs of operands nothing else orders.
 template <typename Counts>
-std::optional<Hazard> newest_hazard(const std::vector<Footprint>& queue, std::size_t depth,
+std::optional<Hazard> newest_hazard(const std::vector<Footprint>& queue, int depth,
                                     const Footprint& next, Counts counts) {
-  for (std::size_t age = 0; age < std::min(depth, queue.size()); ++age) {
-    const Footprint& earlier = queue[queue.size() - 1 - age];
-    for (const Operand& a : earlier.operands) {
+  int age = 0;
+  for (auto earlier = queue.rbegin(); earlier != queue.rend() && age < depth; ++earlier) {
+    for (const Operand& a : earlier->operands) {
       for (const Operand& b : next.operands) {
         if (a.shram != b.shram || !counts(a, b)) continue;
         if (const auto bytes = a.bytes.overlap(b.bytes)) {
-          const Wait wait = {0, earlier.queue, static_cast<int>(age)};
-          return Hazard{wait, earlier.offset, earlier.name, a.role, b.role, *bytes, a.shram};
+          const Wait wait = {0, earlier->queue, age};
+          return Hazard{wait, earlier->offset, earlier->name, a.role, b.role, *bytes, a.shram};
         }
       }
     }
+    age += !earlier->continues_chain;
   }
   return std::nullopt;
 }
@@ -34,14 +38,17 @@ std::optional<Hazard> newest_hazard(const std::vector<Footprint>& queue, std::si
 }  // namespace
 
 std::string_view to_string(Operand::Role role) {
-  static constexpr std::array<std::string_view, 9> kNames = {
+  static constexpr std::array<std::string_view, 10> kNames = {
       "IFM",    "IFM2", "weights",       "scale records", "table",
-      "source", "OFM",  "SHRAM buffers", "destination"};
+      "source", "OFM",  "SHRAM buffers", "destination",   "index"};
   return kNames.at(static_cast<std::size_t>(role));
 }
 
 Footprint::Footprint(const NpuConfig& config, const KernelOperation& op)
-    : queue(Wait::Queue::Kernel), offset(op.offset), name(to_string(op.kind)) {
+    : queue(Wait::Queue::Kernel),
+      offset(op.offset),
+      name(to_string(op.kind)),
+      continues_chain(op.continues_chain()) {
   const auto add_map = [&](Operand::Role role, const FeatureMap& map, const Box& box) {
     operands.push_back({role, false, ByteSet(map, box)});
   };
@@ -68,7 +75,8 @@ Footprint::Footprint(const NpuConfig& config, const KernelOperation& op)
 
 Footprint::Footprint(const DmaOperation& dma)
     : queue(Wait::Queue::Dma), offset(dma.offset), name("dma") {
-  operands.reserve(2);
+  operands.reserve(3);
+  if (dma.index) operands.push_back({Operand::Role::DmaIndex, false, ByteSet(index_bytes(dma))});
   operands.push_back({Operand::Role::DmaSource, dma.source.shram, ByteSet(dma, dma.source)});
   operands.push_back(
       {Operand::Role::DmaDestination, dma.destination.shram, ByteSet(dma, dma.destination)});
@@ -81,16 +89,18 @@ const Operand* Footprint::find(Operand::Role role) const {
 
 InFlight::InFlight(const NpuConfig& config)
     : kernel_limit_(family_of(config).ordering().kernels_in_flight()),
-      dma_limit_(config.dmas_in_flight) {}
+      dma_limit_(config.dmas_in_flight),
+      dmas_run_in_order_(family_of(config).ordering().dmas_run_in_order()) {}
 
 std::optional<Hazard> InFlight::hazard(const Footprint& next) const {
   const auto either_writes = [](const Operand& a, const Operand& b) {
     return a.written() || b.written();
   };
   if (next.queue == Wait::Queue::Dma) {
-    return newest_hazard(kernels_, kernels_.size(), next, either_writes);
+    if (auto found = newest_hazard(kernels_, kernel_limit_, next, either_writes)) return found;
+    return newest_hazard(dmas_, dmas_run_in_order_ ? 0 : dma_limit_ - 1, next, either_writes);
   }
-  if (auto found = newest_hazard(dmas_, dmas_.size(), next, either_writes)) return found;
+  if (auto found = newest_hazard(dmas_, dma_limit_, next, either_writes)) return found;
   // Weights and scale records are fetched ahead, whatever BLOCKDEP says.
   return newest_hazard(kernels_, kernel_limit_ - 1, next, [](const Operand& a, const Operand& b) {
     return a.written() && (b.role == Operand::Role::Weights || b.role == Operand::Role::Scales);
@@ -100,7 +110,7 @@ std::optional<Hazard> InFlight::hazard(const Footprint& next) const {
 void InFlight::issue(Footprint next) {
   const bool dma = next.queue == Wait::Queue::Dma;
   std::vector<Footprint>& queue = dma ? dmas_ : kernels_;
-  keep_newest_commands(queue, (dma ? dma_limit_ : kernel_limit_) - 1);
+  if (!next.continues_chain) keep_newest_commands(queue, (dma ? dma_limit_ : kernel_limit_) - 1);
   queue.push_back(std::move(next));
 }
 
@@ -151,6 +161,8 @@ std::optional<BlockHazard> block_hazard(const NpuConfig& config, const KernelOpe
 
 int max_block_dependency(const NpuConfig& config, const KernelOperation& earlier,
                          const KernelOperation& later) {
+  // Vela does not let anything overlap the end of a rearranged OFM either.
+  if (earlier.ofm.rearranged()) return 0;
   const int most = family_of(config).ordering().max_block_dependency();
   const std::optional<BlockHazard> hazard =
       block_hazard(config, earlier, later, most, JobExtent::Largest);

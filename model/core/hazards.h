@@ -16,7 +16,11 @@ namespace npusim {
 
 // The bytes that a command touches for one purpose.
 struct Operand {
-  enum class Role { Ifm, Ifm2, Weights, Scales, Table, DmaSource, Ofm, Buffers, DmaDestination };
+  // clang-format off
+  enum class Role {
+    Ifm, Ifm2, Weights, Scales, Table, DmaSource, Ofm, Buffers, DmaDestination, DmaIndex,
+  };
+  // clang-format on
   Role role = Role::Ifm;
   bool shram = false;
   ByteSet bytes;
@@ -33,6 +37,7 @@ struct Operand {
       case Role::Scales:
       case Role::Table:
       case Role::DmaSource:
+      case Role::DmaIndex:
         break;
     }
     return false;
@@ -52,6 +57,7 @@ struct Footprint {
   std::uint32_t offset;
   std::string_view name;  // "conv", "dma"
   std::vector<Operand> operands;
+  bool continues_chain = false;  // so it and the command before count as one
 };
 
 // A command that shares bytes with an earlier one, and the weakest wait that orders them.
@@ -82,6 +88,7 @@ class InFlight {
  private:
   int kernel_limit_;
   int dma_limit_;
+  bool dmas_run_in_order_;
   std::vector<Footprint> kernels_;  // oldest first
   std::vector<Footprint> dmas_;
 };
@@ -105,6 +112,8 @@ class OrderingRules {
 
   virtual int kernels_in_flight() const = 0;
   virtual int max_block_dependency() const = 0;
+  // If not, a DMA_WAIT must stand between two that share a written byte.
+  virtual bool dmas_run_in_order() const { return true; }
   // The elements of the IFM or IFM2 that an operation's job reads. Empty past its last job.
   virtual Box job_input(const NpuConfig& config, const KernelOperation& op, Operand::Role role,
                         int job, JobExtent extent) const = 0;

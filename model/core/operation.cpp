@@ -1,6 +1,7 @@
 #include <npusim/model/operation.h>
 
 #include "model/base/integers.h"
+#include "model/core/geometry.h"
 
 namespace npusim {
 
@@ -21,10 +22,36 @@ FeatureMap FeatureMap::dense(int region, std::uint64_t offset, DataType type, Sh
   return map;
 }
 
+FeatureMap FeatureMap::stored() const {
+  const std::array sizes = {shape.height, shape.width, shape.depth};
+  const std::array<int, 3> axes = stored_axes(axis_order);
+  FeatureMap map = *this;
+  map.shape = {sizes[axes[0]], sizes[axes[1]], sizes[axes[2]]};
+  map.axis_order = AxisOrder::Yxc;
+  map.mirror = Mirror::None;
+  return map;
+}
+
+std::array<int, 3> FeatureMap::stored_position(int y, int x, int c) const {
+  const std::array mirrored = {mirror == Mirror::Y ? shape.height - 1 - y : y,
+                               mirror == Mirror::X ? shape.width - 1 - x : x,
+                               mirror == Mirror::C ? shape.depth - 1 - c : c};
+  const std::array<int, 3> axes = stored_axes(axis_order);
+  return {mirrored[axes[0]], mirrored[axes[1]], mirrored[axes[2]]};
+}
+
 std::string_view to_string(OpKind kind) {
-  constexpr std::array<std::string_view, 15> kNames = {
-      "conv", "depthwise", "max-pool", "average-pool", "reduce-sum", "mul", "add", "sub",
-      "min",  "max",       "lrelu",    "abs",          "clz",        "shr", "shl"};
+  // clang-format off
+  static constexpr std::array<std::string_view, 34> kNames = {
+      "conv", "depthwise",
+      "max-pool", "average-pool", "reduce-sum",
+      "mul", "add", "sub", "min", "max", "lrelu", "abs", "clz", "shr", "shl",
+      "matmul",
+      "sum-pool", "min-pool", "no-pool", "argmax",
+      "lsr", "div", "equal", "not-equal", "greater-equal", "greater", "and", "or", "xor", "not",
+      "and-not",
+      "resize-bilinear", "resize-replicate", "resize-nearest"};
+  // clang-format on
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -34,10 +61,19 @@ int KernelOperation::table_bytes() const {
 }
 
 std::uint64_t DmaOperation::run_address(const DmaSide& side, int plane, int row) const {
-  const std::uint64_t row_pitch = bytes + (side.dimensions >= 2 ? row_skip : 0);
-  const std::uint64_t plane_pitch =
-      side.dimensions == 3 ? rows * bytes + plane_skip : rows * row_pitch;
-  return (side.shram ? 0 : side.region.base) + side.offset + plane * plane_pitch + row * row_pitch;
+  std::uint64_t row_pitch = bytes + (side.dimensions >= 2 ? row_skip : 0);
+  std::uint64_t plane_pitch = side.dimensions == 3 ? rows * bytes + plane_skip : rows * row_pitch;
+  if (side.strides) {
+    row_pitch = side.strides->row;
+    plane_pitch = side.strides->plane;
+  }
+  std::uint64_t place = row;
+  if (side.indexed) {
+    const std::uint64_t run = static_cast<std::uint64_t>(plane) * rows + row;
+    place = run < indices.size() ? indices[run] : 0;
+  }
+  return (side.shram ? 0 : side.region.base) + side.offset + plane * plane_pitch +
+         place * row_pitch;
 }
 
 std::uint32_t offset_of(const Command& command) {
@@ -50,7 +86,7 @@ std::string_view kind_name(const Command& command) {
     return wait->queue == Wait::Queue::Dma ? "dma-wait" : "kernel-wait";
   }
   if (const auto* signal = std::get_if<Signal>(&command)) {
-    constexpr std::array<std::string_view, 3> kNames = {"stop", "irq", "pmu-mask"};
+    constexpr std::array<std::string_view, 4> kNames = {"stop", "irq", "pmu-mask", "branch"};
     return kNames.at(static_cast<std::size_t>(signal->kind));
   }
   return "dma";

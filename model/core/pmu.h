@@ -25,6 +25,9 @@ struct PmuCounts {
   std::array<Port, 2> ports = {};
 };
 
+// The total of a reg::PmuEvent; 0 for an event that is not modelled.
+std::uint64_t count_of_event(const PmuCounts& counts, std::uint32_t type);
+
 inline constexpr int kMaxPmuEventCounters = 8;
 
 // How a family's monitor differs from that of <npusim/model/registers.h>.

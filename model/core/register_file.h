@@ -35,6 +35,9 @@ class RegisterFile {
 
   // Events of the running stream.
   void set_read_offset(std::uint32_t offset) { word(reg::QREAD) = offset; }
+  void set_result_flag(std::optional<bool> flag) {
+    if (flag && map_.layout().has_result_flag) word(reg::COND_STATUS) = *flag;
+  }
   void raise_irq(std::uint16_t mask);
   // After STOP or a stop request. If commands are left, the run bit resumes the stream.
   void stop(std::uint16_t mask);

@@ -53,6 +53,7 @@ class RegisterMap {
     std::uint32_t fault_bits = 0;  // of STATUS: only a reset clears them
     // What Arm's driver writes after each reset.
     std::vector<RegisterWrite> driver_settings;
+    bool has_result_flag = false;  // in COND_STATUS
   };
 
   explicit RegisterMap(Layout layout);
@@ -77,5 +78,11 @@ class RegisterMap {
   Layout layout_;
   std::vector<const RegisterSpec*> by_word_;
 };
+
+// Adds the registers that every family has. `layout.pmu` says where the monitor's lie.
+void add_common_registers(std::uint32_t id, int address_bits, std::uint32_t event_type_mask,
+                          RegisterMap::Layout& layout);
+// The bits of STATUS for a fault, on a family that has them.
+std::uint32_t common_status_of(const Fault& fault);
 
 }  // namespace npusim

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 namespace npusim {
@@ -69,11 +71,42 @@ struct WeightRun {
 // Gets the runs of a stream in order, some at a time, with the first weight of the first.
 using WeightRunSink = std::function<void(std::span<const WeightRun>, const std::int16_t*)>;
 
+// What the families' sources share.
+
+// These three throw DeviceFault (BadWeights). `reader` is "core" or "decoder".
+[[noreturn]] void reject_weights(std::string cause);
+void check_weight_count(std::uint64_t count);
+void check_decoded_count(std::string_view reader, int index, std::uint64_t held,
+                         std::uint64_t wanted);
+
+// The sum of padded(size) over the pieces of at most `step` that `total` is cut into.
+template <typename Padded>
+std::uint64_t sum_over_pieces(int total, int step, Padded padded) {
+  const int rest = total % step;
+  return static_cast<std::uint64_t>(total / step) * padded(step) + (rest > 0 ? padded(rest) : 0);
+}
+
+// Hands on the runs that walk(visit) gives, which have one length. They go in batches, since a call
+// for each would cost more than its eight weights.
+template <typename Walk>
+void place_in_batches(const Walk& walk, const std::int16_t* weights, const WeightRunSink& sink) {
+  std::array<WeightRun, 256> batch;
+  std::size_t count = 0;
+  walk([&](const WeightRun& run) {
+    batch[count++] = run;
+    if (count < batch.size()) return;
+    sink(batch, weights);
+    weights += count * run.length;
+    count = 0;
+  });
+  sink({batch.data(), count}, weights);
+}
+
 class WeightSource {
  public:
   virtual ~WeightSource() = default;
 
-  // All are empty for an operation without weights.
+  // All are empty for an operation without weights or scale records.
   virtual WeightStreams streams(const KernelOperation& op) const = 0;
   virtual WeightLayout layout(const NpuConfig& config, const KernelOperation& op) const = 0;
   // The weights in the hardware's order, padding included. Throws DeviceFault (BadWeights).

@@ -7,9 +7,6 @@
 namespace npusim {
 namespace {
 
-// 128 groups are 256 products of 16 by 9 bits, whose sum fits 32 bits.
-constexpr int kGroupsPerSpill = 128;
-
 void fill_pixel_offsets(const KernelPlan& plan, const Block& block, int size, std::int32_t* out) {
   const Window& window = plan.op.window;
   const int pixel = block.tile.pixel_pitch * size;
@@ -83,27 +80,17 @@ MacTask make_mac_task(const KernelPlan& plan, Block& block, const BrickLayout& l
 
 // Runs the vector loop in pieces that cannot overflow, and adds them up in 64 bits.
 void accumulate_with_spills(const KernelPlan& plan, Block& block, const BrickLayout& layout) {
-  MacTask task = make_mac_task(plan, block, layout);
-  block.partial_sums.reserve(layout.lanes() * sizeof(std::int32_t));
-  task.sums = block.partial_sums.data<std::int32_t>();
+  const MacTask task = make_mac_task(plan, block, layout);
   auto* const sums = block.accumulators.data<std::int64_t>();
-  const bool is_max = plan.op.kind == OpKind::MaxPool;
-  const std::int64_t lanes = layout.lanes();
   const int groups = task.groups;
-  std::fill_n(sums, lanes, 0);
-  for (int first = 0; first < groups; first += task.groups) {
-    task.groups = is_max ? groups : std::min(groups - first, kGroupsPerSpill);
-    plan.mac_loop(task);
-    for (std::int64_t i = 0; i < lanes; ++i) sums[i] += task.sums[i];
-    task.group_offsets += task.groups;
-    if (task.weights != nullptr) task.weights += std::int64_t{task.groups} * kBrickDepth;
-  }
+  std::fill_n(sums, layout.lanes(), 0);
+  add_in_pieces(plan, task, plan.selects() ? groups : kGroupsPerSpill, 1, block);
   if (plan.coding.zero == 0) return;
   layout.for_each([&](std::int64_t i, int, int, int c) {
     const std::int64_t total_weight =
-        plan.weights ? plan.weights->sums(c).positive + plan.weights->sums(c).negative
-        : is_max     ? 1
-                     : groups;
+        plan.weights     ? plan.weights->sums(c).positive + plan.weights->sums(c).negative
+        : plan.selects() ? 1
+                         : groups;
     sums[i] -= plan.coding.zero * total_weight;
   });
 }
@@ -114,7 +101,7 @@ std::int64_t plain_window_sum(const KernelPlan& plan, const WindowReader& reader
   const KernelOperation& op = plan.op;
   const int first = reduces_depth(op.kind) ? 0 : c;
   const int end = reduces_depth(op.kind) ? op.ifm.shape.depth : c + 1;
-  std::int64_t result = op.kind == OpKind::MaxPool ? plan.coding.lowest() : 0;
+  std::int64_t result = plan.pad_value - plan.coding.zero;
   for (int tap_y = 0; tap_y < op.window.taps_y(); ++tap_y) {
     for (int tap_x = 0; tap_x < op.window.taps_x(); ++tap_x) {
       const WindowReader::Cell cell = reader.cell(y, x, tap_y, tap_x);
@@ -124,6 +111,8 @@ std::int64_t plain_window_sum(const KernelPlan& plan, const WindowReader& reader
             cell == WindowReader::Cell::Data ? reader.value(y, x, tap_y, tap_x, ifm_c) : 0;
         if (op.kind == OpKind::MaxPool) {
           result = std::max(result, value);
+        } else if (op.kind == OpKind::MinPool) {
+          result = std::min(result, value);
         } else {
           result += value * (plan.weights ? plan.weights->at(c, tap_y, tap_x, ifm_c - first) : 1);
         }
@@ -131,6 +120,38 @@ std::int64_t plain_window_sum(const KernelPlan& plan, const WindowReader& reader
     }
   }
   return result;
+}
+
+// The place of the first largest tap, above 16 bits that no stream shows.
+std::int64_t plain_arg_max(const KernelPlan& plan, const WindowReader& reader, int y, int x,
+                           int c) {
+  int best = 0;
+  for (int tap = 1; tap < plan.op.window.width; ++tap) {
+    if (reader.value(y, x, 0, tap, c) > reader.value(y, x, 0, best, c)) best = tap;
+  }
+  return std::int64_t{best} << 16;
+}
+
+// Combines the operation's own results with what its accumulators start from.
+void combine_with_start(const KernelPlan& plan, const std::int64_t* kept, Block& block) {
+  const KernelOperation& op = plan.op;
+  const WindowReader reader(plan, block);
+  const int size = element_bytes(plan.coding2.type);
+  auto* const sums = block.accumulators.data<std::int64_t>();
+  BrickLayout(block.box).for_each([&](std::int64_t i, int y, int x, int c) {
+    // IFM2 may hold more bits than an accumulator. Dropping the top two keeps the sums in range.
+    const std::int64_t start =
+        kept != nullptr
+            ? kept[(std::int64_t{y} * op.ofm.shape.width + x) * op.ofm.shape.depth + c]
+            : wrap_signed(load_integer(block.mac_operand.data() + i * size, plan.coding2.type),
+                          62) -
+                  plan.coding2.zero;
+    if (op.kind != OpKind::MaxPool) {
+      sums[i] += start;
+    } else if (start > sums[i] || reader.count(y, x) == 0) {
+      sums[i] = start;
+    }
+  });
 }
 
 void wrap_to_accumulator(const KernelPlan& plan, Block& block, const BrickLayout& layout) {
@@ -156,10 +177,31 @@ void divide_by_count(const WindowReader& reader, const BrickLayout& layout, Sum*
 
 }  // namespace
 
-void accumulate_window(const KernelPlan& plan, Block& block) {
+void add_in_pieces(const KernelPlan& plan, MacTask task, int groups_per_piece, std::int64_t factor,
+                   Block& block) {
+  const std::int64_t lanes = BrickLayout(block.box).lanes();
+  block.partial_sums.reserve(lanes * sizeof(std::int32_t));
+  task.sums = block.partial_sums.data<std::int32_t>();
+  auto* const sums = block.accumulators.data<std::int64_t>();
+  for (int rest = task.groups; rest > 0; rest -= task.groups) {
+    task.groups = std::min(rest, groups_per_piece);
+    plan.mac_loop(task);
+    if (factor == 1) {
+      for (std::int64_t i = 0; i < lanes; ++i) sums[i] += task.sums[i];
+    } else {
+      for (std::int64_t i = 0; i < lanes; ++i) sums[i] += factor * task.sums[i];
+    }
+    task.group_offsets += task.groups;
+    if (task.weights != nullptr) task.weights += std::int64_t{task.groups} * kBrickDepth;
+  }
+}
+
+void accumulate_window(const KernelPlan& plan, const std::int64_t* kept, Block& block) {
+  const OpKind kind = plan.op.kind;
   const BrickLayout layout(block.box);
   const WindowReader reader(plan, block);
   if (plan.narrow) {
+    if (kind == OpKind::MatMul) return multiply_matrices(plan, block);
     plan.mac_loop(make_mac_task(plan, block, layout));
     if (plan.divides_by_count()) {
       divide_by_count(reader, layout, block.accumulators.data<std::int32_t>());
@@ -167,14 +209,20 @@ void accumulate_window(const KernelPlan& plan, Block& block) {
     return;
   }
   auto* const sums = block.accumulators.data<std::int64_t>();
-  if (plan.mac_loop != nullptr) {
+  if (kind == OpKind::NoPool) {
+    std::fill_n(sums, layout.lanes(), 0);
+  } else if (kind == OpKind::MatMul) {
+    multiply_matrices(plan, block);
+  } else if (plan.mac_loop != nullptr) {
     accumulate_with_spills(plan, block, layout);
   } else {
     layout.for_each([&](std::int64_t i, int y, int x, int c) {
-      sums[i] = plain_window_sum(plan, reader, y, x, c);
+      sums[i] = kind == OpKind::ArgMax ? plain_arg_max(plan, reader, y, x, c)
+                                       : plain_window_sum(plan, reader, y, x, c);
     });
   }
-  if (plan.op.kind != OpKind::MaxPool) wrap_to_accumulator(plan, block, layout);
+  if (plan.op.accumulator_start != AccumulatorStart::Zero) combine_with_start(plan, kept, block);
+  if (!plan.selects()) wrap_to_accumulator(plan, block, layout);
   if (plan.divides_by_count()) divide_by_count(reader, layout, sums);
 }
 

@@ -1,7 +1,5 @@
 #include "model/datapath/arithmetic.h"
 
-#include <array>
-#include <cmath>
 #include <cstdlib>
 
 #include "model/base/unaligned.h"
@@ -22,23 +20,6 @@ std::int64_t interpolate_sigmoid(std::int64_t value, int fraction_bits) {
 
 }  // namespace
 
-std::span<const std::uint16_t> sigmoid_samples() {
-  static const auto samples = [] {
-    std::array<std::uint16_t, 256> table{};
-    for (std::size_t i = 0; i < table.size(); ++i) {
-      table[i] = std::lround(65536 / (1 + std::exp(-static_cast<double>(i) / 24)));
-    }
-    // TFLite's table, which Vela's streams must match, lies one above the rounded curve here.
-    for (const int i : {4,  8,  12, 14, 15, 16, 17, 19, 20,  21,  22,  25,  27,  28, 29,
-                        30, 31, 33, 34, 35, 37, 39, 40, 41,  43,  44,  45,  46,  49, 50,
-                        54, 62, 63, 64, 66, 82, 86, 93, 100, 103, 112, 116, 135, 255}) {
-      ++table[i];
-    }
-    return table;
-  }();
-  return samples;
-}
-
 std::int64_t tanh_activation(std::int64_t value) {
   const std::int64_t t = interpolate_sigmoid(value, 8);
   return (value >= 0 ? t - (1 << 23) + 128 : (1 << 23) - t + 127) >> 8;
@@ -58,8 +39,23 @@ std::int64_t look_up(const KernelOperation& op, std::span<const std::uint8_t> ta
   }
   const std::uint8_t* pair = &table[(position >> 7 & 511) * 4];
   const std::int64_t slope = load_unaligned<std::int16_t>(pair + 2);
-  return wrap_signed(load_unaligned<std::int16_t>(pair) + ((slope * (position & 127) + 64) >> 7),
-                     16);
+  const std::int64_t exact = 128 * load_unaligned<std::int16_t>(pair) + slope * (position & 127);
+  return element_bytes(op.ofm.type) == 4 ? exact : wrap_signed((exact + 64) >> 7, 16);
+}
+
+// The hardware's formula is unknown. This one gives TFLite's results from Vela's tables.
+std::int64_t interpolate_curve(Activation::Function function, std::span<const std::uint8_t> table,
+                               std::int64_t value) {
+  const bool tanh = function == Activation::Function::TableTanh;
+  const int bits = tanh ? 8 : 9;
+  const std::int64_t step = std::int64_t{1} << bits;
+  const std::int64_t negative = value < 0;
+  const std::int64_t position = std::clamp(value - negative, -256 * step, 256 * step - 1);
+  const std::uint8_t* pair = &table[((position >> bits) + 256) * 4];
+  const std::int64_t t =
+      load_unaligned<std::int16_t>(pair) * step +
+      load_unaligned<std::int16_t>(pair + 2) * ((position & (step - 1)) + negative);
+  return tanh ? (t + 128 - negative) >> 8 : (t + (1 << 24) + 512 - negative) >> 10;
 }
 
 }  // namespace npusim

@@ -5,7 +5,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
+
+#include "model/core/operand_scales.h"
+#include "model/core/sigmoid_samples.h"
 
 namespace npusim {
 
@@ -18,13 +22,16 @@ inline constexpr int kDoubleRoundingBit = 31;
 inline std::int64_t rounded_shift(Int128 product, int shift, Rounding rounding,
                                   int first_rounding_bit = kDoubleRoundingBit) {
   const std::uint64_t one = std::uint64_t{1} << shift;
-  if (rounding == Rounding::Truncate) {
-    product += product < 0 ? one - 1 : 0;
-  } else if (rounding == Rounding::Double && shift > first_rounding_bit) {
+  const bool twice = rounding == Rounding::Double || rounding == Rounding::DoubleUp;
+  if (twice && shift > first_rounding_bit) {
     const std::uint64_t nudge = std::uint64_t{1} << (first_rounding_bit - 1);
-    product += product < 0 ? one / 2 - nudge : one / 2 + nudge;
-  } else {
+    product += product < 0 && rounding == Rounding::Double ? one / 2 - nudge : one / 2 + nudge;
+  } else if (twice || rounding == Rounding::Natural) {
     product += one / 2;
+  } else if (rounding == Rounding::AwayFromZero) {
+    product += product < 0 ? (one - 1) / 2 : one / 2;
+  } else if (rounding == Rounding::Truncate) {
+    product += product < 0 ? one - 1 : 0;
   }
   constexpr Int128 kLimit = Int128{1} << 62;
   return static_cast<std::int64_t>(std::clamp(product >> shift, -kLimit, kLimit));
@@ -37,6 +44,21 @@ inline std::int64_t rescale(std::int64_t value, Scale scale, Rounding rounding,
                        first_rounding_bit);
 }
 
+inline std::int64_t rescale(std::int64_t value, const InputScale& input) {
+  return rescale(value, input.scale, input.rounding,
+                 kDoubleRoundingBit - input.double_rounding_offset);
+}
+
+inline int first_rounding_bit(const KernelOperation& op) {
+  return kDoubleRoundingBit - op.double_rounding_offset;
+}
+
+// The whole number that a scale multiplies by, if it is one.
+inline std::optional<std::uint32_t> whole_factor(Scale scale) {
+  if (scale.shift > 31 || scale.multiplier % (1U << scale.shift) != 0) return std::nullopt;
+  return scale.multiplier >> scale.shift;
+}
+
 constexpr std::int64_t wrap_signed(std::int64_t value, int bits) {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(value) << (64 - bits)) >> (64 - bits);
 }
@@ -45,9 +67,6 @@ constexpr std::int64_t wrap_signed(std::int64_t value, int bits) {
 constexpr std::int64_t rounded_quotient(std::int64_t sum, std::int64_t count) {
   return count == 0 ? 0 : (sum + (sum < 0 ? -count : count) / 2) / count;
 }
-
-// The headroom that ADD and SUB give their operands when they rescale one of them.
-constexpr int operand_headroom_bits(DataType type) { return element_bytes(type) == 1 ? 20 : 15; }
 
 // From units of 1/12288 to units of 1/32768.
 std::int64_t tanh_activation(std::int64_t value);
@@ -59,9 +78,11 @@ struct OutputClamp {
   std::int64_t min = INT32_MIN;
   std::int64_t max = INT32_MAX;
 
-  // A 32-bit range ignores its registers, where Vela leaves stale values, and saturates.
   static OutputClamp of(const KernelOperation& op) {
-    if (element_bytes(op.output_range()) == 4) return {};
+    using enum Activation::Overflow;
+    if (op.activation.overflow == Wrap) return {op.ofm.zero_point, INT64_MIN, INT64_MAX};
+    // A saturating 32-bit range ignores its registers, where Vela leaves stale values.
+    if (op.activation.overflow == Saturate && element_bytes(op.output_range()) == 4) return {};
     return {op.ofm.zero_point, op.activation.min, op.activation.max};
   }
   std::int64_t operator()(std::int64_t value) const {
@@ -73,6 +94,10 @@ struct OutputClamp {
 std::int64_t look_up(const KernelOperation& op, std::span<const std::uint8_t> table,
                      std::int64_t value);
 
+// Tanh or sigmoid, from the 512 pairs of a table.
+std::int64_t interpolate_curve(Activation::Function function, std::span<const std::uint8_t> table,
+                               std::int64_t value);
+
 // Everything after the rescale. The low bytes of the result are stored.
 inline std::int64_t activate(const KernelOperation& op, const OutputClamp& clamp,
                              std::span<const std::uint8_t> table, std::int64_t value) {
@@ -83,12 +108,13 @@ inline std::int64_t activate(const KernelOperation& op, const OutputClamp& clamp
       return clamp(tanh_activation(value));
     case Activation::Function::Sigmoid:
       return clamp(sigmoid_activation(value));
+    case Activation::Function::TableTanh:
+    case Activation::Function::TableSigmoid:
+      return clamp(interpolate_curve(op.activation.function, table, value + clamp.zero_point) -
+                   clamp.zero_point);
     default:
       return look_up(op, table, clamp(value));
   }
 }
-
-// The 256 samples of the sigmoid, at steps of 1/24, that both functions interpolate.
-std::span<const std::uint16_t> sigmoid_samples();
 
 }  // namespace npusim

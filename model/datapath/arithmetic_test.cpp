@@ -107,7 +107,9 @@ TEST(Elementwise, UnsignedProductsKeepAll64Bits) {
 
 TEST(Elementwise, BitOperators) {
   EXPECT_THAT(on_int32(OpKind::Clz, {1, 0x8000, 0, -1}), ElementsAre(31, 16, 32, 0));
-  EXPECT_THAT(on_int32(OpKind::Shl, {3, -3, 1}, {4, 1, 31}), ElementsAre(48, -6, INT32_MAX));
+  EXPECT_THAT(on_int32(OpKind::Shl, {3, -3, 1}, {4, 1, 31}), ElementsAre(48, -6, INT32_MIN));
+  EXPECT_THAT(on_int32(OpKind::Shl, {0x12345678, -0x12345678}, {8, 12}),
+              ElementsAre(0x34567800, -0x45678000));
   EXPECT_THAT(on_int32(OpKind::Shr, {7, -6, INT32_MAX}, {1, 2, 40}), ElementsAre(4, -1, 0));
   EXPECT_THAT(on_int32(OpKind::Abs, {-5, INT32_MIN}), ElementsAre(5, INT32_MAX));
 }

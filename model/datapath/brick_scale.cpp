@@ -30,7 +30,10 @@ struct Lane {
 }  // namespace
 
 bool fold_scale(const LaneScaling& scaling, ValueRange values, BrickScale& brick, int lane) {
-  if (!values.fits_int32() || scaling.rounding == Rounding::Truncate) return false;
+  const Rounding mode = scaling.rounding;
+  if (!values.fits_int32() || mode == Rounding::Truncate || mode == Rounding::AwayFromZero) {
+    return false;
+  }
   const auto [multiplier, shift] = scaling.scale;
   const auto clamped = [&](std::int64_t value) {
     return scaling.clamp(
@@ -38,19 +41,23 @@ bool fold_scale(const LaneScaling& scaling, ValueRange values, BrickScale& brick
   };
   // Trained networks have dead channels, whose huge bias or shift would not fit below. Rescaling
   // is monotonic, so equal ends mean a constant.
-  if (const std::int64_t constant = clamped(values.low); constant == clamped(values.high)) {
+  if (const std::int64_t constant = clamped(values.low);
+      constant == clamped(values.high) && ValueRange{constant, constant}.fits_int32()) {
     Lane{.addend = Int128{constant - scaling.clamp.zero_point} << 32}.store(brick, lane);
     return true;
   }
 
   // The product is scaled up until the bit at which rounding begins is bit 32.
-  const bool twice = scaling.rounding == Rounding::Double && shift > scaling.first_rounding_bit;
+  const bool twice = (mode == Rounding::Double || mode == Rounding::DoubleUp) &&
+                     shift > scaling.first_rounding_bit;
   const int first_bit = twice ? scaling.first_rounding_bit : std::min(shift, 32);
   const int up = 32 - first_bit;
   const int multiplier_up = std::min(up, std::countl_zero(multiplier));
-  const Int128 rounding = (Int128{1} << shift) / 2 + (twice ? Int128{1} << (first_bit - 1) : 0);
+  const Int128 half = mode == Rounding::Floor ? 0 : (Int128{1} << shift) / 2;
+  const Int128 rounding = half + (twice ? Int128{1} << (first_bit - 1) : 0);
   // A ReLU hides how negative values round.
-  const bool sign_matters = twice && scaling.clamp.min < scaling.clamp.zero_point;
+  const bool sign_matters =
+      twice && mode == Rounding::Double && scaling.clamp.min < scaling.clamp.zero_point;
   const Lane folded{.multiplier = multiplier << multiplier_up,
                     .addend = (Int128{scaling.bias} * multiplier + rounding) << up,
                     .left = up - multiplier_up,

@@ -1,6 +1,8 @@
 // The first and the last stage: between feature maps in memory and a block's bricks.
 #include <algorithm>
 #include <cstring>
+#include <optional>
+#include <vector>
 
 #include "model/base/integers.h"
 #include "model/base/unaligned.h"
@@ -85,6 +87,7 @@ void fill_elements(std::uint8_t* bytes, std::int64_t count, int size, std::int64
 
 TileLayout tile_layout(const KernelPlan& plan, const Box& box) {
   const KernelOperation& op = plan.op;
+  if (is_resize(op.kind)) return tile_of(ifm_box(op, box));
   const int first = reduces_depth(op.kind) ? 0 : box.c & -kBrickDepth;
   const int end = reduces_depth(op.kind) ? op.ifm.shape.depth : box.c + box.depth;
   return {.rows = (box.height - 1) * op.window.stride_y + op.window.height,
@@ -139,10 +142,9 @@ void gather_window(const KernelPlan& plan, const std::array<std::uint8_t*, 4>& h
 }
 
 // Copies lane 0 of the first brick to every lane of its pixel.
-void broadcast_channels(Block& block, int size) {
-  const TileLayout& tile = block.tile;
+void broadcast_channels(const TileLayout& tile, AlignedBuffer& buffer, int size) {
   const std::int64_t brick_bytes = tile.brick_pitch() * size;
-  std::uint8_t* const first = block.input2.data();
+  std::uint8_t* const first = buffer.data();
   for (std::uint8_t* pixel = first; pixel < first + brick_bytes; pixel += kBrickDepth * size) {
     fill_elements(pixel, kBrickDepth, size,
                   load_integer(pixel, size == 1   ? DataType::Int8
@@ -154,28 +156,101 @@ void broadcast_channels(Block& block, int size) {
   }
 }
 
-void gather_second_operand(const KernelPlan& plan, const std::array<std::uint8_t*, 4>& hosts,
-                           Block& block) {
-  const KernelOperation& op = plan.op;
-  const int size = element_bytes(op.ifm2.type);
-  block.input2.reserve(block.tile.elements() * size);
-  if (op.ifm2_scalar) {
-    fill_elements(block.input2.data(), block.tile.elements(), size,
-                  *op.ifm2_scalar + plan.coding2.offset);
-    return;
+// An input that no window passes over.
+struct PlainInput {
+  const FeatureMap& map;
+  const MapExtent& extent;
+  const TileCoding& coding;
+  std::optional<int> scalar;
+  const std::array<std::uint8_t*, 4>& hosts;
+};
+
+// Fills the tile of `box` with the `wanted` elements. Axes on which they are fewer are broadcast.
+void gather_plainly(const SimdTarget& simd, const PlainInput& input, const Box& wanted,
+                    const Box& box, AlignedBuffer& buffer) {
+  const TileLayout tile = tile_of(box);
+  const int size = element_bytes(input.map.type);
+  buffer.reserve(tile.elements() * size);
+  if (input.scalar) {
+    return fill_elements(buffer.data(), tile.elements(), size, *input.scalar + input.coding.offset);
   }
-  const Box wanted = ifm2_box(op, block.box);
-  for (int index = 0; index < plan.ifm2.tiles; ++index) {
-    Box part = intersection(wanted, plan.ifm2.boxes[index]);
+  for (int index = 0; index < input.extent.tiles; ++index) {
+    Box part = intersection(wanted, input.extent.boxes[index]);
     if (part.empty()) continue;
-    const BrickView to =
-        view_of_tile(block.tile, size, block.input2, part.y - wanted.y, part.x - wanted.x);
-    BrickView from = view_of_map(op.ifm2, plan.ifm2.boxes[index], hosts[index], part);
-    if (op.ifm2.shape.height == 1) from.steps[1] = 0, part.height = block.box.height;
-    if (op.ifm2.shape.width == 1) from.steps[2] = 0, part.width = block.box.width;
-    copy_bricks(*plan.simd, {to, from, part, size, plan.coding2.flip, true});
+    const BrickView to = view_of_tile(tile, size, buffer, part.y - wanted.y, part.x - wanted.x);
+    BrickView from = view_of_map(input.map, input.extent.boxes[index], input.hosts[index], part);
+    if (wanted.height < box.height) from.steps[1] = 0, part.height = box.height;
+    if (wanted.width < box.width) from.steps[2] = 0, part.width = box.width;
+    copy_bricks(simd, {to, from, part, size, input.coding.flip, true});
   }
-  if (op.ifm2.shape.depth < op.ofm.shape.depth) broadcast_channels(block, size);
+  if (wanted.c != box.c || wanted.depth < box.depth) broadcast_channels(tile, buffer, size);
+}
+
+// For each of a stored part's three axes, where its elements lie among a block's outputs.
+std::array<std::vector<std::int64_t>, 3> output_indices(const FeatureMap& map, const Box& box,
+                                                        const Box& part) {
+  const BrickLayout layout(box);
+  const std::array sizes = {map.shape.height, map.shape.width, map.shape.depth};
+  const std::array firsts = {part.y, part.x, part.c};
+  const std::array counts = {part.height, part.width, part.depth};
+  std::array<std::vector<std::int64_t>, 3> indices;
+  for (int stored = 0; stored < 3; ++stored) {
+    const int axis = stored_axes(map.axis_order)[stored];
+    const bool mirrored = static_cast<int>(map.mirror) == axis + 1;
+    std::array position = {box.y, box.x, layout.first_brick * kBrickDepth};
+    indices[stored].reserve(counts[stored]);
+    for (int i = firsts[stored]; i < firsts[stored] + counts[stored]; ++i) {
+      position[axis] = mirrored ? sizes[axis] - 1 - i : i;
+      indices[stored].push_back(layout.index(position[0], position[1], position[2]));
+    }
+  }
+  return indices;
+}
+
+// `to` is the part's place in memory.
+template <typename Element>
+void scatter_elements(const BrickView& to, const Box& part,
+                      const std::array<std::vector<std::int64_t>, 3>& indices,
+                      const Element* outputs) {
+  for (int y = 0; y < part.height; ++y) {
+    for (int x = 0; x < part.width; ++x) {
+      const Element* const from = outputs + indices[0][y] + indices[1][x];
+      const std::int64_t pixel = to.offset + y * to.steps[1] + x * to.steps[2];
+      for (int c = 0; c < part.depth; ++c) {
+        const unsigned lane = part.c % kBrickDepth + c;
+        const std::int64_t byte = std::int64_t{lane % kBrickDepth} * std::int64_t{sizeof(Element)};
+        store_unaligned(to.base + (pixel + lane / kBrickDepth * to.steps[0] + byte),
+                        from[indices[2][c]]);
+      }
+    }
+  }
+}
+
+void scatter_rearranged(const KernelPlan& plan, const Block& block, const BrickView& to,
+                        const Box& part) {
+  const FeatureMap& map = plan.op.ofm;
+  const int size = element_bytes(map.type);
+  const auto indices = output_indices(map, block.box, part);
+  if (stored_axes(map.axis_order)[2] == 2 && map.mirror != Mirror::C) {
+    // Channels stay together, so this is a copy of bricks with other steps.
+    const auto step = [&](int axis) {
+      return indices[axis].size() > 1 ? (indices[axis][1] - indices[axis][0]) * size : 0;
+    };
+    const BrickView from{const_cast<std::uint8_t*>(block.output.data()),
+                         (indices[0][0] + indices[1][0]) * size,
+                         {block.box.pixels() * kBrickDepth * size, step(0), step(1)}};
+    return copy_bricks(*plan.simd, {to, from, part, size});
+  }
+  switch (size) {
+    case 1:
+      return scatter_elements(to, part, indices, block.output.data<std::uint8_t>());
+    case 2:
+      return scatter_elements(to, part, indices, block.output.data<std::uint16_t>());
+    case 4:
+      return scatter_elements(to, part, indices, block.output.data<std::uint32_t>());
+    default:
+      return scatter_elements(to, part, indices, block.output.data<std::uint64_t>());
+  }
 }
 
 }  // namespace
@@ -190,8 +265,20 @@ void Kernel::gather(const Box& box, Block& block) const {
   const std::int64_t lanes = BrickLayout(box).lanes();
   block.accumulators.reserve(lanes * (plan.narrow ? 4 : 8));
   block.output.reserve(lanes * element_bytes(plan.op.ofm.type));
-  gather_window(plan, ifm_, block);
-  if (is_binary(plan.op.kind)) gather_second_operand(plan, ifm2_, block);
+  const KernelOperation& op = plan.op;
+  if (is_elementwise(op.kind) || is_resize(op.kind)) {
+    const Box wanted = ifm_box(op, box);
+    gather_plainly(*plan.simd, {op.ifm, plan.ifm, plan.coding, op.ifm_scalar, ifm_}, wanted,
+                   is_resize(op.kind) ? wanted : box, block.input);
+  } else if (op.kind != OpKind::NoPool) {
+    gather_window(plan, ifm_, block);
+  }
+  if (is_binary(op.kind) || op.has_ifm2_map()) {
+    const Box wanted = ifm2_box(op, box);
+    gather_plainly(*plan.simd, {op.ifm2, plan.ifm2, plan.coding2, op.ifm2_scalar, ifm2_}, wanted,
+                   op.kind == OpKind::MatMul ? wanted : box,
+                   is_binary(op.kind) ? block.input2 : block.mac_operand);
+  }
 }
 
 void Kernel::scatter(const Block& block) const {
@@ -199,14 +286,21 @@ void Kernel::scatter(const Block& block) const {
   const Box& box = block.box;
   const int size = element_bytes(plan.op.ofm.type);
   const std::int64_t pixel = std::int64_t{kBrickDepth} * size;
+  const bool rearranged = plan.op.ofm.rearranged();
+  const Box stored = rearranged ? stored_box(plan.op.ofm, box) : box;
+  if (result_flag_ != nullptr) *result_flag_ = (*block.output.data() & 1) != 0;
   for (int index = 0; index < plan.ofm.tiles; ++index) {
-    const Box part = intersection(box, plan.ofm.boxes[index]);
+    const Box part = intersection(stored, plan.ofm.boxes[index]);
     if (part.empty()) continue;
+    const BrickView to = view_of_map(plan.op.ofm, plan.ofm.boxes[index], ofm_[index], part);
+    if (rearranged) {
+      scatter_rearranged(plan, block, to, part);
+      continue;
+    }
     const BrickView from{const_cast<std::uint8_t*>(block.output.data()),
                          ((part.y - box.y) * box.width + part.x - box.x) * pixel,
                          {box.pixels() * pixel, box.width * pixel, pixel}};
-    copy_bricks(*plan.simd, {view_of_map(plan.op.ofm, plan.ofm.boxes[index], ofm_[index], part),
-                             from, part, size});
+    copy_bricks(*plan.simd, {to, from, part, size});
   }
 }
 

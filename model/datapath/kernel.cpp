@@ -1,4 +1,5 @@
 // The middle stages of a prepared operation, and access to single values between them.
+#include <algorithm>
 #include <tuple>
 
 #include "model/datapath/plan.h"
@@ -9,16 +10,17 @@ namespace {
 
 void finish_narrow(const KernelPlan& plan, const std::uint8_t* table, Block& block) {
   const BrickLayout layout(block.box);
-  const int per_brick = has_weights(plan.op.kind) ? 1 : 0;
+  const int per_brick = plan.brick_scales.size() > 1 ? 1 : 0;
   plan.simd->finish[element_bytes(plan.op.ofm.type) / 2](
       {.sums = block.accumulators.data<std::int32_t>(),
        .pixels = layout.pixels,
        .bricks = layout.bricks,
-       .scales = &plan.brick_scales[per_brick * layout.first_brick],
+       .scales =
+           plan.brick_scales.empty() ? nullptr : &plan.brick_scales[per_brick * layout.first_brick],
        .scale_step = per_brick,
        .zero_point = static_cast<std::int32_t>(plan.clamp.zero_point),
-       .min = static_cast<std::int32_t>(plan.clamp.min),
-       .max = static_cast<std::int32_t>(plan.clamp.max),
+       .min = static_cast<std::int32_t>(std::max<std::int64_t>(plan.clamp.min, INT32_MIN)),
+       .max = static_cast<std::int32_t>(std::min<std::int64_t>(plan.clamp.max, INT32_MAX)),
        .output = block.output.data(),
        .plain_scales = plan.plain_scales});
   if (plan.op.uses_table()) {
@@ -32,6 +34,7 @@ void finish_wide(const KernelPlan& plan, std::span<const std::uint8_t> table, Bl
   const BrickLayout layout(block.box);
   const OutputClamp clamp = plan.clamp;
   const Rounding rounding = op.rounding;
+  const int bit = first_rounding_bit(op);
   const int size = element_bytes(op.ofm.type);
   const auto* const sums = block.accumulators.data<std::int64_t>();
   std::uint8_t* const output = block.output.data();
@@ -40,7 +43,7 @@ void finish_wide(const KernelPlan& plan, std::span<const std::uint8_t> table, Bl
     std::int64_t i = layout.index(block.box.y, block.box.x, c);
     for (int pixel = 0; pixel < layout.pixels; ++pixel, i += kBrickDepth) {
       store_integer(output + i * size, size,
-                    activate(op, clamp, table, rescale(sums[i] + bias, scale, rounding)));
+                    activate(op, clamp, table, rescale(sums[i] + bias, scale, rounding, bit)));
     }
   }
 }
@@ -59,12 +62,27 @@ const KernelOperation& Kernel::operation() const { return plan_->op; }
 
 bool Kernel::overlaps_input() const { return plan_->overlaps_input; }
 
+std::span<const std::uint8_t> Kernel::chained_result() const {
+  const FeatureMap& ofm = plan_->op.ofm;
+  if (ofm.storage != MapStorage::Chain) return {};
+  return {passed_on_->data(), static_cast<std::size_t>(ofm.stride_y * ofm.shape.height)};
+}
+
 void Kernel::accumulate(Block& block) const {
-  is_elementwise(plan_->op.kind) ? apply_elementwise(*plan_, block)
-                                 : accumulate_window(*plan_, block);
+  const KernelOperation& op = plan_->op;
+  if (is_elementwise(op.kind)) return apply_elementwise(*plan_, block);
+  if (is_resize(op.kind)) return resample(*plan_, block);
+  accumulate_window(*plan_, received_ ? received_->data<std::int64_t>() : nullptr, block);
+  if (op.ofm.storage != MapStorage::None) return;
+  const auto* const sums = block.accumulators.data<std::int64_t>();
+  auto* const kept = passed_on_->data<std::int64_t>();
+  BrickLayout(block.box).for_each([&](std::int64_t i, int y, int x, int c) {
+    kept[(std::int64_t{y} * op.ofm.shape.width + x) * op.ofm.shape.depth + c] = sums[i];
+  });
 }
 
 void Kernel::finish(Block& block) const {
+  if (plan_->op.ofm.storage == MapStorage::None) return;
   plan_->narrow ? finish_narrow(*plan_, table_, block) : finish_wide(*plan_, table(), block);
 }
 

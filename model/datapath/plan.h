@@ -26,7 +26,7 @@ struct TileCoding {
   std::int64_t highest() const { return max_value(type) - zero; }
 };
 
-// Where the tiles of a feature map lie.
+// Where the tiles of a feature map lie. The boxes are those of the map as it is stored.
 struct MapExtent {
   std::array<Box, 4> boxes;
   std::array<ByteRange, 4> ranges;  // empty for an unused tile
@@ -59,11 +59,12 @@ struct KernelPlan {
   // is vectorized; if not, they are int64 and it is scalar.
   bool narrow = false;
   std::vector<std::int32_t> initial;  // takes the zero point out of narrow sums
+  // For each brick, or one for all. None if the output stage only adds the zero point and clamps.
   std::vector<BrickScale> brick_scales;
   bool plain_scales = false;
   ElementwiseTask elementwise;  // without its pointers
   bool p_is_ifm2 = false;
-  std::optional<BrickScale> operand_scale;
+  std::array<std::optional<BrickScale>, 2> operand_scales;  // of P and Q
 
   OutputScaling output_scaling(int c) const {
     return channels.empty() ? OutputScaling{0, global_scale} : channels[c];
@@ -73,7 +74,15 @@ struct KernelPlan {
     return op.kind == OpKind::Mul &&
            (op.ifm.type == DataType::UInt32 || op.ifm2.type == DataType::UInt32);
   }
-  bool divides_by_count() const { return op.kind == OpKind::AveragePool && op.window.padded(); }
+  bool divides_by_count() const {
+    return op.scaling == Scaling::TapCount ||
+           (op.scaling == Scaling::Usual && op.kind == OpKind::AveragePool && op.window.padded());
+  }
+  // Whether the result is one of the window's values, or its place, and so no sum.
+  bool selects() const {
+    return op.kind == OpKind::MaxPool || op.kind == OpKind::MinPool || op.kind == OpKind::ArgMax;
+  }
+  bool scales_each_operand() const { return op.operand_scaling.mode == OperandScaling::Mode::Each; }
 };
 
 WeightFormat weight_format(const NpuConfig& config, const KernelOperation& op,
@@ -119,8 +128,31 @@ struct BrickLayout {
   int pixels;
 };
 
-// The two halves of Kernel::accumulate.
-void accumulate_window(const KernelPlan& plan, Block& block);
+// Sets up the vector loops and returns true, if they are exact for every input.
+bool try_narrow(KernelPlan& plan);
+
+// Kernel::accumulate for each class of operation. `kept` is what the operation before left, if this
+// one starts from it.
+void accumulate_window(const KernelPlan& plan, const std::int64_t* kept, Block& block);
 void apply_elementwise(const KernelPlan& plan, Block& block);
+void resample(const KernelPlan& plan, Block& block);
+// The sums of a matrix product, for accumulate_window.
+void multiply_matrices(const KernelPlan& plan, Block& block);
+
+// Runs the plan's vector loop on so many of the task's groups at a time, and adds its sums, times
+// `factor`, to the block's 64-bit accumulators.
+void add_in_pieces(const KernelPlan& plan, MacTask task, int groups_per_piece, std::int64_t factor,
+                   Block& block);
+
+// 128 groups are 256 products of 16 by 9 bits, whose sum fits 32 bits.
+inline constexpr int kGroupsPerSpill = 128;
+// A resize multiplies by 2^16 before its shift.
+inline constexpr int kResizeFractionBits = 16;
+
+// The tile that has a value for each accumulator of a box, in the same order.
+inline TileLayout tile_of(const Box& box) {
+  const BrickLayout layout(box);
+  return {box.height, box.width, layout.bricks, layout.first_brick * kBrickDepth};
+}
 
 }  // namespace npusim

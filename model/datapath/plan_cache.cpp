@@ -13,7 +13,7 @@ constexpr std::size_t kBytesPerSweep = std::size_t{1} << 24;
 bool plan_matches(const KernelPlan& plan, const KernelOperation& op, const StreamBytes& weights,
                   const StreamBytes& records) {
   if (plan.op != op) return false;
-  return !plan.weights || (plan.records.equals(records) && plan.weights->made_from(weights));
+  return plan.records.equals(records) && (!plan.weights || plan.weights->made_from(weights));
 }
 
 std::size_t own_bytes(const KernelPlan& plan) {

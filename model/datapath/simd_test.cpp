@@ -29,10 +29,15 @@ struct FlatMemory : AddressSpace {
 
 class RandomCase {
  public:
-  explicit RandomCase(unsigned seed) : random_(seed) {
+  explicit RandomCase(unsigned seed, bool with_u85_rules = false) : random_(seed) {
     config = NpuConfig::all()[between(0, 5)];
     op.kind = between(0, 2) == 0 ? pick({OpKind::Conv, OpKind::Depthwise})
                                  : static_cast<OpKind>(between(0, 14));
+    if (with_u85_rules) {
+      config = NpuConfig::from_name("u85-256");
+      op.kind = between(0, 5) == 0 ? pick({OpKind::MatMul, OpKind::Add, OpKind::ResizeBilinear})
+                                   : static_cast<OpKind>(between(2, 33));
+    }
     op.cores = config.cores;
     op.block = {2, 2, pick({8, 16, 24})};
     op.rounding = pick({Rounding::Double, Rounding::Double, Rounding::Natural});
@@ -40,6 +45,7 @@ class RandomCase {
     if (!is_elementwise(op.kind)) choose_window();
     choose_maps();
     has_weights(op.kind) ? choose_weights() : choose_scales();
+    if (with_u85_rules) choose_u85_rules();
     for (std::uint64_t i = 0; i < kRecordsAt; i += 4) {
       store_word(i, between(0, 9) == 0 ? pick({0x7F7F7F7FU, 0x80808080U, ~0U}) : random_());
     }
@@ -125,6 +131,72 @@ class RandomCase {
     }
   }
 
+  void choose_u85_rules() {
+    op.rounding = static_cast<Rounding>(between(0, 5));
+    op.double_rounding_offset = pick({0, 0, 8});
+    op.accumulator_bits = pick({32, 48});
+    op.activation.overflow = pick({Activation::Overflow::Clamp, Activation::Overflow::Wrap});
+    op.ofm_scale = pick({Scale{}, random_scale(op.kind == OpKind::MatMul ? 9 : 1)});
+    if (is_elementwise(op.kind)) return choose_operands();
+    op.scaling = op.kind == OpKind::AveragePool ? Scaling::TapCount : Scaling::Global;
+    Shape3 shape = op.ofm.shape;
+    int depth = op.ifm.shape.depth;
+    if (op.kind == OpKind::MatMul) {
+      op.window = {.stride_x = between(1, 2)};
+      shape.height = 1;
+      depth = pick({depth, 300});
+      op.ifm2 = random_map(kIfm2At, op.ifm.type, {1, shape.depth, depth});
+    }
+    if (op.kind == OpKind::ArgMax) {
+      op.window = {.width = between(1, 20)};
+      op.ofm_scale = {1, 16};
+      op.rounding = Rounding::Floor;
+    }
+    if (op.kind == OpKind::NoPool || (op.kind == OpKind::MaxPool && between(0, 2) == 0)) {
+      op.accumulator_start = AccumulatorStart::Ifm2;
+      op.ifm2 = random_map(kIfm2At, DataType::Int32, shape);
+    }
+    Shape3 input = derive_ifm_shape(op.kind, shape, op.window, depth);
+    if (is_resize(op.kind)) {
+      op.window = {};
+      op.ofm_scale = {1, between(15, 24)};
+      for (ResizeAxis* axis : {&op.resize_y, &op.resize_x}) {
+        *axis = {pick({1, 2, 7, 300}), between(0, 9), between(-1, 1)};
+      }
+      input = {between(1, 4), between(1, 5), shape.depth};
+    }
+    op.ifm = random_map(0, op.ifm.type, input);
+    choose_store(shape);
+  }
+
+  void choose_operands() {
+    op.swap_operands = false;
+    op.operand_scaling = {.mode = OperandScaling::Mode::Each};
+    for (InputScale& input : op.operand_scaling.each) {
+      input = {pick({Scale{}, Scale{}, Scale{64, 2}, random_scale(-between(0, 8))}),
+               pick({Rounding::Double, Rounding::Natural}), pick({0, 15, 20})};
+    }
+    const Shape3 shape = op.ofm.shape;
+    const DataType type = pick({op.ifm.type, op.ifm.type, DataType::Int32});
+    op.ifm = random_map(0, type, {pick({1, shape.height}), shape.width, pick({1, shape.depth})});
+    op.ifm2 = random_map(kIfm2At, type, op.ifm2.shape);
+    if (type == DataType::Int32) op.ifm.zero_point = op.ifm2.zero_point = 0;
+    choose_store(shape);
+  }
+
+  void choose_store(const Shape3& shape) {
+    FeatureMap map = {.shape = shape};
+    if (between(0, 1) == 0) {
+      map.axis_order = static_cast<AxisOrder>(between(0, 5));
+    } else {
+      map.mirror = static_cast<Mirror>(between(0, 3));
+    }
+    op.ofm = random_map(kOfmAt, op.ofm.type, map.stored().shape);
+    op.ofm.shape = shape;
+    op.ofm.axis_order = map.axis_order;
+    op.ofm.mirror = map.mirror;
+  }
+
   void choose_weights() {
     const npusim::u55::WeightGeometry geometry = npusim::u55::WeightGeometry::of(config, op);
     const int most = pick({127, 127, 255});
@@ -150,7 +222,7 @@ class RandomCase {
 std::vector<std::uint8_t> run(RandomCase& test, const SimdTarget& target, const Shape3& box) {
   Datapath datapath(test.config, target);
   std::copy_n(test.memory.bytes.begin(), 256, &datapath.shram()[test.config.table_address(0)]);
-  const std::span<std::uint8_t> output = std::span(test.memory.bytes).subspan(kOfmAt, 0x2000);
+  const std::span<std::uint8_t> output = std::span(test.memory.bytes).subspan(kOfmAt, 0x8000);
   std::memset(output.data(), 0x5A, output.size());
   const Kernel kernel = datapath.prepare(test.op, test.memory);
   const BlockGrid grid(test.op.ofm.shape, box);
@@ -165,8 +237,8 @@ std::vector<std::uint8_t> run(RandomCase& test, const SimdTarget& target, const 
 }
 
 TEST(SimdTargets, EqualThePlainLoopsOnAnyPartition) {
-  for (unsigned seed = 1; seed <= 500; ++seed) {
-    RandomCase test(seed);
+  for (unsigned seed = 1; seed <= 1200; ++seed) {
+    RandomCase test(seed, seed > 500);
     const auto expected = run(test, simd_targets().back(), test.op.ofm.shape);
     for (const SimdTarget& target : simd_targets()) {
       const Shape3 box = seed % 2 == 0 ? test.random_box() : test.op.ofm.shape;

@@ -35,7 +35,10 @@ class FastDevice final : public Device {
 
   void write_register(std::uint32_t offset, std::uint32_t value) override {
     const Request request = registers_.write(offset, value);
-    if (request == Request::Reset) frontend_->reset();
+    if (request == Request::Reset) {
+      frontend_->reset();
+      datapath_.reset();
+    }
     if (request != Request::None) pending_ = request;
   }
 
@@ -53,6 +56,7 @@ class FastDevice final : public Device {
       throw;
     }
     runner_.wait();
+    registers_.set_result_flag(datapath_.result_flag());
     if (registers_.running()) return;
     const Fault* ending = fault() ? &*fault() : nullptr;
     for (DeviceObserver* observer : observers()) observer->on_stream_end(ending);
@@ -86,8 +90,12 @@ class FastDevice final : public Device {
       if (interrupted()) throw interrupted_fault();
       cycles_ += family_.minimum_cycles(config(), command);
       if (cycles_ > cycle_limit) throw cycle_limit_fault(cycle_limit);
+      if (const auto* dma = std::get_if<DmaOperation>(&command); dma != nullptr && dma->index) {
+        runner_.wait();
+        frontend_->read_indices(address_space_);
+      }
       for (DeviceObserver* observer : observers()) observer->on_issue(command);
-      if (const auto* signal = std::get_if<Signal>(&command)) return raise(*signal);
+      if (const auto* signal = std::get_if<Signal>(&command)) return obey(*signal, cycle_limit);
       execute(command);
       return false;
     } catch (const DeviceFault& error) {
@@ -95,7 +103,13 @@ class FastDevice final : public Device {
     }
   }
 
-  bool raise(const Signal& signal) {
+  bool obey(const Signal& signal, std::uint64_t cycle_limit) {
+    if (signal.kind == Signal::Kind::Branch) {
+      runner_.wait();
+      frontend_->branch(signal, datapath_.result_flag(), cycle_limit);
+      registers_.set_read_offset(frontend_->read_offset());
+      return false;
+    }
     if (signal.kind == Signal::Kind::Stop) registers_.stop(signal.mask);
     if (signal.kind == Signal::Kind::Irq) registers_.raise_irq(signal.mask);
     if (signal.kind == Signal::Kind::PmuMask) registers_.pmu().mask(signal.mask);
@@ -110,6 +124,11 @@ class FastDevice final : public Device {
       if (observers().empty() && runner_.try_in_background(kernel)) return;
       if (const auto undefined = runner_.run(kernel)) {
         for (DeviceObserver* observer : observers()) observer->on_undefined_result(*op, *undefined);
+      }
+      if (op->ofm.storage == MapStorage::Chain) {
+        for (DeviceObserver* observer : observers()) {
+          observer->on_chained_result(*op, kernel.chained_result());
+        }
       }
     } else if (const auto* dma = std::get_if<DmaOperation>(&command)) {
       datapath_.transfer(*dma, address_space_);

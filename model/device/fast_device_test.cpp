@@ -260,7 +260,7 @@ TEST(FastDevice, RefusesBadArguments) {
   EXPECT_THROW(make_fast_device(NpuConfig{}, 0), Error);
   EXPECT_THROW(make_fast_device(NpuConfig{.macs = 100}), Error);
   EXPECT_THROW(make_fast_device(NpuConfig{})->read32(2), Error);
-  EXPECT_THROW(NpuConfig::from_name("u85-256"), Error);
+  EXPECT_THROW(NpuConfig::from_name("u85-64"), Error);
   EXPECT_EQ(NpuConfig::from_name("Ethos-U65-512").cores, 2);
 }
 

@@ -32,14 +32,19 @@ Shape3 stripe_shape(const KernelOperation& op, const Box& share) {
   const int bricks = ceil_div(share.depth, kBrickDepth);
   // A convolution gathers its input again for each range of channels, and reads its weights again
   // for each range of pixels. The others only repeat the rows at a stripe's edge.
-  const int least_bricks = op.kind == OpKind::Conv ? 12 : 1;
+  const bool convolution = op.kind == OpKind::Conv || op.kind == OpKind::MatMul;
+  const int least_bricks = convolution ? 12 : 1;
   const int all_pixel_bricks = static_cast<int>(kStripeLanes / kBrickDepth / share.pixels());
   const int most_bricks = std::max(least_bricks, all_pixel_bricks);
-  const int depth = kBrickDepth * (op.kind == OpKind::Conv && bricks > most_bricks
-                                       ? most_bricks / 4 * 4
-                                       : even_piece(bricks, most_bricks));
+  const int depth =
+      kBrickDepth *
+      (convolution && bricks > most_bricks ? most_bricks / 4 * 4 : even_piece(bricks, most_bricks));
   const int input_depth = reduces_depth(op.kind) ? op.ifm.shape.depth : depth;
-  const int inputs_per_pixel = input_depth * op.window.stride_y * op.window.stride_x;
+  const auto stride = [](int window, const ResizeAxis& resize) {
+    return std::max(window, ceil_div(resize.step, resize.denominator));
+  };
+  const int inputs_per_pixel = input_depth * stride(op.window.stride_y, op.resize_y) *
+                               stride(op.window.stride_x, op.resize_x);
   const int pixels =
       std::min(std::max(kStripeLanes / depth, 56), kStripeInputs / inputs_per_pixel + 1);
   // A very large window keeps to the hardware's block, whose input is known to fit memory.
@@ -52,6 +57,8 @@ Shape3 stripe_shape(const KernelOperation& op, const Box& share) {
 
 // Whether two outputs might share a byte, which makes their order matter.
 bool may_write_twice(const FeatureMap& map) {
+  if (!map.in_memory()) return false;
+  if (map.rearranged()) return may_write_twice(map.stored());
   if (map.width0 < map.shape.width) return true;
   const bool bricks = map.layout == Layout::Nhcwb16;
   std::array<StridedAxis, 3> axes = {
@@ -161,7 +168,7 @@ std::optional<UndefinedResult> KernelRunner::run(const Kernel& kernel) {
 
 bool KernelRunner::try_in_background(const Kernel& kernel) {
   const KernelOperation& op = kernel.operation();
-  if (workers_.size() == 1) return false;
+  if (workers_.size() == 1 || op.reads_ifm2()) return false;
   std::uint64_t weight_bytes = 0;
   for (const WeightStream& stream : weights_.streams(op)) weight_bytes += stream.weights.bytes;
   if (weight_bytes < kLeastBackgroundBytes ||

@@ -29,6 +29,38 @@ std::uint64_t put_choice(const isa::Field& field, Enum value) {
   return field.put(static_cast<std::uint64_t>(value));
 }
 
+// The first thing in a command that only a later family has, or nothing.
+std::string_view later_feature(const Command& command) {
+  if (const auto* op = std::get_if<KernelOperation>(&command)) {
+    for (const FeatureMap* map : {&op->ifm, &op->ifm2, &op->ofm}) {
+      if (!map->in_memory()) return "feature map outside memory";
+      if (map->rearranged()) return "transposed or mirrored feature map";
+    }
+    if (op->kind > OpKind::Shl) return to_string(op->kind);
+    if (op->ifm_scalar) return "scalar IFM";
+    if (op->accumulator_start != AccumulatorStart::Zero) return "kept or preloaded accumulators";
+    if (op->scaling != Scaling::Usual) return "choice of scaling";
+    if (op->operand_scaling.mode == OperandScaling::Mode::Each) return "scale for each operand";
+    if (std::max(op->rounding, op->operand_scaling.rounding) > Rounding::Natural ||
+        op->double_rounding_offset != 0) {
+      return "such rounding";
+    }
+    if (op->activation.function > Activation::Function::Table) return "table for tanh or sigmoid";
+    if (op->activation.overflow != Activation::Overflow::Saturate) return "choice of overflow";
+    if (op->sparse_weights || op->weight_coding != WeightCoding::Standard) {
+      return "sparse or fast weights";
+    }
+  } else if (const auto* dma = std::get_if<DmaOperation>(&command)) {
+    for (const DmaSide* side : {&dma->source, &dma->destination}) {
+      if (side->indexed || dma->index) return "indexed DMA";
+      if (side->strides) return "DMA strides";
+    }
+  } else if (const auto* signal = std::get_if<Signal>(&command)) {
+    if (signal->kind == Signal::Kind::Branch) return "branch";
+  }
+  return {};
+}
+
 // Turns one command into register values, ending with its action.
 class CommandEncoder {
  public:
@@ -274,6 +306,9 @@ class CommandEncoder {
 }  // namespace
 
 std::vector<npusim::isa::CodedValue> encode(const NpuConfig& config, const Command& command) {
+  if (const std::string_view feature = later_feature(command); !feature.empty()) {
+    throw Error(fmt::format("{} has no {}", config.name(), feature));
+  }
   CommandEncoder encoder(config);
   std::visit(encoder, command);
   return encoder.take_values();

@@ -66,61 +66,6 @@ std::vector<RegisterSpec> register_table(const NpuConfig& config) {
   return table;
 }
 
-// 0 for an event that is not modelled.
-std::uint64_t count_of_event(const PmuCounts& counts, std::uint32_t type) {
-  using reg::PmuEvent;
-  constexpr std::uint32_t kAxi1EventOffset = 0x100;
-  const auto event = static_cast<PmuEvent>(type);
-  const auto busy = [&](Unit unit) { return counts.busy_cycles[static_cast<std::size_t>(unit)]; };
-  const auto mac = [&](StallCause cause) {
-    return counts.mac_stalls[static_cast<std::size_t>(cause)];
-  };
-  const auto output = [&](StallCause cause) {
-    return counts.output_stalls[static_cast<std::size_t>(cause)];
-  };
-  const PmuCounts::Port& port = counts.ports[type >= kAxi1EventOffset ? 1 : 0];
-  switch (event) {
-    case PmuEvent::Cycle:
-      return counts.active_cycles + counts.idle_cycles;
-    case PmuEvent::NpuIdle:
-      return counts.idle_cycles;
-    case PmuEvent::NpuActive:
-      return counts.active_cycles;
-    case PmuEvent::StalledOnBlockDependency:
-      return mac(StallCause::BlockDependency) + output(StallCause::BlockDependency);
-    case PmuEvent::MacActive:
-      return busy(Unit::MacArray);
-    case PmuEvent::MacStalledByWeights:
-      return mac(StallCause::WeightRead) + mac(StallCause::WeightDecode);
-    case PmuEvent::MacStalledByAccumulators:
-      return mac(StallCause::OutputStage) + mac(StallCause::OutputWrite);
-    case PmuEvent::MacStalledByInput:
-      return mac(StallCause::InputRead);
-    case PmuEvent::OutputActive:
-      return busy(Unit::OutputStage);
-    case PmuEvent::OutputStalledByWrites:
-      return output(StallCause::OutputWrite);
-    case PmuEvent::OutputStalledByInput:
-      return output(StallCause::InputRead);
-    case PmuEvent::WeightDecoderActive:
-      return busy(Unit::WeightDecoder);
-    case PmuEvent::Axi0ReadsAccepted:
-    case PmuEvent::Axi1ReadsAccepted:
-      return port.read_bursts;
-    case PmuEvent::Axi0ReadBeats:
-    case PmuEvent::Axi1ReadBeats:
-      return port.read_beats;
-    case PmuEvent::Axi0WritesAccepted:
-    case PmuEvent::Axi1WritesAccepted:
-      return port.write_bursts;
-    case PmuEvent::Axi0WriteBeats:
-    case PmuEvent::Axi1WriteBeats:
-      return port.write_beats;
-    default:
-      return 0;
-  }
-}
-
 RegisterMap::Layout register_layout(const NpuConfig& config) {
   RegisterMap::Layout layout = {.block_bytes = reg::kBlockBytes,
                                 .table = register_table(config),

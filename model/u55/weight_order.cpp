@@ -3,16 +3,6 @@
 #include "model/base/integers.h"
 
 namespace npusim::u55 {
-namespace {
-
-// The sum of padded(size) over the pieces of at most `step` that `total` is cut into.
-template <typename Padded>
-std::uint64_t sum_over_pieces(int total, int step, Padded padded) {
-  const int rest = total % step;
-  return static_cast<std::uint64_t>(total / step) * padded(step) + (rest > 0 ? padded(rest) : 0);
-}
-
-}  // namespace
 
 WeightGeometry WeightGeometry::of(const NpuConfig& config, const KernelOperation& op) {
   const bool depthwise = op.kind == OpKind::Depthwise;

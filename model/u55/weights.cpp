@@ -1,8 +1,5 @@
 #include "model/u55/weights.h"
 
-#include <fmt/format.h>
-#include <npusim/model/error.h>
-
 #include "model/base/integers.h"
 #include "model/u55/scale_record.h"
 #include "model/u55/weight_order.h"
@@ -11,41 +8,14 @@
 namespace npusim::u55 {
 namespace {
 
-constexpr std::uint64_t kMostWeights = std::uint64_t{1} << 29;
-
 std::vector<std::int16_t> decode_core(const WeightGeometry& geometry, int core,
                                       std::span<const std::uint8_t> encoded) {
   const std::uint64_t wanted = geometry.stream_length(core);
   if (wanted == 0) return {};
-  if (wanted > kMostWeights) {
-    throw DeviceFault({.kind = FaultKind::BadWeights,
-                       .cause = fmt::format("the operation takes {} weights, and the limit is {}",
-                                            wanted, kMostWeights)});
-  }
+  check_weight_count(wanted);
   std::vector<std::int16_t> decoded = decode_mlw(encoded, wanted);
-  if (decoded.size() != wanted) {
-    throw DeviceFault(
-        {.kind = FaultKind::BadWeights,
-         .cause = fmt::format("the weight stream of core {} holds {} weights, but the operation's "
-                              "kernel, depths and OFM block take {}",
-                              core, decoded.size(), wanted)});
-  }
+  check_decoded_count("core", core, decoded.size(), wanted);
   return decoded;
-}
-
-// Hands the runs on in batches, since a call for each would cost more than its eight weights.
-void place_core(const WeightGeometry& geometry, int core, const std::int16_t* weights,
-                const WeightRunSink& sink) {
-  std::array<WeightRun, 256> batch;
-  std::size_t count = 0;
-  for_each_weight_run(geometry, core, [&](const WeightRun& run) {
-    batch[count++] = run;
-    if (count < batch.size()) return;
-    sink(batch, weights);
-    weights += count * run.length;
-    count = 0;
-  });
-  sink({batch.data(), count}, weights);
 }
 
 // Each core has a stream and records of its own, for every cores-th channel.
@@ -84,8 +54,10 @@ class MlwWeights final : public WeightSource {
   void place(const NpuConfig& config, const KernelOperation& op, const DecodedWeights& decoded,
              const WeightRunSink& sink) const override {
     const WeightGeometry geometry = WeightGeometry::of(config, op);
-    for (int core = 0; core < op.cores; ++core)
-      place_core(geometry, core, decoded[core].data(), sink);
+    for (int core = 0; core < op.cores; ++core) {
+      place_in_batches([&](const auto& visit) { for_each_weight_run(geometry, core, visit); },
+                       decoded[core].data(), sink);
+    }
   }
 
   std::vector<OutputScaling> read_records(const KernelOperation& op,

@@ -53,7 +53,12 @@ template <typename Element>
 HWY_INLINE Vec32 load_promoted(const std::uint8_t* bytes) {
   const hn::Rebind<Element, Lanes32> narrow;
   const hn::Repartition<std::uint8_t, decltype(narrow)> narrow_bytes;
-  return hn::PromoteTo(Lanes32(), hn::BitCast(narrow, hn::LoadU(narrow_bytes, bytes)));
+  const auto elements = hn::BitCast(narrow, hn::LoadU(narrow_bytes, bytes));
+  if constexpr (sizeof(Element) == 4) {
+    return elements;
+  } else {
+    return hn::PromoteTo(Lanes32(), elements);
+  }
 }
 
 // The lane at which a vector starts, when each brick takes `brick_lanes`.
@@ -193,7 +198,9 @@ struct ChannelTile {
   template <int kPixels>
   HWY_INLINE void run(int first_pixel) const {
     const Lanes32 d;
-    const Vec32 start = kKind == OpKind::MaxPool ? hn::Set(d, INT32_MIN) : hn::LoadU(d, initial);
+    constexpr bool kSelects = kKind == OpKind::MaxPool || kKind == OpKind::MinPool;
+    const Vec32 start = kSelects ? hn::Set(d, kKind == OpKind::MaxPool ? INT32_MIN : INT32_MAX)
+                                 : hn::LoadU(d, initial);
     const std::uint8_t* inputs[kPixels];
     Vec32 sums[kPixels];
     HWY_UNROLL(16)
@@ -211,12 +218,13 @@ struct ChannelTile {
         const Vec32 input = read(inputs[p] + offset);
         sums[p] = kKind == OpKind::Depthwise ? dot<typename Reader::Factor>(sums[p], input, factor)
                   : kKind == OpKind::MaxPool ? hn::Max(sums[p], input)
+                  : kKind == OpKind::MinPool ? hn::Min(sums[p], input)
                                              : hn::Add(sums[p], input);
       }
     } while (++tap < task.groups);
     HWY_UNROLL(16)
     for (int p = 0; p < kPixels; ++p) {
-      if (kKind == OpKind::MaxPool) sums[p] = hn::Add(sums[p], hn::LoadU(d, initial));
+      if (kSelects) sums[p] = hn::Add(sums[p], hn::LoadU(d, initial));
       hn::Store(sums[p], d, out + (first_pixel + p) * kBrickDepth);
     }
   }
@@ -237,6 +245,57 @@ void combine_channels(const MacTask& shared_task) {
                                        : nullptr,
             task.initial + vector * kLanes,
             task.sums + vector_lane(vector, std::int64_t{task.pixels} * kBrickDepth)});
+  }
+}
+
+// Each value gets its tap's complement in its low half, so the largest key is the first maximum.
+template <typename Element>
+void arg_max(const MacTask& task) {
+  const Lanes32 d;
+  for (int vector = 0; vector < task.bricks * kVectorsPerBrick; ++vector) {
+    const std::uint8_t* tile =
+        task.tile + vector_lane(vector, task.tile_brick_bytes / sizeof(Element)) * sizeof(Element);
+    std::int32_t* out = task.sums + vector_lane(vector, std::int64_t{task.pixels} * kBrickDepth);
+    for (int pixel = 0; pixel < task.pixels; ++pixel, out += kBrickDepth) {
+      Vec32 best = hn::Set(d, INT32_MIN);
+      for (int tap = 0; tap < task.groups; ++tap) {
+        const Vec32 value =
+            load_promoted<Element>(tile + task.pixel_offsets[pixel] + task.group_offsets[tap]);
+        best = hn::Max(best, hn::Or(hn::ShiftLeft<16>(value), hn::Set(d, 0xFFFF - tap)));
+      }
+      hn::Store(hn::ShiftLeft<16>(hn::Not(best)), d, out);
+    }
+  }
+}
+
+template <typename Element>
+void resize(const ResizeTask& shared_task) {
+  const ResizeTask task = shared_task;  // stores cannot alias a local copy
+  const Lanes32 d;
+  const Vec32 zero = hn::Set(d, task.zero);
+  const Vec32 negative_step = hn::Set(d, task.ties_away ? -1 : 0);
+  std::int32_t* out = task.results;
+  for (int brick = 0; brick < task.bricks; ++brick) {
+    for (const ResizeSample& row : task.rows) {
+      for (const ResizeSample& column : task.columns) {
+        for (int lane = 0; lane < kBrickDepth; lane += kLanes, out += kLanes) {
+          const std::uint8_t* tile =
+              task.tile + brick * task.tile_brick_bytes + lane * sizeof(Element);
+          Vec32 sum = hn::Zero(d);
+          // A second input often has no weight.
+          for (int i = 0; i < (row.weights[1] == 0 ? 1 : 2); ++i) {
+            for (int j = 0; j < (column.weights[1] == 0 ? 1 : 2); ++j) {
+              const Vec32 value = load_promoted<Element>(tile + row.offsets[i] + column.offsets[j]);
+              const Vec32 weight = hn::Set(d, row.weights[i] * column.weights[j]);
+              sum = hn::Add(sum, hn::Mul(hn::Sub(value, zero), weight));
+            }
+          }
+          const Vec32 half =
+              hn::Add(hn::Set(d, task.half), hn::And(hn::ShiftRight<31>(sum), negative_step));
+          hn::Store(hn::ShiftRightSame(hn::Add(sum, half), task.shift), d, out);
+        }
+      }
+    }
   }
 }
 

@@ -134,7 +134,20 @@ HWY_NOINLINE void finish_bricks(const FinishTask& shared_task) {
 }
 
 template <typename Output>
+HWY_NOINLINE void finish_unscaled(const FinishTask& shared_task) {
+  const FinishTask task = shared_task;  // stores cannot alias a local copy
+  const Lanes32 d;
+  Output* const out = reinterpret_cast<Output*>(task.output);
+  const std::int64_t lanes = std::int64_t{task.bricks} * task.pixels * kBrickDepth;
+  for (std::int64_t i = 0; i < lanes; i += kLanes) {
+    const Vec32 value = hn::Add(hn::Load(d, task.sums + i), hn::Set(d, task.zero_point));
+    store_low_bytes(hn::Min(hn::Max(value, hn::Set(d, task.min)), hn::Set(d, task.max)), out + i);
+  }
+}
+
+template <typename Output>
 void finish(const FinishTask& task) {
+  if (task.scales == nullptr) return finish_unscaled<Output>(task);
   task.plain_scales ? finish_bricks<Output, true>(task) : finish_bricks<Output, false>(task);
 }
 
@@ -161,8 +174,68 @@ void apply_operator(const ElementwiseTask& shared_task) {
   }
 }
 
+// `raw` is P before its scale.
+HWY_INLINE Vec32 combine(const ElementwiseTask& task, Vec32 raw, Vec32 p, Vec32 q) {
+  const Lanes32 d;
+  switch (task.kind) {
+    case OpKind::Mul:
+      return hn::Mul(p, q);
+    case OpKind::Min:
+      return hn::Min(p, q);
+    case OpKind::Max:
+      return hn::Max(p, q);
+    case OpKind::Abs:
+      return hn::Abs(p);
+    case OpKind::LeakyRelu:
+      return hn::IfThenElse(hn::Lt(raw, hn::Zero(d)), q, p);
+    case OpKind::Equal:
+      return hn::VecFromMask(d, hn::Eq(p, q));
+    case OpKind::NotEqual:
+      return hn::Not(hn::VecFromMask(d, hn::Eq(p, q)));
+    case OpKind::GreaterEqual:
+      return hn::Not(hn::VecFromMask(d, hn::Lt(p, q)));
+    case OpKind::Greater:
+      return hn::VecFromMask(d, hn::Lt(q, p));
+    case OpKind::And:
+      return hn::And(p, q);
+    case OpKind::Or:
+      return hn::Or(p, q);
+    case OpKind::Xor:
+      return hn::Xor(p, q);
+    case OpKind::Not:
+      return hn::Not(p);
+    case OpKind::AndNot:
+      return hn::AndNot(q, p);
+    default:
+      return hn::Add(hn::Mul(p, hn::Set(d, task.p_factor)), hn::Mul(q, hn::Set(d, task.q_factor)));
+  }
+}
+
+// Any operator with any scales. The common ones have loops of their own above.
+template <typename Element>
+HWY_NOINLINE void apply_any(const ElementwiseTask& shared_task) {
+  const ElementwiseTask task = shared_task;  // stores cannot alias a local copy
+  const Lanes32 d;
+  static constexpr BrickScale kUnused;
+  const VectorScale<false> scale_p(task.p_scale != nullptr ? *task.p_scale : kUnused, 0);
+  const VectorScale<false> scale_q(task.q_scale != nullptr ? *task.q_scale : kUnused, 0);
+  for (std::int64_t i = 0; i < task.count; i += kLanes) {
+    const Vec32 p =
+        hn::Sub(load_promoted<Element>(task.p + i * sizeof(Element)), hn::Set(d, task.p_zero));
+    const Vec32 q =
+        hn::Sub(load_promoted<Element>(task.q + i * sizeof(Element)), hn::Set(d, task.q_zero));
+    hn::Store(combine(task, p, task.p_scale != nullptr ? scale_p(p) : p,
+                      task.q_scale != nullptr ? scale_q(q) : q),
+              d, task.results + i);
+  }
+}
+
 template <typename Element>
 void elementwise(const ElementwiseTask& task) {
+  const bool is_sum = task.kind == OpKind::Add || task.kind == OpKind::Sub;
+  if (task.q_scale != nullptr || (task.p_scale != nullptr && !is_sum)) {
+    return apply_any<Element>(task);
+  }
   switch (task.kind) {
     case OpKind::Mul:
       return apply_operator<Element, OpKind::Mul>(task);
@@ -173,6 +246,7 @@ void elementwise(const ElementwiseTask& task) {
     case OpKind::Abs:
       return apply_operator<Element, OpKind::Abs>(task);
     default:
+      if (!is_sum) return apply_any<Element>(task);
       if (task.p_scale != nullptr) return apply_operator<Element, OpKind::Add, true>(task);
       return apply_operator<Element, OpKind::Add>(task);
   }

@@ -49,7 +49,11 @@ SimdTarget describe_target(std::string_view name) {
                      combine_channels<OneTap<int16_t>, OpKind::AveragePool>};
   target.max_pool = {combine_channels<OneTap<uint8_t>, OpKind::MaxPool>,
                      combine_channels<OneTap<int16_t>, OpKind::MaxPool>};
-  target.elementwise = {elementwise<uint8_t>, elementwise<int16_t>};
+  target.min_pool = {combine_channels<OneTap<uint8_t>, OpKind::MinPool>,
+                     combine_channels<OneTap<int16_t>, OpKind::MinPool>};
+  target.arg_max = {arg_max<uint8_t>, arg_max<int16_t>};
+  target.resize = {resize<uint8_t>, resize<int16_t>};
+  target.elementwise = {elementwise<uint8_t>, elementwise<int16_t>, apply_any<std::int32_t>};
   target.finish = {finish<uint8_t>, finish<std::uint16_t>, finish<std::uint32_t>};
   target.widen = widen;
   target.look_up = look_up_bytes;

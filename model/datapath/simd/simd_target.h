@@ -63,8 +63,8 @@ struct FinishTask {
   const std::int32_t* sums = nullptr;
   int pixels = 0;
   int bricks = 0;
-  const BrickScale* scales = nullptr;
-  int scale_step = 0;  // 0 if all bricks share one
+  const BrickScale* scales = nullptr;  // null if nothing is scaled
+  int scale_step = 0;                  // 0 if all bricks share one
   std::int32_t zero_point = 0;
   std::int32_t min = 0;
   std::int32_t max = 0;
@@ -72,8 +72,8 @@ struct FinishTask {
   bool plain_scales = false;
 };
 
-// An elementwise operator on P and Q, each less its zero. ADD and SUB are both
-// P * p_factor + Q * q_factor, where P may first be rescaled.
+// An elementwise operator on P and Q, each less its zero and then perhaps rescaled. ADD and SUB are
+// both P * p_factor + Q * q_factor. LRELU gives Q where P was negative.
 struct ElementwiseTask {
   OpKind kind = OpKind::Add;
   const std::uint8_t* p = nullptr;
@@ -83,7 +83,28 @@ struct ElementwiseTask {
   std::int32_t p_factor = 1;
   std::int32_t q_factor = 1;
   const BrickScale* p_scale = nullptr;
+  const BrickScale* q_scale = nullptr;
   std::int64_t count = 0;
+  std::int32_t* results = nullptr;
+};
+
+// The two inputs of one output of a resize, along one axis.
+struct ResizeSample {
+  std::array<std::int32_t, 2> offsets;  // bytes into the tile
+  std::array<std::int32_t, 2> weights;
+};
+
+// Each result is (sum + half, less 1 if ties go away and it is negative) >> shift.
+struct ResizeTask {
+  const std::uint8_t* tile = nullptr;
+  std::int64_t tile_brick_bytes = 0;
+  int bricks = 0;
+  std::span<const ResizeSample> rows;
+  std::span<const ResizeSample> columns;
+  std::int32_t zero = 0;
+  std::int32_t half = 0;
+  bool ties_away = false;
+  int shift = 0;
   std::int32_t* results = nullptr;
 };
 
@@ -94,13 +115,16 @@ struct SimdTarget {
   void (*copy)(StridedCopy) = nullptr;
 
   // All of the following are null for "plain", where the scalar loops do the work. Arrays go by
-  // the size of the tile's element (uint8, int16) or of the output's (8, 16, 32 bits).
+  // the size of the tile's element (uint8, int16, int32) or of the output's (8, 16, 32 bits).
   std::array<MacLoop, 2> convolve = {};  // the uint8 form needs a dot-product instruction
   std::array<MacLoop, 2> depthwise = {};
   MacLoop depthwise_rows = nullptr;  // four taps of a row at once; it needs the same instruction
   std::array<MacLoop, 2> sum_pool = {};
   std::array<MacLoop, 2> max_pool = {};
-  std::array<void (*)(const ElementwiseTask&), 2> elementwise = {};
+  std::array<MacLoop, 2> min_pool = {};
+  std::array<MacLoop, 2> arg_max = {};  // of at most 32768 taps
+  std::array<void (*)(const ResizeTask&), 2> resize = {};
+  std::array<void (*)(const ElementwiseTask&), 3> elementwise = {};
   std::array<void (*)(const FinishTask&), 3> finish = {};
   void (*widen)(const std::uint8_t* from, std::int64_t count, std::int16_t* to) = nullptr;
   // values[i] = table[values[i] ^ flip]. It may run 64 bytes past the end.

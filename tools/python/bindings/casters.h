@@ -55,7 +55,7 @@ constexpr auto names_of(OpKind) {
 }
 constexpr auto names_of(FaultKind) {
   return name_list("bad-command", "bus-error", "bad-weights", "missing-stop", "cycle-limit",
-                   "interrupted", "rtl-mismatch");
+                   "interrupted", "rtl-mismatch", "bad-branch");
 }
 constexpr auto names_of(Layout) { return name_list("nhwc", "nhcwb16"); }
 constexpr auto names_of(Upscale) { return name_list("none", "nearest", "zeros"); }

@@ -220,7 +220,7 @@ def test_lists_and_scalars_take_the_tensors_type(device):
         (lambda t: t.device.empty(1 << 40), npusim.Error, "memory"),
         (lambda t: t.copy_(npusim.Device().tensor(t.numpy())), npusim.Error, "context|device"),
         (lambda t: Quantizer(0), npusim.Error, "scale"),
-        (lambda t: npusim.Device("u85-128"), npusim.Error, "u55-128"),
+        (lambda t: npusim.Device("u85-64"), npusim.Error, "u55-128"),
     ],
 )
 def test_misuse_raises_and_changes_nothing(device, call, error, words):

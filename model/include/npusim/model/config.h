@@ -16,17 +16,17 @@ struct Shape3 {
   bool operator==(const Shape3&) const = default;
 };
 
-enum class Product { U55, U65 };
+enum class Product { U55, U65, U85 };
 
 inline constexpr int kRegionCount = 8;
 
-// One of the six hardware configurations.
+// One of the hardware configurations.
 struct NpuConfig {
   Product product = Product::U55;
   int macs = 128;  // of all cores together
   int cores = 1;
-  int shram_kib = 24;  // of each core
-  Shape3 micro_block = {1, 2, 8};
+  int shram_kib = 24;              // of each core; a stream addresses only the tables of a U85
+  Shape3 micro_block = {1, 2, 8};  // on a U85, each operation picks one of several
   int dmas_in_flight = 1;
   int address_bits = 32;
   int axi_beat_bytes = 8;

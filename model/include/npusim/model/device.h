@@ -23,7 +23,8 @@ struct StreamSetup {
   std::uint64_t address = 0;
   std::uint32_t bytes = 0;
   std::array<std::uint64_t, kRegionCount> region_bases = {};
-  // Which AXI_LIMIT register applies: 0 and 1 are on port AXI0, 2 and 3 on AXI1.
+  // Which AXI_LIMIT register applies: 0 and 1 are on port AXI0, 2 and 3 on AXI1. On a U85, 0 stands
+  // for AXI_SRAM and 2 for AXI_EXT.
   int stream_limit = 0;
   std::array<int, kRegionCount> region_limits = {};
   std::array<std::uint32_t, 4> axi_limits = {};
@@ -34,12 +35,12 @@ struct StreamSetup {
 
 // A value whose result the hardware leaves unknown. Each operation reports its lowest coordinate.
 struct UndefinedResult {
-  enum class Kind { AccumulatorOverflow, ShiftOutOfRange };
+  enum class Kind { AccumulatorOverflow, ShiftOutOfRange, DivisionByZero };
   Kind kind = Kind::AccumulatorOverflow;
   int y = 0;  // the OFM coordinate
   int x = 0;
   int c = 0;
-  std::int64_t value = 0;  // the true sum, or the shift count
+  std::int64_t value = 0;  // the true sum, the shift count, or the dividend
 };
 
 // Sees what a host and a device do. Handlers must not throw or change the device; they may read
@@ -70,6 +71,10 @@ class DeviceObserver {
                                    const UndefinedResult& /*result*/) {}
   // The fault is null after STOP.
   virtual void on_stream_end(const Fault* /*fault*/) {}
+  // Before on_complete() of an operation whose OFM is chained, and so never reaches memory. The
+  // OFM's addresses count into `bytes`.
+  virtual void on_chained_result(const KernelOperation& /*operation*/,
+                                 std::span<const std::uint8_t> /*bytes*/) {}
 };
 
 // Eight seconds of a 500 MHz NPU.

@@ -20,6 +20,7 @@ enum class FaultKind {
   CycleLimit,
   Interrupted,  // Device::interrupt()
   RtlMismatch,  // an RTL unit departed from the model
+  BadBranch,    // a target outside the stream, or a condition that nothing has computed
 };
 
 // Why a device stopped before the end of its stream.

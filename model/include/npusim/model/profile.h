@@ -98,6 +98,7 @@ struct Profile {
   // `timeline_resolution` cycles within one command are drawn as busy.
   std::vector<BusyInterval> timeline;
   std::uint64_t timeline_resolution = 0;
+  bool calibrated = true;  // false for a sim::Design other than the real NPU's
 
   bool operator==(const Profile&) const = default;
 };

@@ -26,6 +26,15 @@ constexpr std::uint32_t AXI_LIMIT(int index) { return 0x040 + 4 * index; }
 constexpr std::uint32_t BASEP(int region) { return 0x080 + 8 * region; }
 constexpr std::uint32_t BASEP_HI(int region) { return BASEP(region) + 4; }
 
+// The U85 has these in place of LOCK and AXI_LIMIT. Its block has 0x2000 bytes, and its performance
+// monitor, with eight event counters, lies kFarPmuOffset above the offsets given below.
+inline constexpr std::uint32_t COND_STATUS = 0x030;
+inline constexpr std::uint32_t POWER_CTRL = 0x038;
+constexpr std::uint32_t MEM_ATTR(int index) { return 0x040 + 4 * index; }
+inline constexpr std::uint32_t AXI_SRAM = 0x050;
+inline constexpr std::uint32_t AXI_EXT = 0x054;
+inline constexpr std::uint32_t kFarPmuOffset = 0x1000;
+
 namespace status {
 inline constexpr std::uint32_t kRunning = 1U << 0;
 inline constexpr std::uint32_t kIrqRaised = 1U << 1;
@@ -36,6 +45,7 @@ inline constexpr std::uint32_t kCmdEndReached = 1U << 5;
 inline constexpr std::uint32_t kPmuIrqRaised = 1U << 6;
 inline constexpr std::uint32_t kWdFault = 1U << 7;
 inline constexpr std::uint32_t kEccFault = 1U << 8;
+inline constexpr std::uint32_t kBranchFault = 1U << 9;  // the U85's, in place of kWdFault
 inline constexpr int kFaultingInterfaceShift = 11;
 inline constexpr int kFaultingChannelShift = 12;
 inline constexpr int kIrqHistoryShift = 16;
@@ -104,12 +114,13 @@ enum class PmuEvent : std::uint32_t {
   Axi1WriteBeats = 0x187,
 };
 
-// AXI_LIMIT with 64-byte bursts, as Arm's driver sets it, and these outstanding transactions.
+// AXI_LIMIT with 64-byte bursts and these outstanding transactions.
 constexpr std::uint32_t axi_limit(int reads, int writes) {
   return static_cast<std::uint32_t>(reads - 1) << 16 | static_cast<std::uint32_t>(writes - 1) << 24;
 }
+// A U65 gets 128-byte bursts, as Arm's evaluation kit sets them.
 constexpr std::uint32_t default_axi_limit(const NpuConfig& config) {
-  return config.product == Product::U55 ? axi_limit(32, 16) : axi_limit(64, 32);
+  return config.product == Product::U55 ? axi_limit(32, 16) : axi_limit(64, 32) | 1;
 }
 
 // QCONFIG and REGIONCFG for a memory mode. Regions 3 to 7 lie where the arena does.

@@ -24,18 +24,28 @@ class StreamWriter {
   std::uint32_t add(const Command& command);
   const std::vector<std::uint32_t>& words() const { return words_; }
 
+  // Returns the offset of what comes next, as a target for branches. What follows writes all its
+  // registers, since a branch arrives with other values in them.
+  std::uint32_t label();
+  // Gives the branch that add() put at `branch` a target that was not known then. Throws Error.
+  void set_target(std::uint32_t branch, std::uint32_t target);
+
  private:
   NpuConfig config_;
   std::vector<std::uint32_t> words_;
   std::map<std::uint16_t, std::uint64_t> registers_;
 };
 
-// The commands of a stream up to its STOP, with every region base 0. Throws DeviceFault.
+// The commands of a stream up to its STOP, with every region base 0. No branch is taken, so each
+// command comes once, and a STOP that a branch jumps over is not the end. Throws DeviceFault.
 std::vector<Command> decode_stream(const NpuConfig& config, std::span<const std::uint32_t> words);
 
-// One line per command, for any words at all. assemble() gives back the same words.
+// One line per command, for any words at all. assemble() gives back the same words. Without a
+// configuration, both use the commands of the U55 and U65.
 std::string disassemble(std::span<const std::uint32_t> words);
+std::string disassemble(const NpuConfig& config, std::span<const std::uint32_t> words);
 // Throws Error with the line number.
 std::vector<std::uint32_t> assemble(std::string_view listing);
+std::vector<std::uint32_t> assemble(const NpuConfig& config, std::string_view listing);
 
 }  // namespace npusim
