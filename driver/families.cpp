@@ -2,6 +2,7 @@
 #include <npusim/model/error.h>
 
 #include "driver/codegen/u55/target.h"
+#include "driver/codegen/u85/target.h"
 
 namespace npusim::driver {
 
@@ -10,6 +11,8 @@ const CodegenTarget& codegen_target(const NpuConfig& config) {
     case Product::U55:
     case Product::U65:
       return u55::target();
+    case Product::U85:
+      return u85::target();
   }
   throw Error("the NpuConfig names no product; use NpuConfig::from_name");
 }

@@ -13,6 +13,7 @@ void give_separate_base(Region& region) {
 void OrderedStream::add(KernelOperation op) {
   for (FeatureMap* map : {&op.ifm, &op.ifm2, &op.ofm}) give_separate_base(map->region);
   for (RegionSpan& span : op.weights) give_separate_base(span.region);
+  for (RegionSpan& span : op.more_weights) give_separate_base(span.region);
   for (RegionSpan& span : op.scales) give_separate_base(span.region);
   op.block_dependency = last_kernel_ ? max_block_dependency(config_, *last_kernel_, op) : 0;
   issue(Footprint(config_, op));
@@ -23,6 +24,7 @@ void OrderedStream::add(KernelOperation op) {
 void OrderedStream::add(DmaOperation dma) {
   give_separate_base(dma.source.region);
   give_separate_base(dma.destination.region);
+  if (dma.index) give_separate_base(dma.index->region);
   issue(Footprint(dma));
   writer_.add(dma);
 }

@@ -13,6 +13,7 @@ namespace npusim::driver {
 namespace {
 
 bool is_tiled(const FeatureMap& map) {
+  if (map.rearranged()) return is_tiled(map.stored());
   const auto splits = [](int at, int size) { return at < std::min(size, kMaxExtent); };
   return splits(map.width0, map.shape.width) || splits(map.height0, map.shape.height);
 }
@@ -49,8 +50,35 @@ void check_broadcast_operand(const Shape3& ifm2, const Shape3& ofm) {
   }
 }
 
+// A task is one whole operation, from memory to memory.
+void check_task_stands_alone(const KernelOperation& op) {
+  if (op.continues_chain() || !op.writes_ofm() || op.accumulator_start == AccumulatorStart::Kept) {
+    throw Error(
+        "a task cannot be chained or keep its accumulators; a StreamWriter's operations can");
+  }
+  if (!has_weights(op.kind) && op.scaling == Scaling::Records) {
+    throw Error("only a task with a filter has scale records");
+  }
+}
+
+void check_second_input(const KernelOperation& op) {
+  const Shape3& ifm2 = op.ifm2.shape;
+  if (is_binary(op.kind)) return check_broadcast_operand(ifm2, op.ofm.shape);
+  const Shape3 needed =
+      op.kind == OpKind::MatMul ? Shape3{1, op.ofm.shape.depth, op.ifm.shape.depth} : op.ofm.shape;
+  if (ifm2 == needed) return;
+  throw Error(fmt::format("this {} needs an IFM2 of {}x{}x{}, not {}x{}x{}", to_string(op.kind),
+                          needed.height, needed.width, needed.depth, ifm2.height, ifm2.width,
+                          ifm2.depth));
+}
+
 // A tiled map is cropped in depth only.
-void crop_map(FeatureMap& map, const Box& box) {
+void crop_map(FeatureMap& map, const Box& part) {
+  const Box box = stored_box(map, part);
+  if ((map.layout == Layout::Nhcwb16 && box.c % kBrickDepth != 0) ||
+      (is_tiled(map) && (box.y != 0 || box.x != 0))) {
+    throw Error("a transposed or mirrored OFM cannot be split inside its bricks or tiles");
+  }
   const std::int64_t channels = map.layout == Layout::Nhwc
                                     ? std::int64_t{box.c} * element_bytes(map.type)
                                     : box.c / kBrickDepth * map.stride_c;
@@ -58,7 +86,7 @@ void crop_map(FeatureMap& map, const Box& box) {
   for (int tile = 0; tile < tiles; ++tile) {
     map.tile_offsets.at(tile) += box.y * map.stride_y + box.x * map.stride_x + channels;
   }
-  map.shape = {box.height, box.width, box.depth};
+  map.shape = {part.height, part.width, part.depth};
 }
 
 struct AxisCrop {
@@ -87,15 +115,22 @@ KernelOperation crop_operation(const KernelOperation& whole, const Box& box) {
   window.pad_bottom = rows.pad_after;
   window.pad_left = columns.pad_before;
   window.pad_right = columns.pad_after;
-  if (op.kind == OpKind::AveragePool && whole.window.padded() && !window.padded()) {
+  if (op.kind == OpKind::AveragePool && op.scaling == Scaling::Usual && whole.window.padded() &&
+      !window.padded()) {
     // Only a padded average divides by itself.
     op.ofm_scale = reciprocal_scale(std::int64_t{window.height} * window.width);
     op.rounding = Rounding::Natural;
   }
   crop_map(op.ofm, box);
   const Shape3 ifm = derive_ifm_shape(op.kind, op.ofm.shape, window, op.ifm.shape.depth);
-  crop_map(op.ifm, {rows.first, columns.first, reduces_depth(op.kind) ? 0 : box.c, ifm.height,
-                    ifm.width, ifm.depth});
+  if (is_elementwise(op.kind) && op.reads_ifm()) {
+    crop_map(op.ifm, ifm_box(whole, box));
+  } else if (is_resize(op.kind)) {
+    crop_map(op.ifm, {0, 0, box.c, op.ifm.shape.height, op.ifm.shape.width, box.depth});
+  } else if (op.reads_ifm()) {
+    crop_map(op.ifm, {rows.first, columns.first, reduces_depth(op.kind) ? 0 : box.c, ifm.height,
+                      ifm.width, ifm.depth});
+  }
   if (op.reads_ifm2()) crop_map(op.ifm2, ifm2_box(whole, box));
   return op;
 }
@@ -129,30 +164,45 @@ Shape3 piece_shape(const KernelOperation& op, const Schedule& schedule) {
 
 }  // namespace
 
+Shape3 task_ifm_shape(const KernelOperation& op) {
+  const Shape3& given = op.ifm.shape;
+  if (is_resize(op.kind)) return {given.height, given.width, op.ofm.shape.depth};
+  if (op.operand_scaling.mode == OperandScaling::Mode::Each && is_elementwise(op.kind))
+    return given;
+  return derive_ifm_shape(op.kind, op.ofm.shape, op.window, given.depth);
+}
+
 KernelOperation complete_operation(const NpuConfig& config, const Task& task) {
   KernelOperation op = task.operation;
-  if (is_elementwise(op.kind)) op.window = {};
+  if (is_elementwise(op.kind) || is_resize(op.kind) || op.kind == OpKind::NoPool) op.window = {};
+  if (op.kind == OpKind::NoPool || op.ifm_scalar) op.ifm.storage = MapStorage::None;
+  if (std::min(op.resize_y.denominator, op.resize_x.denominator) < 1) {
+    throw Error("a resize's denominators must be positive");
+  }
+  check_task_stands_alone(op);
   check_task_window(op.window);
   check_task_filter(op, task.filter);
-  if (op.reads_ifm2()) check_broadcast_operand(op.ifm2.shape, op.ofm.shape);
+  if (op.reads_ifm2()) check_second_input(op);
   if (std::ssize(task.table) != op.table_bytes()) {
     throw Error(fmt::format("this activation needs a table of {} bytes, not {}", op.table_bytes(),
                             task.table.size()));
   }
-  op.ifm.shape = derive_ifm_shape(op.kind, op.ofm.shape, op.window, op.ifm.shape.depth);
+  op.ifm.shape = task_ifm_shape(op);
   if (std::min({op.ifm.shape.height, op.ifm.shape.width, op.ifm.shape.depth}) < 1) {
     throw Error(fmt::format("this {} would read no input", to_string(op.kind)));
   }
   op.weights = {};
+  op.more_weights = {};
   op.scales = {};
   op.activation.table = 0;
   op.block_dependency = 0;
-  codegen_target(config).complete(config, op);
+  codegen_target(config).complete(config, task.filter, op);
   return op;
 }
 
 bool can_stripe(const KernelOperation& op) {
   const Window& window = op.window;
+  if (is_resize(op.kind) || (op.ofm.rearranged() && op.ofm.layout != Layout::Nhwc)) return false;
   return window.upscale == Upscale::None && !is_tiled(op.ifm) && !is_tiled(op.ofm) &&
          !(op.reads_ifm2() && is_tiled(op.ifm2)) &&
          std::max(window.pad_top, window.pad_bottom) < window.height &&

@@ -12,6 +12,9 @@ struct Piece {
   int first_channel = 0;      // of the task's
 };
 
+// What a task reads of its IFM, which mostly follows from its OFM.
+Shape3 task_ifm_shape(const KernelOperation& op);
+
 // The task's operation with all that follows from it filled in, but for its block and the
 // addresses of its constants. Throws Error if the task contradicts itself.
 KernelOperation complete_operation(const NpuConfig& config, const Task& task);

@@ -43,7 +43,10 @@ class ProgramBuilder::State {
     for (Piece& piece : pieces) {
       KernelOperation& op = piece.operation;
       if (task.filter) place_filter(task, piece);
-      if (op.uses_table()) op.activation.table = load_table(task.table);
+      if (op.uses_table()) {
+        op.activation.table =
+            load_table(task.table.empty() ? target_.own_table(op.activation.function) : task.table);
+      }
       if (on_chip_.buffers(config, op).overlaps(on_chip_.all_tables(config))) table_slots_ = {};
       stream.add(op);
     }

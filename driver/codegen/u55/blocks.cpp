@@ -30,16 +30,6 @@ constexpr double kInterferenceShare = 1.0 / 8;  // of each stage's time that the
 
 constexpr int kChannelsPerStep = 8;
 
-std::vector<int> block_extents(int size, int step, int limit) {
-  std::vector<int> extents;
-  for (int extent = step; extent <= limit && extent - step < size; extent += step) {
-    if (extents.empty() || ceil_div(size, extent) < ceil_div(size, extents.back())) {
-      extents.push_back(extent);
-    }
-  }
-  return extents;
-}
-
 // A block ends on a brick's edge unless it holds the whole depth.
 std::vector<int> block_depths(const NpuConfig& config, int depth) {
   std::vector<int> depths = block_extents(depth, kBrickDepth, kMaxBlock.depth);
@@ -63,12 +53,6 @@ void check_block_shape(const NpuConfig& config, const Shape3& block, int ofm_dep
   }
 }
 
-std::vector<WeightOrder> weight_orders(const KernelOperation& op, const Schedule& schedule) {
-  if (op.kind != OpKind::Conv) return {WeightOrder::DepthFirst};
-  if (schedule.weight_order) return {*schedule.weight_order};
-  return {WeightOrder::DepthFirst, WeightOrder::PartKernel};
-}
-
 // Steps of the MAC array for one micro-block. Each takes one tap of 8 channels.
 double mac_steps(const KernelOperation& op) {
   const int taps = op.window.taps_y() * op.window.taps_x();
@@ -78,13 +62,6 @@ double mac_steps(const KernelOperation& op) {
     return 1.0 * round_up(taps, 4) * ceil_div(op.ifm.shape.depth, 8);
   }
   return 4.0 * taps * ceil_div(op.ifm.shape.depth, 32);
-}
-
-// Bytes on the bus for one pixel of a block, which moves whole beats.
-double pixel_bytes(const NpuConfig& config, const FeatureMap& map, int depth) {
-  const int bytes = std::min(depth, map.shape.depth) * element_bytes(map.type);
-  const bool rows_are_runs = map.stride_x == bytes;
-  return rows_are_runs ? bytes : round_up(bytes, config.axi_beat_bytes);
 }
 
 // A rough count that only ranks blocks; a timed device gives the real one. Weights that are not

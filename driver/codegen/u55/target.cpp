@@ -6,7 +6,6 @@
 #include "model/base/integers.h"
 #include "model/u55/scale_record.h"
 #include "model/u55/weight_order.h"
-#include "model/weights/mlw_encoder.h"
 
 namespace npusim::driver::u55 {
 namespace {
@@ -17,16 +16,10 @@ using npusim::u55::WeightGeometry;
 std::vector<std::int16_t> weights_in_stream_order(const Filter& filter,
                                                   const WeightGeometry& geometry, int core,
                                                   int first_channel) {
-  const Shape3& taps = filter.taps();
-  const std::int16_t* source = filter.weights().data() + first_channel * taps.elements();
   std::vector<std::int16_t> ordered(geometry.stream_length(core));
   std::int16_t* next = ordered.data();
   for_each_weight_run(geometry, core, [&](const WeightRun& run) {
-    if (run.valid > 0) {
-      const std::int64_t tap = (std::int64_t{run.ofm_c} * taps.height + run.tap_y) * taps.width;
-      std::copy_n(source + (tap + run.tap_x) * taps.depth + run.ifm_c, run.valid, next);
-    }
-    next += run.length;
+    copy_weight_run(filter, first_channel, run, next);
   });
   return ordered;
 }
@@ -44,17 +37,16 @@ EncodedFilter encode_filter_channels(const Filter& filter, const WeightGeometry&
       ScaleRecord{channel.bias, channel.scale}.write(&bytes[records + i * kScaleRecordBytes]);
     }
     encoded.scales.at(core) = {records, bytes.size()};
-    const std::vector<std::uint8_t> stream =
-        encode_mlw(weights_in_stream_order(filter, geometry, core, first_channel));
-    encoded.weights.at(core) = {bytes.size(), bytes.size() + stream.size()};
-    bytes.insert(bytes.end(), stream.begin(), stream.end());
+    encoded.weights.at(core) =
+        append_weights(weights_in_stream_order(filter, geometry, core, first_channel), encoded);
   }
   return encoded;
 }
 
 class Target final : public CodegenTarget {
  public:
-  void complete(const NpuConfig& config, KernelOperation& op) const override {
+  void complete(const NpuConfig& config, const std::optional<Filter>& /*filter*/,
+                KernelOperation& op) const override {
     op.cores = has_weights(op.kind) ? config.cores : 1;
     if (element_bytes(op.ifm.type) == 2 && (has_weights(op.kind) || reduces_depth(op.kind))) {
       op.accumulator_bits = 40;
@@ -78,13 +70,9 @@ class Target final : public CodegenTarget {
 
   void attach_filter(const EncodedFilter& encoded, const RegionSpan& place,
                      KernelOperation& op) const override {
-    const auto part = [&](const ByteRange& range) {
-      return RegionSpan{place.region, place.offset + (range.empty() ? 0 : range.begin),
-                        range.size()};
-    };
     for (int core = 0; core < op.cores; ++core) {
-      op.weights.at(core) = part(encoded.weights.at(core));
-      op.scales.at(core) = part(encoded.scales.at(core));
+      op.weights.at(core) = part_of(place, encoded.weights.at(core));
+      op.scales.at(core) = part_of(place, encoded.scales.at(core));
     }
   }
 

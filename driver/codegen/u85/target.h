@@ -1,0 +1,9 @@
+#pragma once
+
+#include "driver/codegen/target.h"
+
+namespace npusim::driver::u85 {
+
+const CodegenTarget& target();
+
+}  // namespace npusim::driver::u85
