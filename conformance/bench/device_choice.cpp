@@ -50,6 +50,12 @@ Mode mode_from_name(std::string_view name) {
   throw Error(fmt::format("unknown mode '{}'; use timed or fast, or both for a suite", name));
 }
 
+driver::CpuMode cpu_mode_from_name(std::string_view name) {
+  if (name == "run") return driver::CpuMode::Run;
+  if (name == "skip") return driver::CpuMode::Skip;
+  throw Error(fmt::format("{} takes run or skip, not '{}'", option("cpu"), name));
+}
+
 DeviceChoice::DeviceChoice(DeviceOptions options, std::span<const NpuConfig> configs, bool timeline)
     : options_(validated(std::move(options))), timeline_(timeline), system_(options_.system) {
   check_system(system_, configs);

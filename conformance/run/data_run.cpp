@@ -161,6 +161,7 @@ class DataRun {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     result_.host_seconds.back() += elapsed.count();
 
+    refuse_unknown_outputs();
     bool mismatched = false;
     for (int i = 0; i < std::ssize(outputs_); ++i) {
       result_.outputs[i].type = outputs_[i].type;
@@ -173,6 +174,16 @@ class DataRun {
       }
     }
     result_.mismatched_samples += mismatched ? 1 : 0;
+  }
+
+  void refuse_unknown_outputs() const {
+    if (!result_.compared && output_files_.empty()) return;
+    for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
+      if (runner_.session().is_known(model_.outputs[i])) continue;
+      throw Error(fmt::format(
+          "{}: output {} depends on an operator that {} passed over, so it cannot be {}",
+          model_.source, i, option("cpu", "skip"), result_.compared ? "compared" : "written"));
+    }
   }
 
   void append_outputs() {

@@ -11,6 +11,7 @@ namespace {
 void refuse_overwriting_inputs(const RunOptions& options, const driver::Model& model) {
   std::vector<std::string> read = {options.model, options.debug_db, options.device.system};
   read.insert(read.end(), options.inputs.begin(), options.inputs.end());
+  read.insert(read.end(), options.load.external.begin(), options.load.external.end());
   read.insert(read.end(), options.expected.begin(), options.expected.end());
   std::vector<std::string> written = {options.report, options.html, options.timeline,
                                       options.record, options.device.rtl.waves};
@@ -28,7 +29,7 @@ RunResult run(const RunOptions& options) {
     throw Error(fmt::format("{} and {} need cycles, which only {} counts", option("timeline"),
                             option("max_active_cycles"), option("mode", "timed")));
   }
-  const auto model = std::make_shared<driver::Model>(driver::load_model(options.model));
+  const auto model = std::make_shared<driver::Model>(driver::load_program(options.model, options.load));
   refuse_overwriting_inputs(options, *model);
 
   const bool timeline = !options.timeline.empty() || !options.html.empty();

@@ -121,7 +121,12 @@ Json run_report_object(const RunResult& report) {
   object["mode"] = to_string(report.mode);
   if (!report.system.empty()) object["system"] = report.system;
   object["memory_mode"] = to_string(report.memory_mode);
+  if (!report.method.empty()) object["method"] = report.method;
   add_verdict_fields(object, report);
+  if (!report.skipped_operators.empty()) {
+    object["skipped_operators"] = report.skipped_operators;
+    object["unknown_outputs"] = report.unknown_outputs;
+  }
   if (report.total) add_total_fields(object, report);
   if (report.rtl) add_rtl_fields(object, *report.rtl);
   object["host_seconds"] = report.host_seconds;

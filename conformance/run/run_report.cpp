@@ -78,6 +78,22 @@ void name_operations(std::vector<OperationRow>& rows, const DebugDatabase& datab
   }
 }
 
+void describe_program(const Runner& runner, RunResult& report) {
+  const driver::Model& model = runner.model();
+  report.method = model.method;
+  for (const int index : runner.session().skipped_operators()) {
+    const std::string& name = model.graph.operators[index].name;
+    if (std::ranges::count(report.skipped_operators, name) == 0) {
+      report.skipped_operators.push_back(name);
+    }
+  }
+  for (int i = 0; i < std::ssize(report.outputs); ++i) {
+    if (runner.session().is_known(model.outputs[i])) continue;
+    report.unknown_outputs.push_back(i);
+    report.outputs[i] = Array::zeros(report.outputs[i].type, {0});
+  }
+}
+
 std::string extent_text(const Shape3& shape) {
   return fmt::format("{}x{}x{}", shape.height, shape.width, shape.depth);
 }
@@ -131,7 +147,8 @@ void describe_run(const Runner& runner, ListedOperations listed, RunResult& repo
   report.mode = runner.choice().mode();
   report.memory_mode = runner.memory_mode();
   report.streams = static_cast<int>(model.streams.size());
-  report.cpu_operators = static_cast<int>(model.steps.size() - model.streams.size());
+  report.cpu_operators = static_cast<int>(std::ranges::count(model.steps, driver::Step::Unit::Cpu, &driver::Step::unit));
+  describe_program(runner, report);
   for (const int index : model.outputs) report.output_names.push_back(model.tensors[index].name);
   report.notes.insert(report.notes.begin(), model.notes.begin(), model.notes.end());
   report.faulted_stream = runner.last_stream();
@@ -142,9 +159,14 @@ void describe_run(const Runner& runner, ListedOperations listed, RunResult& repo
     report.system = runner.choice().system(report.config).name;
     if (!report.fault) report.total.emplace();
   }
-  for (int stream = 0; stream < report.streams; ++stream) {
-    const bool timed = report.total && stream < std::ssize(runner.profiles());
-    add_stream(report, model, stream, timed ? &runner.profiles()[stream] : nullptr, listed);
+  if (report.total) {
+    for (std::size_t i = 0; i < runner.profiles().size(); ++i) {
+      add_stream(report, model, runner.ended_streams()[i], &runner.profiles()[i], listed);
+    }
+  } else {
+    for (int stream = 0; stream < report.streams; ++stream) {
+      add_stream(report, model, stream, nullptr, listed);
+    }
   }
   if (runner.database()) name_operations(report.operations, *runner.database());
 }

@@ -33,6 +33,11 @@ std::string single_run_outputs(const RunResult& report) {
   std::string text;
   for (int i = 0; i < std::ssize(report.outputs); ++i) {
     const Array& output = report.outputs[i];
+    if (std::ranges::count(report.unknown_outputs, i) > 0) {
+      text += fmt::format("output {} '{}': unknown, as it depends on a skipped operator\n", i,
+                          report.output_names[i]);
+      continue;
+    }
     const auto found = std::ranges::find(report.mismatches, i, &OutputMismatch::output);
     const std::string verdict = found != report.mismatches.end()
                                     ? "MISMATCH: " + found->mismatch.message()
@@ -133,6 +138,9 @@ std::string RunResult::summary() const {
   if (!fault) {
     text += is_data_set ? data_set_outputs(*this) : single_run_outputs(*this);
     if (mismatched_samples > 0) text += fmt::format("{}\n", kOracleHint);
+    if (!skipped_operators.empty()) {
+      text += fmt::format("skipped on the CPU: {}\n", fmt::join(skipped_operators, ", "));
+    }
     if (total) text += timing_summary(*this);
     text += host_time_summary(*this);
   }

@@ -11,29 +11,42 @@ Runner::Runner(std::shared_ptr<const driver::Model> model, const RunOptions& opt
              {.sanitize = options.sanitize,
               .record = options.record,
               .memory_limit = options.memory_limit}),
-      memory_mode_(options.memory_mode.value_or(default_memory_mode(config()))),
+      memory_mode_(options.memory_mode.value_or(
+          model_->memory_mode.value_or(default_memory_mode(config())))),
       sanitized_(options.sanitize) {
   const auto before_step = [this](int step) {
-    if (model_->steps[step].unit == driver::Step::Unit::Npu)
-      last_stream_ = model_->steps[step].index;
+    if (model_->steps[step].unit != driver::Step::Unit::Npu) return;
+    last_stream_ = model_->steps[step].index;
+    if (sanitized_) launched_.push_back(last_stream_);
   };
   const auto after_step = [this](int step) {
     if (model_->steps[step].unit != driver::Step::Unit::Npu) return;
+    ended_streams_.push_back(last_stream_);
     if (const Profile* profile = device().profile()) profiles_.push_back(*profile);
   };
-  session_.emplace(*model_, device(),
-                   driver::SessionOptions{.host = make_host_executor(),
-                                          .memory_mode = memory_mode_,
-                                          .arena_bytes = options.arena_bytes,
-                                          .cycle_limit = options.cycle_limit,
-                                          .poison_scratch = options.sanitize,
-                                          .before_step = before_step,
-                                          .after_step = after_step});
+  session_options_ = {.host = options.host ? options.host : make_host_executor(),
+                      .memory_mode = memory_mode_,
+                      .arena_bytes = options.arena_bytes,
+                      .cycle_limit = options.cycle_limit,
+                      .poison_scratch = options.sanitize,
+                      .before_step = before_step,
+                      .after_step = after_step,
+                      .cpu = options.cpu,
+                      .loop_limit = options.loop_limit};
+  session_.emplace(*model_, device(), session_options_);
   if (!options.debug_db.empty()) database_ = DebugDatabase::load(options.debug_db, *model_);
+}
+
+void Runner::use(std::shared_ptr<const driver::Model> form) {
+  if (form == model_ && session_) return;
+  session_.reset();
+  model_ = std::move(form);
+  session_.emplace(*model_, device(), session_options_);
 }
 
 std::vector<Array> Runner::run(std::span<const Array> inputs) {
   profiles_.clear();
+  ended_streams_.clear();
   return session_->run(inputs);
 }
 
@@ -44,7 +57,7 @@ void Runner::finish() {
 
 std::vector<Finding> Runner::findings() const {
   std::vector<Finding> findings = bench_.findings();
-  for (Finding& finding : findings) finding.stream %= static_cast<int>(model_->streams.size());
+  for (Finding& finding : findings) finding.stream = launched_.at(finding.stream);
   return findings;
 }
 

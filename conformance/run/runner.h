@@ -22,6 +22,8 @@ class Runner {
   Runner(std::shared_ptr<const driver::Model> model, const RunOptions& options,
          bool timeline = false);
 
+  // Goes on with another form of the same program, such as its lone delegate, on the same device.
+  void use(std::shared_ptr<const driver::Model> form);
   // One inference, on inputs from fit_input(). Throws Error or DeviceFault.
   std::vector<Array> run(std::span<const Array> inputs);
   // Gives the variable tensors their initial values.
@@ -30,6 +32,7 @@ class Runner {
   void finish();
 
   const driver::Model& model() const { return *model_; }
+  const driver::Session& session() const { return *session_; }
   Device& device() { return bench_.device(); }
   const NpuConfig& config() const { return bench_.device().config(); }
   const DeviceChoice& choice() const { return choice_; }
@@ -37,7 +40,9 @@ class Runner {
   bool sanitized() const { return sanitized_; }
   const std::optional<DebugDatabase>& database() const { return database_; }
 
-  // Of the last inference, one for each stream that ended. Empty in fast mode.
+  // The streams that ended in the last inference, in order. A loop repeats some.
+  const std::vector<int>& ended_streams() const { return ended_streams_; }
+  // One for each of those. Empty in fast mode.
   const std::vector<Profile>& profiles() const { return profiles_; }
   // The index of the stream that ran last, and so of the one that faulted.
   int last_stream() const { return last_stream_; }
@@ -51,7 +56,10 @@ class Runner {
   MemoryMode memory_mode_;
   bool sanitized_;
   std::optional<DebugDatabase> database_;
+  driver::SessionOptions session_options_;
   std::optional<driver::Session> session_;
+  std::vector<int> launched_;  // every stream that the sanitizer has seen
+  std::vector<int> ended_streams_;
   std::vector<Profile> profiles_;
   int last_stream_ = 0;
 };

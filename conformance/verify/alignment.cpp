@@ -48,7 +48,7 @@ Alignment::Alignment(const Runs& runs)
       owners_(runs.capture.pieces.size(), -1) {
   const driver::tflite::Graph& graph = runs.graph;
   for (int layer = 0; layer < std::ssize(graph.operators); ++layer) {
-    roles_.push_back(role_of(graph, graph.operators[layer]));
+    roles_.push_back(runs.language().role(graph, graph.operators[layer]));
     for (const int tensor : graph.operators[layer].outputs) producers_[tensor] = layer;
   }
   for (int input = 0; input < std::ssize(graph.inputs); ++input) {
@@ -171,7 +171,7 @@ Cover Alignment::find_exactly(int tensor, const Lineage& lineage, bool may_borro
   int most_computations = 0;
   for (const int layer : lineage.missing) {
     const LayerRole role = roles_[layer];
-    const bool convolves = usually_becomes(runs_->graph.operators[layer], OpKind::Conv);
+    const bool convolves = runs_->language().usually_becomes(runs_->graph.operators[layer], OpKind::Conv);
     most_convolutions += role == LayerRole::Composite ? 2 : static_cast<int>(convolves);
     most_computations += role == LayerRole::Composite ? 1000 : role == LayerRole::Function ? 4 : 1;
   }

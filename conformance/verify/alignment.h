@@ -19,6 +19,8 @@ struct Runs {
   const Interpreter& reference;
   const driver::Model& compiled;
   const Capture& capture;
+
+  const Language& language() const { return language_of(graph); }
 };
 
 // The way back from a tensor to the nearest ones that have been found.

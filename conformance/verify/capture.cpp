@@ -124,7 +124,7 @@ class PieceRecorder final : public DeviceObserver {
   }
 
   void before(const driver::Step& step) {
-    if (step.unit == driver::Step::Unit::Cpu) return;
+    if (step.unit != driver::Step::Unit::Npu) return;
     stream_ = step.index;
     for (const driver::StreamOperand& input : model_.streams[stream_].inputs) {
       writers_.write(address_of(input.placement), tensor_writers_[input.tensor]);
@@ -134,6 +134,11 @@ class PieceRecorder final : public DeviceObserver {
   void after(const driver::Step& step) {
     if (captured_bytes_ > kMaxCapturedBytes) {
       throw Error("the model's layers hold more than 1 GiB, which is too much to verify");
+    }
+    if (step.unit == driver::Step::Unit::Jump) return;
+    if (step.unit == driver::Step::Unit::Copy) {
+      tensor_writers_[step.index] = tensor_writers_[step.tensor];
+      return;
     }
     if (step.unit == driver::Step::Unit::Npu) {
       for (const auto& [tensor, placement] : model_.streams[stream_].outputs) {

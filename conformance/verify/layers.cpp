@@ -9,7 +9,6 @@
 
 #include "conformance/sources/tflite/host_executor.h"
 #include "conformance/verify/diagnosis.h"
-#include "conformance/verify/known_differences.h"
 #include "model/base/errors.h"
 
 namespace npusim::conformance {
@@ -60,7 +59,7 @@ LayerMismatch explain_divergence(const Runs& runs, const Divergence& divergence)
   for (const int layer : divergence.layers) {
     result.kinds.push_back(runs.graph.operators[layer].name);
     if (result.known_difference.empty()) {
-      result.known_difference = known_difference(runs.graph, layer, result.mismatch);
+      result.known_difference = runs.language().known_difference(runs.graph, layer, result.mismatch);
     }
   }
   return result;
@@ -117,7 +116,7 @@ std::vector<std::string> caveat_notes(const driver::tflite::Graph& graph) {
   std::vector<std::string> notes;
   std::set<std::string_view> said = {""};
   for (int layer = 0; layer < std::ssize(graph.operators); ++layer) {
-    const std::string_view caveat = tflite_caveat(graph, layer);
+    const std::string_view caveat = language_of(graph).caveat(graph, layer);
     if (!said.insert(caveat).second) continue;
     notes.push_back(fmt::format("{}: {}", operator_label(graph, layer), caveat));
   }
@@ -125,12 +124,6 @@ std::vector<std::string> caveat_notes(const driver::tflite::Graph& graph) {
 }
 
 }  // namespace
-
-driver::tflite::Graph load_source(const std::string& path) {
-  driver::tflite::Graph graph = driver::tflite::load(path);
-  with_context(path, [&] { Interpreter::check(graph); });
-  return graph;
-}
 
 driver::Model with_source_interface(const driver::tflite::Graph& source, driver::Model compiled) {
   adopt_tensors(source, source.inputs, compiled, compiled.inputs, "input");

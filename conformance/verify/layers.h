@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "conformance/sources/language.h"
+
 namespace npusim::conformance {
 
 struct LayerOptions {
@@ -20,9 +22,6 @@ struct LayerOptions {
   std::string dump_folder;                       // gets every layer of both sides, unless empty
   std::uint64_t cycle_limit = kDefaultCycleLimit;
 };
-
-// Throws Error, also for a compiled model and for an operator that the reference lacks.
-driver::tflite::Graph load_source(const std::string& path);
 
 // The compiled model with the source's types, shapes and scales on its inputs and outputs, since
 // some formats lack them. Throws Error if the two cannot be the same network.

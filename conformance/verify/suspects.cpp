@@ -217,11 +217,11 @@ class SuspectFinder {
     const auto needs_operations = [&](int layer) { return !can_merge(alignment_.role(layer)); };
     const auto main = std::ranges::find_if(lineage_.missing, needs_operations);
     if (main != lineage_.missing.end()) {
-      return usually_becomes(layers[*main], op.kind) &&
+      return runs_.language().usually_becomes(layers[*main], op.kind) &&
              (!is_copy_like(op) || op.kind == OpKind::Add);
     }
     const auto begun = std::ranges::find_if(lineage_.layers, needs_operations);
-    if (begun != lineage_.layers.end() && usually_becomes(layers[*begun], op.kind)) return true;
+    if (begun != lineage_.layers.end() && runs_.language().usually_becomes(layers[*begun], op.kind)) return true;
     const LayerRole role = alignment_.role(alignment_.producer(tensor_));
     if (role == LayerRole::Clamp) return is_copy_like(op);
     return role == LayerRole::Function && !has_weights(op.kind) && op.window == Window{} &&

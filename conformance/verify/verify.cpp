@@ -36,7 +36,7 @@ Verification verify(const VerifyOptions& options) {
   refuse_overwriting(read, {&options.report, 1});
 
   const driver::tflite::Graph source = load_source(options.source);
-  const driver::Model model = with_source_interface(source, driver::load_model(options.compiled));
+  const driver::Model model = with_source_interface(source, driver::load_program(options.compiled, options.load));
   Notes notes = model.notes;
   const std::vector<Array> inputs = inputs_to_verify(options, model, notes);
   const std::unique_ptr<Device> device = make_fast_device(model.config);

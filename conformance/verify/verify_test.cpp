@@ -11,7 +11,6 @@
 #include "conformance/check/cases.h"
 #include "conformance/sources/tflite/debug_database.h"
 #include "conformance/sources/tflite/interpreter.h"
-#include "conformance/verify/known_differences.h"
 #include "conformance/verify/layers.h"
 #include "driver/formats/test_support.h"
 
@@ -228,12 +227,12 @@ TEST(Verify, KnowsTheLegacyCascadeByItsShapeAndRoundingByItsSize) {
   graph.operators = {{.name = "RESIZE_NEAREST_NEIGHBOR", .inputs = {0}, .outputs = {1}},
                      {.name = "MAX_POOL_2D", .inputs = {1}, .outputs = {2}}};
   const Mismatch gross = {.largest_difference = 90};
-  EXPECT_EQ(known_difference(graph, 1, gross), "");
+  EXPECT_EQ(tflite_language().known_difference(graph, 1, gross), "");
   graph.operators[1].options.scalars["stride_h"] = 3;
-  EXPECT_THAT(std::string(known_difference(graph, 1, gross)), HasSubstr("rolling buffer"));
+  EXPECT_THAT(std::string(tflite_language().known_difference(graph, 1, gross)), HasSubstr("rolling buffer"));
   graph.operators[1].name = "SUM";
-  EXPECT_EQ(known_difference(graph, 1, gross), "");
-  EXPECT_NE(known_difference(graph, 1, {.largest_difference = 1}), "");
+  EXPECT_EQ(tflite_language().known_difference(graph, 1, gross), "");
+  EXPECT_NE(tflite_language().known_difference(graph, 1, {.largest_difference = 1}), "");
 }
 
 TEST(Verify, DumpsEveryLayerOfBothSides) {

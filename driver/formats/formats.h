@@ -3,7 +3,9 @@
 
 #include <npusim/driver/model.h>
 
+#include <span>
 #include <string>
+#include <string_view>
 
 #include "model/base/bytes.h"
 
@@ -15,13 +17,17 @@ class OtherKindOfFile : public Error {
   using Error::Error;
 };
 
-// As parse_model(), without the file's name before its errors.
-Model read_any_model(Bytes file, const std::string& source);
+// As parse_program(), without the file's name before its errors.
+Model read_any_model(Bytes file, const std::string& source, const LoadOptions& options = {});
 
 // `source` is the file's name, for the vela command in the error on an uncompiled model.
 Model read_compiled_tflite(Bytes file, const std::string& source);
 Model read_vela_raw(ByteSpan file);
 Model read_executorch(Bytes file);
+
+// The index of the wanted method. If none is wanted, that of `usual`, or else 0.
+std::size_t choose_method(std::span<const std::string> names, std::string_view wanted,
+                          std::string_view usual);
 
 // Makes a region at least this large.
 void grow_region(Model& model, std::int64_t region, std::uint64_t bytes);

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <npusim/driver/files.h>
 #include <npusim/driver/model.h>
 #include <npusim/model/memory.h>
@@ -28,7 +29,7 @@ void check_exchanged_bytes(const Model& model) {
 
 }  // namespace
 
-Model read_any_model(Bytes file, const std::string& source) {
+Model read_any_model(Bytes file, const std::string& source, const LoadOptions& /*options*/) {
   if (file.empty()) throw Error("the file is empty");
   if (looks_like_c_source(file)) file = parse_c_array(as_text(file));
   switch (file_kind(file)) {
@@ -41,6 +42,15 @@ Model read_any_model(Bytes file, const std::string& source) {
     case FileKind::Npy:
       throw OtherKindOfFile(fmt::format("this is a tensor, not a model; give tensors with {} or {}",
                                         option("input"), option("expect")));
+    case FileKind::ExecuTorchData:
+      throw OtherKindOfFile(fmt::format(
+          "this is the external data of an ExecuTorch program; give its .pte, and this with {}",
+          option("external")));
+    case FileKind::Tosa:
+      throw OtherKindOfFile(
+          "this TOSA graph has not been compiled for an NPU. Give the .pte that ExecuTorch made "
+          "from it, or the file that vela writes for it");
+    case FileKind::ExecuTorchBundle:
     case FileKind::Unknown:
       break;
   }
@@ -68,6 +78,16 @@ std::uint64_t Model::constant_bytes() const {
   std::uint64_t total = 0;
   for (const auto& [data, size] : sizes) total += size;
   return total;
+}
+
+std::size_t choose_method(std::span<const std::string> names, std::string_view wanted,
+                          std::string_view usual) {
+  const auto found = std::ranges::find(names, wanted.empty() ? usual : wanted);
+  if (found != names.end()) return found - names.begin();
+  if (wanted.empty()) return 0;
+  throw Error(fmt::format("it has no method or signature '{}'; {}", wanted,
+                          names.empty() ? "it names none"
+                                        : fmt::format("it has '{}'", fmt::join(names, "', '"))));
 }
 
 void grow_region(Model& model, std::int64_t region, std::uint64_t bytes) {
@@ -113,13 +133,31 @@ void set_only_stream(Model& model, ByteSpan payload, ByteSpan constants) {
   model.steps.push_back({Step::Unit::Npu, 0});
 }
 
-Model parse_model(Bytes file, const std::string& source) {
+Model parse_program(Bytes file, const std::string& source, const LoadOptions& options) {
   Model model = with_context(source, [&] {
-    Model read = read_any_model(std::move(file), source);
+    Model read = read_any_model(std::move(file), source, options);
+    if (!options.method.empty()) choose_method(read.methods, options.method, {});
+    if (!options.external.empty() && read.format != ModelFormat::ExecuTorch) {
+      throw Error(option("external") + " is for ExecuTorch programs");
+    }
     check_exchanged_bytes(read);
     return read;
   });
   model.source = source;
+  return model;
+}
+
+Model load_program(const std::string& path, const LoadOptions& options) {
+  return parse_program(read_file(path), path, options);
+}
+
+Model parse_model(Bytes file, const std::string& source) {
+  Model model = parse_program(std::move(file), source);
+  const bool only_converts =
+      std::ranges::all_of(model.graph.operators, [](const tflite::Operator& op) {
+        return op.name.find("quantize_per_tensor.") != std::string::npos;
+      });
+  if (model.lone_delegate && only_converts) return *model.lone_delegate;
   return model;
 }
 

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "driver/formats/dim_order.h"
 #include "driver/formats/real_zeros.h"
 #include "driver/runtime/memory_leases.h"
+#include "driver/runtime/tensor_store.h"
 #include "driver/shapes/geometry.h"
 #include "model/base/bytes.h"
 #include "model/base/errors.h"
@@ -32,12 +34,11 @@ void check_target(const Model& model, const NpuConfig& device, const SessionOpti
   }
 }
 
-Array initial_value(const Model& model, int index) {
-  const ModelTensor& tensor = model.tensors[index];
-  if (index < std::ssize(model.graph.tensors) && model.graph.tensors[index].is_constant()) {
-    return model.graph.tensors[index].constant();
+bool is_all_true(const Array& condition) {
+  for (std::int64_t i = 0; i < condition.size(); ++i) {
+    if (condition.real(i) == 0) return false;
   }
-  return real_zeros(tensor.type, tensor.shape, tensor.quantization);
+  return true;
 }
 
 }  // namespace
@@ -49,7 +50,8 @@ class Session::State {
         device_(device),
         options_(std::move(options)),
         leases_(device.memory()),
-        host_values_(model.tensors.size()) {
+        store_(model, device.memory(), regions_) {
+    if (!options_.memory_mode) options_.memory_mode = model.memory_mode;
     check_target(model, device.config(), options_);
     prepare_host();
     map_regions();
@@ -60,35 +62,29 @@ class Session::State {
   std::vector<Array> run(std::span<const Array> inputs) {
     check_inputs(inputs);
     if (options_.poison_scratch) poison_scratch();
-    for (std::size_t i = 0; i < inputs.size(); ++i) write(model_.inputs[i], inputs[i].bytes);
-    for (int i = 0; i < std::ssize(model_.steps); ++i) {
-      const Step& step = model_.steps[i];
-      if (options_.before_step) options_.before_step(i);
-      step.unit == Step::Unit::Npu ? run_on_npu(step.index) : run_on_host(step.index);
-      if (options_.after_step) options_.after_step(i);
+    for (std::size_t i = 0; i < inputs.size(); ++i) store_.write(model_.inputs[i], inputs[i].bytes);
+    std::uint64_t turns = 0;
+    for (int at = 0; at < std::ssize(model_.steps);) {
+      if (options_.before_step) options_.before_step(at);
+      const int next = run_step(at);
+      if (options_.after_step) options_.after_step(at);
+      if (next <= at && ++turns > options_.loop_limit) {
+        throw Error(fmt::format("{}: its loops have not ended after {} turns; if they should, raise {}",
+                                model_.source, options_.loop_limit, option("loop_limit")));
+      }
+      at = next;
     }
     std::vector<Array> outputs;
     outputs.reserve(model_.outputs.size());
-    for (const int index : model_.outputs) outputs.push_back(read(index));
+    for (const int index : model_.outputs) outputs.push_back(store_.read(index));
     return outputs;
   }
 
-  void reset() {
-    for (const int index : model_.variables) write(index, initial_value(model_, index).bytes);
-  }
+  void reset() { store_.reset(); }
 
-  Array read(int index) const {
-    if (index < 0 || index >= std::ssize(model_.tensors)) {
-      throw Error(fmt::format("the model has no tensor {}", index));
-    }
-    const ModelTensor& tensor = model_.tensors[index];
-    if (!tensor.placement) {
-      return host_values_[index] ? *host_values_[index] : initial_value(model_, index);
-    }
-    Array value = Array::zeros(tensor.type, tensor.shape);
-    device_.memory().read(address_of(*tensor.placement), value.bytes);
-    return value;
-  }
+  Array read(int index) const { return store_.read(checked_tensor(index)); }
+  bool is_known(int index) const { return store_.is_known(checked_tensor(index)); }
+  const std::vector<int>& skipped() const { return skipped_; }
 
   const Launch& launch(int stream) const {
     if (stream < 0 || stream >= std::ssize(streams_)) {
@@ -104,25 +100,41 @@ class Session::State {
     std::vector<StorageDescriptor> operands;
   };
 
+  int checked_tensor(int index) const {
+    if (index >= 0 && index < std::ssize(model_.tensors)) return index;
+    throw Error(fmt::format("the model has no tensor {}", index));
+  }
+
   std::uint64_t address_of(const Placement& placement) const {
-    return regions_[placement.region].begin + placement.offset;
+    return store_.address_of(placement);
   }
 
   void prepare_host() {
     for (const Step& step : model_.steps) {
-      if (step.unit == Step::Unit::Npu) continue;
-      if (!options_.host) {
-        throw Error(fmt::format("it leaves {} to the CPU, and the session has no host executor",
-                                model_.graph.operators[step.index].name));
+      if (step.unit != Step::Unit::Cpu) continue;
+      try {
+        if (!options_.host) {
+          throw Error(fmt::format("it leaves {} to the CPU, and the session has no host executor",
+                                  model_.graph.operators[step.index].name));
+        }
+        options_.host->prepare(model_.graph, step.index);
+      } catch (const Error& error) {
+        if (options_.cpu == CpuMode::Run) {
+          throw Error(fmt::format("{}. For the cycles alone, use {}", error.what(),
+                                  option("cpu", "skip")));
+        }
+        skipped_.push_back(step.index);
       }
-      options_.host->prepare(model_.graph, step.index);
     }
+    std::ranges::sort(skipped_);
   }
 
   void map_regions() {
     for (int region = 0; region < kRegionCount; ++region) {
       std::uint64_t bytes = model_.region_bytes[region];
-      if (region == kArenaRegion) bytes = options_.arena_bytes.value_or(bytes);
+      if (region == kArenaRegion && options_.arena_bytes) {
+ bytes = *options_.arena_bytes - model_.planned_bytes;
+}
       if (bytes > 0) regions_[region] = leases_.map(region_name(region), bytes, Role::Scratch);
     }
   }
@@ -164,13 +176,14 @@ class Session::State {
   StorageDescriptor descriptor(const StreamOperand& operand, Role role) const {
     const ModelTensor& tensor = model_.tensors[operand.tensor];
     const std::uint64_t address = address_of(operand.placement);
+    const Shape shape = shape_in_memory(tensor);
     return {.name = tensor.name,
             .range = {address, address + tensor.bytes()},
             .role = role,
             .type = tensor.type,
-            .shape = tensor.shape,
-            .padded_shape = tensor.shape,
-            .strides = row_major(tensor.shape).strides};
+            .shape = shape,
+ .padded_shape = shape,
+ .strides = row_major(shape).strides};
   }
 
   void check_inputs(std::span<const Array> inputs) const {
@@ -210,10 +223,31 @@ class Session::State {
     }
   }
 
-  void write(int index, const Bytes& bytes) {
-    const ModelTensor& tensor = model_.tensors[index];
-    if (tensor.placement) return device_.memory().write(address_of(*tensor.placement), bytes);
-    host_values_[index] = Array{tensor.type, tensor.shape, bytes};
+  // Returns the step to go on with.
+  int run_step(int at) {
+    const Step& step = model_.steps[at];
+    switch (step.unit) {
+      case Step::Unit::Npu:
+        run_on_npu(step.index);
+        break;
+      case Step::Unit::Cpu:
+        run_on_host(step.index);
+        break;
+      case Step::Unit::Copy: {
+        const bool known = store_.is_known(step.tensor);
+        store_.write(step.index, store_.read(step.tensor).bytes);
+        store_.set_known(step.index, known);
+        break;
+      }
+      case Step::Unit::Jump:
+        if (step.tensor < 0) return step.index;
+        if (!store_.is_known(step.tensor)) {
+          throw Error(fmt::format("{}: a branch depends on a skipped operator, so its cycles are unknown",
+                                  model_.source));
+        }
+        if (!is_all_true(store_.read(step.tensor))) return step.index;
+    }
+    return at + 1;
   }
 
   void run_on_npu(int index) {
@@ -221,38 +255,54 @@ class Session::State {
     const LoadedStream& loaded = streams_[index];
     MemoryLeases described(device_.memory());
     for (const StorageDescriptor& operand : loaded.operands) described.describe(operand);
+    bool known = true;
     for (const StreamOperand& input : stream.inputs) {
+      known = known && store_.is_known(input.tensor);
       if (model_.tensors[input.tensor].placement) continue;
-      device_.memory().write(address_of(input.placement), read(input.tensor).bytes);
+      device_.memory().write(address_of(input.placement), store_.read_stored(input.tensor));
     }
     run_stream(device_, loaded.words, loaded.launch);
     for (const StreamOperand& output : stream.outputs) {
       const ModelTensor& tensor = model_.tensors[output.tensor];
-      if (tensor.placement) continue;
-      Array& value = host_values_[output.tensor].emplace(Array::zeros(tensor.type, tensor.shape));
-      device_.memory().read(address_of(output.placement), value.bytes);
+      if (!tensor.placement) {
+        Bytes bytes(tensor.bytes());
+        device_.memory().read(address_of(output.placement), bytes);
+        store_.write_stored(output.tensor, std::move(bytes));
+      }
+      store_.set_known(output.tensor, known);
+    }
+  }
+
+  // Later streams still get bytes that have been written.
+  void skip(const tflite::Operator& op) {
+    for (const int output : op.outputs) {
+      const ModelTensor& tensor = model_.tensors[output];
+      store_.write(output, real_zeros(tensor.type, tensor.shape, tensor.quantization).bytes);
+      store_.set_known(output, false);
+    }
+    for (const int input : op.inputs) {
+      if (input >= 0 && model_.graph.tensors[input].is_variable) store_.set_known(input, false);
     }
   }
 
   void run_on_host(int index) {
     const tflite::Operator& op = model_.graph.operators[index];
+    const auto is_unknown = [&](int input) { return input >= 0 && !store_.is_known(input); };
+    if (std::ranges::binary_search(skipped_, index) || std::ranges::any_of(op.inputs, is_unknown)) {
+      return skip(op);
+    }
+    std::map<int, Array> copies;
     std::vector<Array*> inputs;
     for (const int input : op.inputs) {
-      if (input == tflite::kAbsentTensor) {
-        inputs.push_back(nullptr);
-        continue;
+      Array* value = input == tflite::kAbsentTensor ? nullptr : store_.own_array(input);
+      if (value == nullptr && input != tflite::kAbsentTensor) {
+        value = &(copies[input] = store_.read(input));
       }
-      std::optional<Array>& value = host_values_[input];
-      if (model_.tensors[input].placement || !value) value = read(input);
-      inputs.push_back(&*value);
+      inputs.push_back(value);
     }
-    const std::vector<Array> outputs = options_.host->run(model_.graph, index, inputs);
-    for (const int input : op.inputs) {
-      if (input == tflite::kAbsentTensor || !model_.tensors[input].placement) continue;
-      if (host_values_[input] && model_.graph.tensors[input].is_variable) {
-        write(input, host_values_[input]->bytes);
-      }
-      host_values_[input].reset();
+    std::vector<Array> outputs = options_.host->run(model_.graph, index, inputs);
+    for (auto& [input, value] : copies) {
+      if (model_.graph.tensors[input].is_variable) store_.write(input, std::move(value.bytes));
     }
     for (std::size_t i = 0; i < op.outputs.size(); ++i) {
       const ModelTensor& tensor = model_.tensors[op.outputs[i]];
@@ -261,7 +311,7 @@ class Session::State {
                                 op.name, to_string(tensor.type), shape_string(tensor.shape),
                                 tensor.name));
       }
-      write(op.outputs[i], outputs[i].bytes);
+      store_.write(op.outputs[i], std::move(outputs[i].bytes));
     }
   }
 
@@ -272,7 +322,8 @@ class Session::State {
   std::array<ByteRange, kRegionCount> regions_ = {};
   std::map<std::pair<const std::uint8_t*, std::size_t>, std::uint64_t> constants_;  // to addresses
   std::vector<LoadedStream> streams_;
-  std::vector<std::optional<Array>> host_values_;  // by tensor
+  TensorStore store_;
+  std::vector<int> skipped_;  // operators, in order
 };
 
 Session::Session(const Model& model, Device& device, SessionOptions options)
@@ -287,6 +338,10 @@ std::vector<Array> Session::run(std::span<const Array> inputs) { return state_->
 void Session::reset() { state_->reset(); }
 
 Array Session::read_tensor(int index) const { return state_->read(index); }
+
+bool Session::is_known(int tensor) const { return state_->is_known(tensor); }
+
+const std::vector<int>& Session::skipped_operators() const { return state_->skipped(); }
 
 std::array<std::uint64_t, kRegionCount> Session::region_bases(int stream) const {
   return state_->launch(stream).region_bases;

@@ -170,8 +170,21 @@ void declare_cycle_limit(Arguments& args, std::uint64_t& limit) {
               fmt::format("Fault if a stream needs more cycles (default {})", kDefaultCycleLimit));
 }
 
+void declare_load(Arguments& args, driver::LoadOptions& load) {
+  args.text("--method", load.method, "NAME",
+            "An ExecuTorch method or a TFLite signature (default: forward, or the first)");
+  args.list("--external", load.external, "F.ptd",
+            "An ExecuTorch program's external data (default: the .ptd files beside it)");
+}
+
 void declare(Arguments& args, RunOptions& options) {
   args.text("MODEL", options.model, "FILE", kModelHelp);
+  declare_load(args, options.load);
+  args.choice("--cpu", options.cpu, conformance::cpu_mode_from_name, "run|skip",
+              "skip passes over CPU operators that npusim lacks, to count cycles");
+  args.number("--loop-limit", options.loop_limit, 0, kAnyCount,
+              fmt::format("Turns that a program's loops may take in one inference (default {})",
+                          driver::kDefaultLoopLimit));
   args.list(
       "-i,--input", options.inputs, "F",
       "Once for each input: a .npy or raw file, a stacked .npy, or a folder (default: random)");
@@ -277,6 +290,7 @@ void declare(Arguments& args, CompileCommandOptions& options) {
 void declare(Arguments& args, VerifyOptions& options) {
   args.text("SOURCE", options.source, "FILE", "The .tflite file that went into the compiler");
   args.text("COMPILED", options.compiled, "FILE", kModelHelp);
+  declare_load(args, options.load);
   args.list("-i,--input", options.inputs, "F",
             "For each input: a .npy or raw file (default: random)");
   args.number("--seed", options.seed, 0, kAnyCount, "Seed of random inputs (default 1)");
@@ -294,12 +308,14 @@ void declare(Arguments& args, DiffOptions& options) {
 
 void declare(Arguments& args, InfoOptions& options) {
   args.text("MODEL", options.model, "FILE", kModelHelp);
+  declare_load(args, options.load);
   args.text("--report", options.report, "F.json", "Write the same as JSON");
 }
 
 void declare(Arguments& args, DisasmOptions& options) {
   args.text("MODEL", options.file, "FILE",
             "A compiled model, a driver payload, or what 'npusim asm' wrote");
+  declare_load(args, options.load);
   args.number("--stream", options.stream, 0, INT32_MAX, "List only this stream, counting from 0");
   args.flag("--raw", options.raw, "Take the file as command words, even without a STOP at its end");
   args.text("-o,--output", options.output, "F", "Write the listing to a file");

@@ -33,7 +33,7 @@ std::vector<StreamWords> read_streams(const DisasmOptions& options) {
     return {with_context(options.file, [&] { return driver::read_stream_words(file); })};
   }
   std::vector<StreamWords> streams;
-  driver::Model model = driver::parse_model(std::move(file), options.file);
+  driver::Model model = driver::parse_program(std::move(file), options.file, options.load);
   streams.reserve(model.streams.size());
   for (driver::NpuStream& stream : model.streams) streams.push_back(std::move(stream.words));
   return streams;
@@ -57,7 +57,7 @@ int convert_command(const ConvertOptions& options) {
 }
 
 int info_command(const InfoOptions& options) {
-  const driver::Model model = driver::load_model(options.model);
+  const driver::Model model = driver::load_program(options.model, options.load);
   for (const std::string& note : model.notes) log_note(note);
   print_result(conformance::model_info_text(model));
   if (!options.report.empty())

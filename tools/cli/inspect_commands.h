@@ -1,6 +1,8 @@
 // info, disasm, asm and convert.
 #pragma once
 
+#include <npusim/driver/model.h>
+
 #include <optional>
 #include <string>
 
@@ -9,6 +11,7 @@ namespace npusim::cli {
 struct InfoOptions {
   std::string model;
   std::string report;
+  driver::LoadOptions load;
 };
 
 struct DisasmOptions {
@@ -16,6 +19,7 @@ struct DisasmOptions {
   std::optional<std::size_t> stream;
   std::string output;
   bool raw = false;  // take the file as words, whatever it holds
+  driver::LoadOptions load;
 };
 
 struct AsmOptions {

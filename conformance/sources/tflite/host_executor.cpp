@@ -110,7 +110,7 @@ class ReferenceExecutor final : public driver::HostExecutor {
 
 }  // namespace
 
-std::shared_ptr<driver::HostExecutor> make_host_executor() {
+std::shared_ptr<driver::HostExecutor> make_tflite_executor() {
   return std::make_shared<ReferenceExecutor>();
 }
 

@@ -2,6 +2,7 @@
 // option or file throws Error.
 #pragma once
 
+#include <npusim/driver/session.h>
 #include <npusim/model/device.h>
 #include <npusim/sim/rtl.h>
 
@@ -17,6 +18,8 @@ enum class Mode { Timed, Fast, Both };
 
 std::string_view to_string(Mode mode);       // "timed"
 Mode mode_from_name(std::string_view name);  // throws Error
+
+driver::CpuMode cpu_mode_from_name(std::string_view name);  // "run" or "skip"; throws Error
 
 struct DeviceOptions {
   Mode mode = Mode::Timed;

@@ -4,6 +4,7 @@
 #include <npusim/conformance/mismatch.h>
 #include <npusim/conformance/options.h>
 #include <npusim/driver/model.h>
+#include <npusim/driver/session.h>
 #include <npusim/model/profile.h>
 #include <npusim/model/sanitizer.h>
 
@@ -45,6 +46,14 @@ struct RunOptions {
   // That saves time and memory on long streams.
   bool list_all_operations = true;
   Progress progress;  // in inferences
+
+  driver::LoadOptions load;
+  driver::CpuMode cpu = driver::CpuMode::Run;
+  std::shared_ptr<driver::HostExecutor> host;  // null: make_host_executor()
+  std::uint64_t loop_limit = driver::kDefaultLoopLimit;
+  // How far an output may be from the expected one. From 1 up it counts codes, the steps of a
+  // dequantized output, or else units in the last place. Below 1 it is a difference of floats.
+  double tolerance = 0;
 };
 
 struct OutputMismatch {
@@ -110,6 +119,12 @@ struct RunResult {
   std::optional<Profile> total;
   std::vector<TimelineInterval> timeline;  // if a page or a timeline was asked for
   std::optional<std::uint64_t> max_active_cycles;
+
+  std::string method;
+  std::vector<std::string> skipped_operators;  // each name once
+  std::vector<int> unknown_outputs;            // which depend on those, and so are empty
+  double tolerance = 0;
+  std::int64_t tolerated_values = 0;  // that differ within it
 
   double mac_use() const;
   bool over_budget() const;

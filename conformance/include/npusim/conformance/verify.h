@@ -3,6 +3,7 @@
 #pragma once
 
 #include <npusim/conformance/mismatch.h>
+#include <npusim/driver/model.h>
 #include <npusim/model/device.h>
 
 #include <cstdint>
@@ -28,6 +29,10 @@ struct VerifyOptions {
   std::string report;
 
   std::function<void(Device&)> on_device;  // as in DeviceOptions
+
+  driver::LoadOptions load;
+  // Which of a program's delegates a TOSA source is for. Default: the only one that fits.
+  std::optional<int> delegate;
 };
 
 // What wrote a value.
@@ -44,6 +49,7 @@ struct LayerMismatch {
   Mismatch mismatch;
   Writer writer;                 // of the first wrong value
   std::string known_difference;  // empty if no cause is known
+  std::vector<std::string> nodes;  // the PyTorch nodes behind the operators, if the source has them
 };
 
 // One result of one source operator.
@@ -59,6 +65,7 @@ struct LayerOutcome {
   Status status = Status::Equal;
   bool partial = false;  // the device left out some elements
   std::string file;      // its name in each half of a dump
+  std::string node;      // in PyTorch, if the source has it
 };
 
 struct Verification {
@@ -72,6 +79,7 @@ struct Verification {
   int differing_outputs = 0;
   std::vector<std::string> notes;        // where the reference and TFLite may part
   std::vector<std::string> input_notes;  // what was assumed about the files and inputs
+  std::string language = "TFLite";  // of the source
 
   bool passed() const { return mismatches.empty(); }
   std::string summary() const;  // whole lines

@@ -41,6 +41,11 @@ struct ModelTensor {
   Shape shape;
   tflite::Quantization quantization;
   std::optional<Placement> placement;  // absent for a tensor that stays on the host
+  // Where it lies in the memory that an ExecuTorch program plans for the host.
+  std::optional<std::uint64_t> planned_offset;
+  // Its axes from the outermost in memory to the innermost. Empty for row-major, which arrays
+  // that enter and leave a session always are.
+  std::vector<int> dim_order;
 
   std::uint64_t bytes() const { return element_count(shape) * element_bytes(type); }
 };
@@ -59,11 +64,24 @@ struct NpuStream {
 };
 
 struct Step {
-  enum class Unit { Npu, Cpu };
+  enum class Unit {
+    Npu,   // runs Model::streams[index]
+    Cpu,   // runs Model::graph's operator `index`
+    Jump,  // goes to step `index`, unless `tensor` is given and all true
+    Copy,  // gives tensor `index` the value of `tensor`, which has as many bytes
+  };
   Unit unit = Unit::Npu;
-  int index = 0;  // into Model::streams, or for the CPU into Model::graph's operators
+  int index = 0;
+  int tensor = -1;
 };
 
+// Inputs, and the outputs that they should give.
+struct TestVector {
+  std::vector<Array> inputs;
+  std::vector<Array> outputs;
+};
+
+// One method of an ExecuTorch program, or one signature of a .tflite.
 struct Model {
   std::string source;  // the file's name, for messages
   ModelFormat format = ModelFormat::Tflite;
@@ -81,15 +99,39 @@ struct Model {
 
   std::vector<std::string> notes;  // what a user should know about how the file was read
 
-  tflite::Graph graph;                   // empty for the other formats
+  tflite::Graph graph;                   // the CPU operators; empty for the raw format
   std::shared_ptr<const Bytes> storage;  // what the constants point into
 
-  std::uint64_t arena_bytes() const { return region_bytes[kArenaRegion]; }
+  std::string method;                // empty if the file names none
+  std::vector<std::string> methods;  // all that the file has
+  // What Vela compiled for, where the file says.
+  std::optional<MemoryMode> memory_mode;
+  std::string system_config;  // "Ethos_U55_High_End_Embedded"
+
+  std::uint64_t planned_bytes = 0;  // what an ExecuTorch program needs for the host's tensors
+  std::vector<std::shared_ptr<const Bytes>> more_storage;  // other files that constants point into
+  std::vector<TestVector> test_vectors;                    // of a .bpte
+  // An ExecuTorch program's only delegate by itself, on its integer tensors in memory order. Null
+  // if there are several, or if the program is no more than that.
+  std::shared_ptr<const Model> lone_delegate;
+
+  std::uint64_t arena_bytes() const { return region_bytes[kArenaRegion] + planned_bytes; }
   std::uint64_t constant_bytes() const;  // shared constants count once
 };
 
-// Take Vela's .tflite or raw .npz, either as a C array, or an ExecuTorch .pte, and tell them apart
-// by content. Throw Error with the file's name, the cause and, where there is one, the fix.
+struct LoadOptions {
+  // An ExecuTorch method or a TFLite signature. Empty: "forward", or else the first.
+  std::string method;
+  std::vector<std::string> external;  // .ptd files. None: those beside the program
+};
+
+// Take Vela's .tflite or raw .npz, either as a C array, or an ExecuTorch .pte or .bpte, and tell
+// them apart by content. Throw Error with the file's name, the cause and, where there is one, the
+// fix.
+Model load_program(const std::string& path, const LoadOptions& options = {});
+Model parse_program(Bytes file, const std::string& source, const LoadOptions& options = {});
+// The same, but a program that only converts from and to float around one delegate gives its
+// Model::lone_delegate, which needs no host executor.
 Model load_model(const std::string& path);
 Model parse_model(Bytes file, const std::string& source);
 

@@ -27,9 +27,17 @@ class HostExecutor {
                                  std::span<Array* const> inputs) = 0;
 };
 
+// What becomes of a CPU operator that the host executor refuses to prepare.
+enum class CpuMode {
+  Run,   // the session is refused
+  Skip,  // it is passed over, and so is every CPU operator that depends on it
+};
+
+inline constexpr std::uint64_t kDefaultLoopLimit = 10'000;
+
 struct SessionOptions {
   std::shared_ptr<HostExecutor> host;  // needed by a model with CPU operators
-  std::optional<MemoryMode> memory_mode;
+  std::optional<MemoryMode> memory_mode;  // default: the model's, or else the NPU's
   std::optional<std::uint64_t> arena_bytes;  // what the target can spare; default: what is needed
   std::uint64_t cycle_limit = kDefaultCycleLimit;  // of each stream
   // Makes scratch memory count as unwritten before each run, for a sanitizer or a recorder.
@@ -37,6 +45,8 @@ struct SessionOptions {
   // Get the index into Model::steps. After an NPU step, Device::profile() is that stream's.
   std::function<void(int step)> before_step;
   std::function<void(int step)> after_step;
+  CpuMode cpu = CpuMode::Run;
+  std::uint64_t loop_limit = kDefaultLoopLimit;  // backward jumps in one inference
 };
 
 // Owns the model's buffers in the device's memory. The model and the device must outlive it, and
@@ -56,6 +66,10 @@ class Session {
 
   // A tensor's present value. Others reuse its bytes once its last reader has run.
   Array read_tensor(int index) const;
+  // False if its present value depends on a skipped operator, and so means nothing.
+  bool is_known(int tensor) const;
+  // The graph's operators that CpuMode::Skip passes over because the executor refused them.
+  const std::vector<int>& skipped_operators() const;
   // The address of each region, 0 if it is unbound.
   std::array<std::uint64_t, kRegionCount> region_bases(int stream) const;
 

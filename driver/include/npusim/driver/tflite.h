@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace npusim::driver {
@@ -56,6 +57,20 @@ struct Options {
   std::vector<int> list(std::string_view name) const;
 };
 
+// A positional argument of an ExecuTorch operator: one value, or a list of them.
+struct Argument {
+  struct Input {
+    int index = 0;  // into Operator::inputs
+  };
+  using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string, Input>;
+
+  std::vector<Value> values;
+  bool is_list = false;
+};
+
+// Whose operators a graph holds. The structs here serve ExecuTorch's programs and TOSA too.
+enum class Dialect { Tflite, ExecuTorch, Tosa };
+
 inline constexpr int kCustomOperator = 32;
 inline constexpr int kAbsentTensor = -1;
 
@@ -68,6 +83,8 @@ struct Operator {
   std::vector<int> intermediates;
   Options options;
   std::span<const std::uint8_t> custom_options;
+  std::vector<Argument> arguments;  // ExecuTorch's, without those that take the results
+  std::string origin;               // the PyTorch node behind a TOSA operator, if the file has it
 
   bool runs_on_npu() const { return code == kCustomOperator && name == "ethos-u"; }
 };
@@ -81,6 +98,8 @@ struct Graph {
   std::string description;
   std::map<std::string, std::span<const std::uint8_t>, std::less<>> metadata;
   std::shared_ptr<const Bytes> file;  // what the spans point into
+  Dialect dialect = Dialect::Tflite;
+  std::vector<Graph> subgraphs;  // what the main graph's branches and loops run
 };
 
 // Both throw Error. load() also takes a C array, and names the file in its errors.

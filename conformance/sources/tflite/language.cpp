@@ -1,0 +1,153 @@
+// What Vela makes of TFLite's operators, and where it, TFLite and the reference disagree.
+#include "conformance/sources/language.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace npusim::conformance {
+namespace {
+
+bool is_named(const driver::tflite::Operator& op, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, op.name) != names.end();
+}
+
+bool has_scalar_constant(const driver::tflite::Graph& graph, const driver::tflite::Operator& op) {
+  return std::ranges::any_of(op.inputs, [&](int input) {
+    return input >= 0 && graph.tensors[input].is_constant() &&
+           element_count(graph.tensors[input].shape) == 1;
+  });
+}
+
+bool reads_resized_map(const driver::tflite::Graph& graph, const driver::tflite::Operator& op) {
+  return std::ranges::any_of(graph.operators, [&](const driver::tflite::Operator& other) {
+    return other.name.starts_with("RESIZE_") && other.outputs[0] == op.inputs[0];
+  });
+}
+
+bool has_int16_result_and_int32_bias(const driver::tflite::Graph& graph,
+                                     const driver::tflite::Operator& op) {
+  return (op.name.ends_with("CONV_2D") || op.name == "FULLY_CONNECTED") &&
+         graph.tensors[op.outputs[0]].type == DataType::Int16 && op.inputs.size() > 2 &&
+         op.inputs[2] >= 0 && graph.tensors[op.inputs[2]].type == DataType::Int32;
+}
+
+class TfliteLanguage final : public Language {
+ public:
+  std::string_view name() const override { return "TFLite"; }
+  LayerRole role(const Graph& graph, const Operator& op) const override;
+  bool usually_becomes(const Operator& op, OpKind kind) const override;
+  std::string_view known_difference(const Graph& graph, int operator_index,
+                                    const Mismatch& mismatch) const override;
+  std::string_view caveat(const Graph& graph, int operator_index) const override;
+};
+
+LayerRole TfliteLanguage::role(const Graph& graph, const Operator& op) const {
+  if (is_named(op, {"RESHAPE", "SQUEEZE", "EXPAND_DIMS"})) return LayerRole::Reshape;
+  if (is_named(op, {"CONCATENATION", "PACK", "UNPACK", "SPLIT", "SPLIT_V", "SLICE", "STRIDED_SLICE",
+                    "PAD", "PADV2", "MIRROR_PAD", "TRANSPOSE", "REVERSE_V2", "TILE", "GATHER",
+                    "BROADCAST_TO", "SPACE_TO_DEPTH", "DEPTH_TO_SPACE", "SPACE_TO_BATCH_ND",
+                    "BATCH_TO_SPACE_ND"})) {
+    return LayerRole::Movement;
+  }
+  if (is_named(op, {"RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "QUANTIZE"})) {
+    return LayerRole::Clamp;
+  }
+  if (is_named(op, {"LOGISTIC", "TANH", "LEAKY_RELU", "PRELU", "HARD_SWISH", "ABS", "EXP", "LOG",
+                    "SQRT", "RSQRT", "GELU", "ELU"})) {
+    return LayerRole::Function;
+  }
+  if (is_named(op, {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"})) {
+    return LayerRole::Weighted;
+  }
+  if (is_named(op, {"MINIMUM", "MAXIMUM"}) && has_scalar_constant(graph, op)) {
+    return LayerRole::Clamp;
+  }
+  if (is_named(op, {"MAX_POOL_2D", "AVERAGE_POOL_2D", "ADD", "SUB", "MUL", "MINIMUM", "MAXIMUM"})) {
+    return LayerRole::Plain;
+  }
+  return LayerRole::Composite;
+}
+
+bool TfliteLanguage::usually_becomes(const Operator& op, OpKind kind) const {
+  switch (kind) {
+    case OpKind::Conv:
+    case OpKind::Depthwise:
+      return is_named(op, {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED",
+                           "AVERAGE_POOL_2D"});
+    case OpKind::MaxPool:
+      return op.name == "MAX_POOL_2D";
+    case OpKind::AveragePool:
+      return op.name == "AVERAGE_POOL_2D";
+    case OpKind::Add:
+      return op.name == "ADD";
+    case OpKind::Sub:
+      return op.name == "SUB";
+    case OpKind::Mul:
+      return op.name == "MUL";
+    case OpKind::Min:
+      return op.name == "MINIMUM";
+    case OpKind::Max:
+      return op.name == "MAXIMUM";
+    default:
+      return false;
+  }
+}
+
+
+std::string_view TfliteLanguage::known_difference(const Graph& graph, int operator_index,
+                                  const Mismatch& mismatch) const {
+  const driver::tflite::Operator& op = graph.operators[operator_index];
+  const driver::tflite::Tensor& result = graph.tensors[op.outputs[0]];
+  const bool by_one = mismatch.largest_difference <= 1;
+  if (op.name == "EXP" && result.type == DataType::Int16 && by_one) {
+    return "a few entries of an int16 EXP table differ by 1 with the precision it is built in";
+  }
+  if (op.name == "LEAKY_RELU" && result.type == DataType::Int16 && by_one) {
+    return "TFLite forms int16 LEAKY_RELU's multiplier in float and Vela does not, so ties round "
+           "apart";
+  }
+  if (op.name == "SUM" && element_bytes(result.type) == 1 && by_one) {
+    return "Vela rounds an 8-bit SUM correctly, and TFLite can be off by 1";
+  }
+  if (has_int16_result_and_int32_bias(graph, op) && by_one) {
+    return "with int16 values and an int32 bias, Vela rounds once and the reference twice";
+  }
+  if (op.name == "MUL" && result.type == DataType::Int32 && !result.quantization.empty()) {
+    return "TFLite ignores the scales of an int32 MUL, and Vela turns them into a shift";
+  }
+  if (op.name.ends_with("_POOL_2D") && op.options.integer("stride_h") == 3 &&
+      reads_resized_map(graph, op)) {
+    return "Vela's legacy core can make the rolling buffer between a resize and a stride-3 pool "
+           "too "
+           "short; its default core does not";
+  }
+  return {};
+}
+
+std::string_view TfliteLanguage::caveat(const Graph& graph, int operator_index) const {
+  const driver::tflite::Operator& op = graph.operators[operator_index];
+  const driver::tflite::Tensor& result = graph.tensors[op.outputs[0]];
+  if (op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM") {
+    return "Vela and the reference follow TFLite Micro; TFLite's own LSTM differs by a code or two";
+  }
+  if (op.name == "SUM" && result.type == DataType::Int8 &&
+      result.quantization != graph.tensors[op.inputs[0]].quantization) {
+    return "TFLite 2.19's reference kernel rescales an int8 SUM wrongly";
+  }
+  if (op.name == "CONV_2D" && has_int16_result_and_int32_bias(graph, op)) {
+    return "TFLite 2.19's reference kernel can misread the int32 bias of an int16 convolution";
+  }
+  if (op.name == "SOFTMAX" && element_bytes(result.type) == 1 && result.shape.back() >= 512) {
+    return "TFLite aborts when an 8-bit SOFTMAX gets 512 or more values near the largest";
+  }
+  return {};
+}
+
+}  // namespace
+
+const Language& tflite_language() {
+  static const TfliteLanguage language;
+  return language;
+}
+
+}  // namespace npusim::conformance
