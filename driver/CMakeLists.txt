@@ -1,5 +1,5 @@
 set(schema_headers "")
-foreach(schema tflite_schema pte_schema)
+foreach(schema tflite_schema pte_schema tosa_schema)
   set(header "${PROJECT_BINARY_DIR}/generated/${schema}_generated.h")
   add_custom_command(OUTPUT "${header}"
                      COMMAND "${NPUSIM_FLATC}" --cpp --scoped-enums

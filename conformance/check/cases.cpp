@@ -34,7 +34,7 @@ bool is_compiled_model(const fs::path& path) {
     return kind == driver::FileKind::Tflite || kind == driver::FileKind::ExecuTorch;
   }
   if (kind == driver::FileKind::Unknown && !source_extensions.contains(extension)) {
-    return extension == ".tflite" || extension == ".npz" || extension == ".pte";
+    return extension == ".tflite" || extension == ".npz" || extension == ".pte" || extension == ".bpte";
   }
   try {
     driver::read_any_model(driver::read_file(path), path);

@@ -7,9 +7,11 @@
 #include <npusim/driver/files.h>
 
 #include <chrono>
+#include <filesystem>
 
 #include "conformance/bench/bench.h"
 #include "conformance/report/rtl_report.h"
+#include "conformance/tensors/program_form.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "conformance/views/view_case.h"
 #include "model/base/files.h"
@@ -24,8 +26,10 @@ struct ModelCase {
 };
 
 ModelCase load_model_case(const CheckItem& item, const std::string& folder) {
-  ModelCase loaded{
-      driver::parse_model(read_bytes(item.path, driver::kMaxFileBytes, folder), item.path)};
+  const auto program = std::make_shared<driver::Model>(
+      driver::parse_program(read_bytes(item.path, driver::kMaxFileBytes, folder),
+                            std::filesystem::path(folder) / item.path));
+  ModelCase loaded{*form_for_files(program, item.inputs, item.expected, folder)};
   const driver::Model& model = loaded.model;
   check_tensor_count(model, model.inputs, item.inputs.size(), "inputN.npy file");
   check_tensor_count(model, model.outputs, item.expected.size(), "expectedN.npy file");

@@ -1,6 +1,7 @@
 #include "conformance/report/model_info.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <npusim/model/error.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "conformance/sources/tflite/host_executor.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "driver/formats/region_use.h"
+#include "model/base/printable.h"
 #include "model/base/text.h"
 
 namespace npusim::conformance {
@@ -64,7 +66,34 @@ std::uint64_t stream_bytes(const driver::Model& model) {
 std::uint64_t flash_bytes(const driver::Model& model) {
   if (model.format == driver::ModelFormat::VelaRaw)
     return model.constant_bytes() + stream_bytes(model);
-  return model.storage->size();
+  std::uint64_t bytes = model.storage->size();
+  for (const auto& more : model.more_storage) bytes += more->size();
+  return bytes;
+}
+
+// What only some kinds of file say.
+std::string program_text(const driver::Model& model) {
+  std::string text;
+  if (!model.method.empty()) text += fmt::format("method: {}", printable(model.method));
+  if (model.methods.size() > 1) {
+    text += printable(fmt::format(" (of {})", fmt::join(model.methods, ", ")));
+  }
+  if (!text.empty()) text += '\n';
+  if (model.memory_mode) {
+    text += fmt::format("compiled for: {}{}{}\n", to_string(*model.memory_mode),
+                        model.system_config.empty() ? "" : ", ", printable(model.system_config));
+  }
+  if (!model.test_vectors.empty()) text += fmt::format("test vectors: {}\n", model.test_vectors.size());
+  return text;
+}
+
+void add_program_fields(Json& info, const driver::Model& model) {
+  info["method"] = model.method.empty() ? Json() : Json(model.method);
+  info["methods"] = model.methods;
+  info["memory_mode"] = model.memory_mode ? Json(to_string(*model.memory_mode)) : Json();
+  info["system_config"] = model.system_config.empty() ? Json() : Json(model.system_config);
+  info["planned_bytes"] = model.planned_bytes;
+  info["test_vectors"] = model.test_vectors.size();
 }
 
 std::string tensor_list_text(const driver::Model& model, std::string_view title,
@@ -115,6 +144,7 @@ std::string model_info_text(const driver::Model& model) {
               ? "NPU: none\n"
               : fmt::format("NPU: {}, {} of {} bytes\n", model.config.name(),
                             counted(model.streams.size(), "command stream"), stream_bytes(model));
+  text += program_text(model);
   text += fmt::format("flash: {} bytes ({})\n", flash_bytes(model), byte_size(flash_bytes(model)));
   text += fmt::format("arena: {} bytes ({}), plus the runtime's own\n", model.arena_bytes(),
                       byte_size(model.arena_bytes()));
@@ -122,6 +152,9 @@ std::string model_info_text(const driver::Model& model) {
   for (const RegionNeed& region : needed_regions(model)) {
     rows.push_back({std::to_string(region.index), driver::region_name(region.index),
                     fmt::format("{} bytes", region.bytes)});
+  }
+  if (model.planned_bytes > 0) {
+    rows.push_back({"", "the program's own tensors", fmt::format("{} bytes", model.planned_bytes)});
   }
   if (!rows.empty()) text += "regions:\n" + text_table("><>", rows);
   text += tensor_list_text(model, "inputs", model.inputs);
@@ -142,6 +175,7 @@ std::string model_info_json(const driver::Model& model) {
   info["npu"] = model.streams.empty() ? Json() : Json(model.config.name());
   info["flash_bytes"] = flash_bytes(model);
   info["arena_bytes"] = model.arena_bytes();
+  add_program_fields(info, model);
   info["streams"] = Json::array();
   for (const driver::NpuStream& stream : model.streams)
     info["streams"].emplace_back()["bytes"] = 4 * stream.words.size();

@@ -6,8 +6,10 @@
 #include <deque>
 #include <filesystem>
 
+#include "conformance/tensors/program_form.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "conformance/tensors/tensor_source.h"
+#include "conformance/tensors/tolerance.h"
 #include "driver/formats/npy.h"
 #include "model/base/errors.h"
 #include "model/base/pending_file.h"
@@ -22,11 +24,12 @@ class DataRun {
   DataRun(Runner& runner, const RunOptions& options)
       : runner_(runner), model_(runner.model()), options_(options) {
     if (options.repeat < 1) throw Error(option("repeat") + " must be at least 1");
-    open_inputs();
+    options.inputs.empty() && !model_.test_vectors.empty() ? open_test_vectors() : open_inputs();
     if (!options.expected.empty()) {
       expected_sources_ = open(options.expected, model_.outputs, option("expect") + " file");
     }
     count_samples();
+    set_tolerances();
     load_sample(0);
     choose_output_types();
     if (!options.output_directory.empty()) open_output_files();
@@ -74,6 +77,27 @@ class DataRun {
     for (Array& input : random_inputs(model_, options_.seed)) {
       input_sources_.push_back(TensorSource::of(std::move(input), "the random input"));
     }
+  }
+
+  void open_test_vectors() {
+    result_.notes.push_back(fmt::format("no {} was given, so the file's own test vectors are used",
+                                        option("input")));
+    result_.is_data_set = model_.test_vectors.size() > 1 && !model_.inputs.empty();
+    for (std::size_t i = 0; i < model_.inputs.size(); ++i) {
+      input_sources_.push_back(test_vector_source(model_, true, i));
+    }
+    for (std::size_t i = 0; i < model_.test_vectors[0].outputs.size(); ++i) {
+      expected_sources_.push_back(test_vector_source(model_, false, i));
+    }
+  }
+
+  void set_tolerances() {
+    if (options_.tolerance == 0) return;
+    for (int i = 0; i < std::ssize(model_.outputs); ++i) {
+      tolerances_.emplace_back(model_, i, options_.tolerance);
+    }
+    if (!result_.compared) throw Error(fmt::format("{} needs {}", option("tolerance"), option("expect")));
+    result_.tolerance = options_.tolerance;
   }
 
   void count_samples() {
@@ -166,7 +190,7 @@ class DataRun {
     for (int i = 0; i < std::ssize(outputs_); ++i) {
       result_.outputs[i].type = outputs_[i].type;
       if (!comparing_) continue;
-      auto mismatch = compare(expected_[i], result_.outputs[i]);
+      auto mismatch = compare_output(i);
       mismatched = mismatched || mismatch;
       if (mismatch && result_.mismatches.size() < RunResult::kMaxMismatches) {
         result_.mismatches.push_back(
@@ -174,6 +198,14 @@ class DataRun {
       }
     }
     result_.mismatched_samples += mismatched ? 1 : 0;
+  }
+
+  std::optional<Mismatch> compare_output(int output) {
+    if (tolerances_.empty()) return compare(expected_[output], result_.outputs[output]);
+    Array allowed = expected_[output];
+    const std::int64_t tolerated = tolerances_[output].apply(allowed, result_.outputs[output]);
+    if (result_.host_seconds.size() == 1) result_.tolerated_values += tolerated;
+    return compare(allowed, result_.outputs[output]);
   }
 
   void refuse_unknown_outputs() const {
@@ -202,6 +234,7 @@ class DataRun {
   std::int64_t loaded_sample_ = -1;
   std::vector<Array> inputs_;
   std::vector<Array> expected_;
+  std::vector<Tolerance> tolerances_;  // by output, if there is one
   bool comparing_ = false;
   RunResult result_;
 };

@@ -2,6 +2,7 @@
 
 #include "conformance/run/data_run.h"
 #include "conformance/run/run_report.h"
+#include "conformance/tensors/program_form.h"
 #include "model/base/errors.h"
 #include "model/base/files.h"
 
@@ -29,7 +30,7 @@ RunResult run(const RunOptions& options) {
     throw Error(fmt::format("{} and {} need cycles, which only {} counts", option("timeline"),
                             option("max_active_cycles"), option("mode", "timed")));
   }
-  const auto model = std::make_shared<driver::Model>(driver::load_program(options.model, options.load));
+  const SharedModel model = form_for_files(std::make_shared<driver::Model>(driver::load_program(options.model, options.load)), options.inputs, options.expected);
   refuse_overwriting_inputs(options, *model);
 
   const bool timeline = !options.timeline.empty() || !options.html.empty();

@@ -123,6 +123,10 @@ Json run_report_object(const RunResult& report) {
   object["memory_mode"] = to_string(report.memory_mode);
   if (!report.method.empty()) object["method"] = report.method;
   add_verdict_fields(object, report);
+  if (report.tolerance > 0) {
+    object["tolerance"] = report.tolerance;
+    object["tolerated_values"] = report.tolerated_values;
+  }
   if (!report.skipped_operators.empty()) {
     object["skipped_operators"] = report.skipped_operators;
     object["unknown_outputs"] = report.unknown_outputs;

@@ -80,6 +80,7 @@ void name_operations(std::vector<OperationRow>& rows, const DebugDatabase& datab
 
 void describe_program(const Runner& runner, RunResult& report) {
   const driver::Model& model = runner.model();
+  report.format = model.format;
   report.method = model.method;
   for (const int index : runner.session().skipped_operators()) {
     const std::string& name = model.graph.operators[index].name;

@@ -5,6 +5,7 @@
 
 #include "conformance/report/rtl_report.h"
 #include "conformance/run/run_report.h"
+#include "conformance/tensors/program_form.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "model/base/errors.h"
 #include "model/base/text.h"
@@ -29,6 +30,11 @@ std::string values_text(const Array& array) {
                      array.size() > std::ssize(values) ? " ..." : "", largest);
 }
 
+std::string agreement(const RunResult& report) {
+  if (report.tolerated_values == 0) return "exact";
+  return fmt::format("within {}", option("tolerance", fmt::format("{}", report.tolerance)));
+}
+
 std::string single_run_outputs(const RunResult& report) {
   std::string text;
   for (int i = 0; i < std::ssize(report.outputs); ++i) {
@@ -41,7 +47,7 @@ std::string single_run_outputs(const RunResult& report) {
     const auto found = std::ranges::find(report.mismatches, i, &OutputMismatch::output);
     const std::string verdict = found != report.mismatches.end()
                                     ? "MISMATCH: " + found->mismatch.message()
-                                : report.compared ? "exact"
+                                : report.compared ? agreement(report)
                                                   : values_text(output);
     text += fmt::format("output {} '{}' {}: {}\n", i, report.output_names[i],
                         type_and_shape(output.type, output.shape), verdict);
@@ -52,7 +58,7 @@ std::string single_run_outputs(const RunResult& report) {
 std::string data_set_outputs(const RunResult& report) {
   const std::string samples = counted(report.samples, "sample");
   if (!report.compared) return fmt::format("ran {}\n", samples);
-  if (report.mismatches.empty()) return fmt::format("{}: all exact\n", samples);
+  if (report.mismatches.empty()) return fmt::format("{}: all {}\n", samples, agreement(report));
   std::string text =
       fmt::format("{}: MISMATCH in {}\n", samples, grouped(report.mismatched_samples));
   for (std::size_t i = 0; i < std::min(report.mismatches.size(), kListedMismatches); ++i) {
@@ -137,7 +143,10 @@ std::string RunResult::summary() const {
   text += "\n";
   if (!fault) {
     text += is_data_set ? data_set_outputs(*this) : single_run_outputs(*this);
-    if (mismatched_samples > 0) text += fmt::format("{}\n", kOracleHint);
+    if (mismatched_samples > 0) text += fmt::format("{}\n", oracle_hint(format));
+    if (tolerated_values > 0) {
+      text += fmt::format("not exact: {} within the tolerance\n", counted(tolerated_values, "value"));
+    }
     if (!skipped_operators.empty()) {
       text += fmt::format("skipped on the CPU: {}\n", fmt::join(skipped_operators, ", "));
     }

@@ -1,16 +1,41 @@
 #include "conformance/sources/language.h"
 
+#include <npusim/driver/files.h>
+
 #include "conformance/sources/tflite/interpreter.h"
+#include "driver/formats/c_array.h"
+#include "driver/formats/file_kind.h"
+#include "driver/formats/tosa/tosa.h"
 #include "model/base/errors.h"
 
 namespace npusim::conformance {
+namespace {
 
-const Language& language_of(const driver::tflite::Graph& /*graph*/) { return tflite_language(); }
+driver::tflite::Graph parse_source(driver::Bytes file) {
+  if (driver::looks_like_c_source(file)) file = driver::parse_c_array(as_text(file));
+  const driver::FileKind kind = driver::file_kind(file);
+  if (kind == driver::FileKind::ExecuTorch || kind == driver::FileKind::ExecuTorchBundle) {
+    throw Error(
+        "this program is already compiled. Name first the .tosa of its delegate, which the compile "
+        "spec's dump_intermediate_artifacts_to() has ExecuTorch write");
+  }
+  if (kind == driver::FileKind::Tosa) return driver::tosa::parse(file);
+  return driver::tflite::parse(std::move(file));
+}
+
+}  // namespace
+
+const Language& language_of(const driver::tflite::Graph& graph) {
+ return graph.dialect == driver::tflite::Dialect::Tosa ? tosa_language() : tflite_language();
+}
 
 driver::tflite::Graph load_source(const std::string& path) {
-  driver::tflite::Graph graph = driver::tflite::load(path);
-  with_context(path, [&] { Interpreter::check(graph); });
-  return graph;
+  driver::Bytes file = driver::read_file(path);
+  return with_context(path, [&] {
+    driver::tflite::Graph graph = parse_source(std::move(file));
+    Interpreter::check(graph);
+    return graph;
+  });
 }
 
 std::string layer_name(const driver::tflite::Graph& graph, int layer) {

@@ -48,9 +48,10 @@ class Language {
 };
 
 const Language& tflite_language();
+const Language& tosa_language();
 const Language& language_of(const driver::tflite::Graph& graph);
 
-// Throws Error, also for a compiled model and for an operator that the reference lacks.
+// Takes a .tflite or a .tosa. Throws Error, also for a compiled model and for an operator that the reference lacks.
 driver::tflite::Graph load_source(const std::string& path);
 
 // The name under which the user knows a layer: its PyTorch node, or else its result's.

@@ -168,6 +168,11 @@ std::vector<Array> random_inputs(const driver::Model& model, std::uint64_t seed)
   std::vector<Array> inputs;
   inputs.reserve(model.inputs.size());
   for (const int index : model.inputs) inputs.push_back(random_input(model.tensors[index], random));
+  // PyTorch's int64 inputs are indices, and these two are valid for any table.
+  for (Array& input : inputs) {
+    if (model.format != driver::ModelFormat::ExecuTorch || input.type != DataType::Int64) continue;
+    for (std::int64_t i = 0; i < input.size(); ++i) input.set_integer(i, input.integer(i) & 1);
+  }
   return inputs;
 }
 

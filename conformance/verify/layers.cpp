@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <deque>
 #include <set>
 
 #include "conformance/sources/tflite/host_executor.h"
@@ -51,6 +52,20 @@ Writer writer_of(const Capture& capture, int index) {
   return {std::string(to_string(piece.operation->kind)), piece.stream, piece.operation->offset};
 }
 
+std::string undefined_result(const Runs& runs, int layer) {
+  const Language& language = runs.language();
+  std::deque<Array> values;
+  std::vector<Array*> operands;
+  for (const int tensor : runs.graph.operators[layer].inputs) {
+    const Array* value = tensor < 0 ? nullptr : runs.reference.value(tensor);
+    operands.push_back(value == nullptr ? nullptr : &values.emplace_back(*value));
+  }
+  const std::string rule = language.undefined_result(runs.graph, layer, operands);
+  if (rule.empty()) return {};
+  return fmt::format("{} defines no result for {} on these inputs, as {}", language.name(),
+                     operator_label(runs.graph, layer), rule);
+}
+
 LayerMismatch explain_divergence(const Runs& runs, const Divergence& divergence) {
   LayerMismatch result{.operators = divergence.layers,
                        .name = runs.graph.tensors[divergence.tensor].name,
@@ -58,6 +73,9 @@ LayerMismatch explain_divergence(const Runs& runs, const Divergence& divergence)
                        .writer = writer_of(runs.capture, divergence.piece)};
   for (const int layer : divergence.layers) {
     result.kinds.push_back(runs.graph.operators[layer].name);
+    const std::string& node = runs.graph.operators[layer].origin;
+    if (!node.empty() && std::ranges::count(result.nodes, node) == 0) result.nodes.push_back(node);
+    if (result.known_difference.empty()) result.known_difference = undefined_result(runs, layer);
     if (result.known_difference.empty()) {
       result.known_difference = runs.language().known_difference(runs.graph, layer, result.mismatch);
     }
@@ -98,6 +116,7 @@ void list_layers(const Runs& runs, const Diagnosis& diagnosis, const std::string
         outcome.status = Status::Unseen;
       }
       outcome.partial = !cover.empty() && !cover.complete && !is_output;
+      outcome.node = op.origin;
       outcome.file = dump_file_name(runs.graph, layer, output);
       if (!dump_folder.empty()) {
         driver::write_npy(dump_folder + "/reference/" + outcome.file,
@@ -152,7 +171,8 @@ Verification compare_layers(const driver::tflite::Graph& source, const driver::M
                       .streams = static_cast<int>(model.streams.size()),
                       .stopped_early = diagnosis.stopped_early,
                       .outputs = static_cast<int>(expected.size()),
-                      .notes = caveat_notes(source)};
+                      .notes = caveat_notes(source),
+ .language = std::string(runs.language().name())};
   for (const Divergence& divergence : diagnosis.divergences) {
     result.mismatches.push_back(explain_divergence(runs, divergence));
   }

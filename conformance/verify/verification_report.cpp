@@ -1,5 +1,6 @@
 // A Verification as text and as JSON.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -19,7 +20,10 @@ std::string layer_title(const LayerMismatch& layer) {
   for (std::size_t i = 0; i < layer.operators.size(); ++i) {
     title += fmt::format("{} {} ({})", i > 0 ? " +" : "", layer.operators[i], layer.kinds[i]);
   }
-  return fmt::format("{}, tensor '{}'", title, printable(layer.name));
+  title += fmt::format(", tensor '{}'", printable(layer.name));
+  if (layer.nodes.empty()) return title;
+  return fmt::format("{}\n  from PyTorch's {}", title,
+                     printable(fmt::format("{}", fmt::join(layer.nodes, ", "))));
 }
 
 std::string writer_phrase(const Writer& writer, int streams) {
@@ -29,11 +33,11 @@ std::string writer_phrase(const Writer& writer, int streams) {
                      streams > 1 ? fmt::format(" of stream {}", writer.stream) : "");
 }
 
-std::string layer_paragraph(const LayerMismatch& layer, const std::string& values, int streams) {
+std::string layer_paragraph(const LayerMismatch& layer, const std::string& values, const Verification& result) {
   std::string text = fmt::format("{}\n  first wrong value written by {}\n  {}\n",
-                                 layer_title(layer), writer_phrase(layer.writer, streams), values);
+                                 layer_title(layer), writer_phrase(layer.writer, result.streams), values);
   if (!layer.known_difference.empty()) {
-    text += fmt::format("  known difference between Vela and TFLite: {}\n", layer.known_difference);
+    text += fmt::format("  known difference between Vela and {}: {}\n", result.language, layer.known_difference);
   }
   return text;
 }
@@ -49,10 +53,10 @@ std::string match_summary(const Verification& result) {
 std::string mismatch_summary(const Verification& result) {
   const LayerMismatch& first = result.mismatches[0];
   std::string text =
-      "first mismatch: " + layer_paragraph(first, first.mismatch.message(), result.streams);
+      "first mismatch: " + layer_paragraph(first, first.mismatch.message(), result);
   for (const LayerMismatch& later : std::span(result.mismatches).subspan(1)) {
     text += "also wrong, given the device's values before it: " +
-            layer_paragraph(later, later.mismatch.summary(), result.streams);
+            layer_paragraph(later, later.mismatch.summary(), result);
   }
   text += result.stopped_early
               ? "later layers were not examined; a dump examines them all\n"
@@ -73,6 +77,7 @@ Json mismatch_json(const LayerMismatch& layer) {
   json["operators"] = layer.operators;
   json["kinds"] = layer.kinds;
   json["name"] = layer.name;
+  json["nodes"] = layer.nodes;
   json["coordinate"] = mismatch.coordinate;
   json["expected"] = value_json(mismatch, mismatch.expected);
   json["actual"] = value_json(mismatch, mismatch.actual);
@@ -111,6 +116,7 @@ std::string Verification::report_json() const {
     entry["operator"] = layer.operator_index;
     entry["kind"] = layer.kind;
     entry["name"] = layer.name;
+    if (!layer.node.empty()) entry["node"] = layer.node;
     entry["status"] = kStatusNames[static_cast<int>(layer.status)];
     entry["partial"] = layer.partial;
     entry["file"] = layer.file;

@@ -1,7 +1,9 @@
 #include <npusim/conformance/verify.h>
 
 #include "conformance/tensors/tensor_fit.h"
+#include "conformance/verify/delegates.h"
 #include "conformance/verify/layers.h"
+#include "driver/formats/formats.h"
 #include "model/base/errors.h"
 #include "model/base/files.h"
 
@@ -28,6 +30,50 @@ std::vector<Array> inputs_to_verify(const VerifyOptions& options, const driver::
   return inputs;
 }
 
+// What is compared with the source, and on which inputs.
+struct Trial {
+  driver::Model model;
+  std::vector<Array> inputs;
+};
+
+// A delegate takes its own tensors, or what the program makes of the program's.
+Trial delegate_trial(const VerifyOptions& options, const driver::tflite::Graph& source,
+                     const driver::Model& program, Notes& notes) {
+  const int stream = delegate_for_source(source, program, options.delegate);
+  Trial trial{with_source_interface(source, driver::stream_alone(program, stream))};
+  if (program.streams.size() > 1) notes.push_back(fmt::format("this is delegate {}", stream));
+  std::string misfit;
+  try {
+    trial.inputs = inputs_to_verify(options, trial.model, notes);
+    return trial;
+  } catch (const Error& error) {
+    misfit = error.what();
+  }
+  std::vector<Array> own;
+  try {
+    own = inputs_to_verify(options, program, notes);
+  } catch (const Error& error) {
+    if (misfit == error.what()) throw;
+    throw Error(fmt::format("{}. Nor does that fit the delegate alone: {}", error.what(), misfit));
+  }
+  trial.inputs = inputs_of_delegate(program, stream, own, options.cycle_limit);
+  for (std::size_t i = 0; i < trial.inputs.size(); ++i) {
+    trial.inputs[i].type = trial.model.tensors[trial.model.inputs[i]].type;
+  }
+  return trial;
+}
+
+Trial trial_of(const VerifyOptions& options, const driver::tflite::Graph& source,
+               const driver::Model& program, Notes& notes) {
+  if (program.format == driver::ModelFormat::ExecuTorch) {
+    return delegate_trial(options, source, program, notes);
+  }
+  if (options.delegate) throw Error(option("delegate") + " is for ExecuTorch programs");
+  Trial trial{with_source_interface(source, program)};
+  trial.inputs = inputs_to_verify(options, trial.model, notes);
+  return trial;
+}
+
 }  // namespace
 
 Verification verify(const VerifyOptions& options) {
@@ -36,9 +82,12 @@ Verification verify(const VerifyOptions& options) {
   refuse_overwriting(read, {&options.report, 1});
 
   const driver::tflite::Graph source = load_source(options.source);
-  const driver::Model model = with_source_interface(source, driver::load_program(options.compiled, options.load));
-  Notes notes = model.notes;
-  const std::vector<Array> inputs = inputs_to_verify(options, model, notes);
+  const driver::Model program = driver::load_program(options.compiled, options.load);
+  Notes notes = program.notes;
+  auto [model, inputs] = trial_of(options, source, program, notes);
+  if (options.inputs.empty() && options.input_arrays.empty()) {
+    language_of(source).confine(source, inputs);
+  }
   const std::unique_ptr<Device> device = make_fast_device(model.config);
   if (options.on_device) options.on_device(*device);
   Verification result = compare_layers(source, model, *device, inputs,

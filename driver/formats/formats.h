@@ -11,6 +11,9 @@
 
 namespace npusim::driver {
 
+// Where an ExecuTorch delegate keeps the mutable buffers that it owns.
+inline constexpr int kStateRegion = 5;
+
 // A sound file of another kind, such as an uncompiled model, as opposed to a damaged one.
 class OtherKindOfFile : public Error {
  public:
@@ -23,7 +26,7 @@ Model read_any_model(Bytes file, const std::string& source, const LoadOptions& o
 // `source` is the file's name, for the vela command in the error on an uncompiled model.
 Model read_compiled_tflite(Bytes file, const std::string& source);
 Model read_vela_raw(ByteSpan file);
-Model read_executorch(Bytes file);
+Model read_executorch(Bytes file, const std::string& source, const LoadOptions& options);
 
 // The index of the wanted method. If none is wanted, that of `usual`, or else 0.
 std::size_t choose_method(std::span<const std::string> names, std::string_view wanted,
@@ -31,6 +34,10 @@ std::size_t choose_method(std::span<const std::string> names, std::string_view w
 
 // Makes a region at least this large.
 void grow_region(Model& model, std::int64_t region, std::uint64_t bytes);
+
+// One of a model's streams by itself. Its operands, in their own order and as they lie in memory,
+// are the inputs and outputs.
+Model stream_alone(const Model& model, int stream);
 
 // A tensor as the raw format describes it.
 struct RawTensor {

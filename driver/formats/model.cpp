@@ -7,6 +7,7 @@
 #include <map>
 
 #include "driver/formats/c_array.h"
+#include "driver/formats/dim_order.h"
 #include "driver/formats/file_kind.h"
 #include "driver/formats/formats.h"
 #include "driver/formats/payload.h"
@@ -29,7 +30,7 @@ void check_exchanged_bytes(const Model& model) {
 
 }  // namespace
 
-Model read_any_model(Bytes file, const std::string& source, const LoadOptions& /*options*/) {
+Model read_any_model(Bytes file, const std::string& source, const LoadOptions& options) {
   if (file.empty()) throw Error("the file is empty");
   if (looks_like_c_source(file)) file = parse_c_array(as_text(file));
   switch (file_kind(file)) {
@@ -38,7 +39,8 @@ Model read_any_model(Bytes file, const std::string& source, const LoadOptions& /
     case FileKind::Zip:
       return read_vela_raw(file);
     case FileKind::ExecuTorch:
-      return read_executorch(std::move(file));
+    case FileKind::ExecuTorchBundle:
+      return read_executorch(std::move(file), source, options);
     case FileKind::Npy:
       throw OtherKindOfFile(fmt::format("this is a tensor, not a model; give tensors with {} or {}",
                                         option("input"), option("expect")));
@@ -50,7 +52,6 @@ Model read_any_model(Bytes file, const std::string& source, const LoadOptions& /
       throw OtherKindOfFile(
           "this TOSA graph has not been compiled for an NPU. Give the .pte that ExecuTorch made "
           "from it, or the file that vela writes for it");
-    case FileKind::ExecuTorchBundle:
     case FileKind::Unknown:
       break;
   }
@@ -100,6 +101,47 @@ void grow_region(Model& model, std::int64_t region, std::uint64_t bytes) {
                             region, bytes));
   }
   model.region_bytes[region] = std::max(model.region_bytes[region], bytes);
+}
+
+Model stream_alone(const Model& model, int stream) {
+  Model alone{.source = model.source,
+              .format = model.format,
+              .config = model.config,
+              .streams = {model.streams[stream]},
+              .steps = {{Step::Unit::Npu, 0}},
+              .region_bytes = model.region_bytes,
+              .notes = model.notes,
+              .storage = model.storage,
+              .method = model.method,
+              .methods = model.methods,
+              .memory_mode = model.memory_mode,
+              .system_config = model.system_config,
+              .more_storage = model.more_storage};
+  alone.graph.dialect = model.graph.dialect;
+  const auto is_state = [&](const StreamOperand& operand) {
+    return operand.placement.region == kStateRegion;
+  };
+  for (const bool inputs : {true, false}) {
+    for (StreamOperand& operand : inputs ? alone.streams[0].inputs : alone.streams[0].outputs) {
+      if (is_state(operand) && !inputs) {
+        operand.tensor = alone.variables.at(0);
+        continue;
+      }
+      const ModelTensor& tensor = model.tensors[operand.tensor];
+      const int index = static_cast<int>(alone.tensors.size());
+      if (is_state(operand)) {
+        alone.graph.tensors.resize(index);
+        alone.graph.tensors.push_back(model.graph.tensors[operand.tensor]);
+      }
+      alone.tensors.push_back({.name = tensor.name,
+                               .type = tensor.type,
+                               .shape = shape_in_memory(tensor),
+                               .placement = operand.placement});
+      operand.tensor = index;
+      (is_state(operand) ? alone.variables : inputs ? alone.inputs : alone.outputs).push_back(index);
+    }
+  }
+  return alone;
 }
 
 int add_raw_tensor(Model& model, const RawTensor& raw) {

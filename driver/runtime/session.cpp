@@ -19,18 +19,21 @@ namespace {
 using Role = StorageDescriptor::Role;
 
 void check_target(const Model& model, const NpuConfig& device, const SessionOptions& options) {
+  const bool from_pytorch = model.format == ModelFormat::ExecuTorch;
   if (!model.streams.empty() && model.config != device) {
     throw Error(fmt::format(
-        "it was compiled for {0}, but the NPU is {1}. Use {2}, or compile it with 'vela "
-        "--accelerator-config {1}'",
-        model.config.name(), device.name(), option("npu", model.config.name())));
+        "it was compiled for {0}, but the NPU is {1}. Use {2}, or compile it with {3}",
+        model.config.name(), device.name(), option("npu", model.config.name()),
+        from_pytorch ? fmt::format("EthosUCompileSpec(\"{}\")", device.name())
+                     : fmt::format("'vela --accelerator-config {}'", device.name())));
   }
   if (options.arena_bytes && *options.arena_bytes < model.arena_bytes()) {
     throw Error(fmt::format(
         "the arena is too small: {0} bytes are needed, {1} given, {2} missing. Use {3}, or "
-        "compile with 'vela --optimise Size'",
+        "compile with {4}",
         model.arena_bytes(), *options.arena_bytes, model.arena_bytes() - *options.arena_bytes,
-        option("arena", std::to_string(model.arena_bytes()))));
+        option("arena", std::to_string(model.arena_bytes())),
+        from_pytorch ? "'--optimise Size' in the compile spec's extra_flags" : "'vela --optimise Size'"));
   }
 }
 

@@ -68,6 +68,14 @@ std::uint64_t parse_count(const std::string& flag, std::string_view text, std::u
                           highest == UINT64_MAX ? " up" : fmt::format(" to {}", highest), text));
 }
 
+double parse_tolerance(const std::string& text) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value);
+  if (result.ec == std::errc() && result.ptr == end) return value;
+  throw Error(fmt::format("--tolerance takes a number, such as 1 or 0.01, not '{}'", text));
+}
+
 // One command's arguments. Each function binds a flag, or without dashes a required positional
 // argument, to a field.
 class Arguments {
@@ -132,9 +140,9 @@ class Arguments {
 
 constexpr std::uint64_t kAnyCount = UINT64_MAX;
 constexpr const char* kModelHelp =
-    "Vela's .tflite or raw .npz, a C array of either, or an ExecuTorch .pte";
+    "Vela's .tflite or raw .npz, a C array of either, or an ExecuTorch .pte or .bpte";
 constexpr const char* kMemoryModeHelp =
-    "shared-sram (U55's default), dedicated-sram (U65's) or sram-only";
+    "shared-sram (U55's default), dedicated-sram (U65's) or sram-only. A .pte states its own";
 constexpr const char* kSanitizeHelp =
     "Report races, reads of unwritten bytes and unwritten outputs";
 
@@ -189,6 +197,8 @@ void declare(Arguments& args, RunOptions& options) {
       "-i,--input", options.inputs, "F",
       "Once for each input: a .npy or raw file, a stacked .npy, or a folder (default: random)");
   args.list("-e,--expect", options.expected, "F", "The same for each expected output");
+  args.choice("--tolerance", options.tolerance, parse_tolerance, "N",
+              "Accept outputs within N codes or quantization steps; below 1, within that difference");
   args.text("--output-dir", options.output_directory, "DIR", "Write output0.npy, output1.npy, ...");
   args.types("--output-type", options.output_types,
              "The type of all outputs, or of each, where a raw .npz gives none");
@@ -288,9 +298,11 @@ void declare(Arguments& args, CompileCommandOptions& options) {
 }
 
 void declare(Arguments& args, VerifyOptions& options) {
-  args.text("SOURCE", options.source, "FILE", "The .tflite file that went into the compiler");
+  args.text("SOURCE", options.source, "FILE", "The .tflite or .tosa file that went into the compiler");
   args.text("COMPILED", options.compiled, "FILE", kModelHelp);
   declare_load(args, options.load);
+  args.number("--delegate", options.delegate, 0, INT32_MAX,
+              "Which delegate of a .pte the .tosa is for, from 0 (default: the one that fits)");
   args.list("-i,--input", options.inputs, "F",
             "For each input: a .npy or raw file (default: random)");
   args.number("--seed", options.seed, 0, kAnyCount, "Seed of random inputs (default 1)");

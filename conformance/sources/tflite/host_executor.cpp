@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "conformance/reference/operators.h"
+#include "conformance/sources/naming.h"
 
 namespace npusim::conformance {
 namespace {
@@ -28,17 +29,6 @@ reference::OutputSpec reference_spec(const tflite::Tensor& tensor) {
   return {reference_type(tensor),
           {quantization.scales, quantization.zero_points, quantization.axis},
           tensor.shape};
-}
-
-// Gives a refusal the operator's name.
-template <typename Action>
-auto naming_operator(const tflite::Graph& graph, int operator_index, const Action& action) {
-  try {
-    return action();
-  } catch (const reference::Refusal& refusal) {
-    throw Error(fmt::format("{} cannot run on the host: {}", operator_label(graph, operator_index),
-                            refusal.what()));
-  }
 }
 
 // What dynamic-range quantization leaves.

@@ -120,6 +120,7 @@ struct RunResult {
   std::vector<TimelineInterval> timeline;  // if a page or a timeline was asked for
   std::optional<std::uint64_t> max_active_cycles;
 
+  driver::ModelFormat format = driver::ModelFormat::Tflite;
   std::string method;
   std::vector<std::string> skipped_operators;  // each name once
   std::vector<int> unknown_outputs;            // which depend on those, and so are empty

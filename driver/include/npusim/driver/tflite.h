@@ -51,6 +51,7 @@ struct Tensor {
 struct Options {
   std::map<std::string, double, std::less<>> scalars;
   std::map<std::string, std::vector<int>, std::less<>> lists;
+  std::map<std::string, std::string, std::less<>> texts;
 
   int integer(std::string_view name, int fallback = 0) const;
   float real(std::string_view name, float fallback = 0) const;
@@ -100,6 +101,9 @@ struct Graph {
   std::shared_ptr<const Bytes> file;  // what the spans point into
   Dialect dialect = Dialect::Tflite;
   std::vector<Graph> subgraphs;  // what the main graph's branches and loops run
+  int subgraph_index = 0;        // which of the file's this is
+  std::string signature;         // its name, if it has one
+  std::vector<std::string> signatures;  // all of the file's
 };
 
 // Both throw Error. load() also takes a C array, and names the file in its errors.
