@@ -26,7 +26,7 @@ struct CommandBuilder::State {
     map.region.base = kTensorRegionBase;
     const std::uint64_t first = map.address(0, 0, 0);
     auto found = shown.upper_bound(first);
-    if (map.region.index != kTensorRegion || found == shown.begin()) {
+    if (found == shown.begin() || map.region.index != operand_of(std::prev(found)->second).base.region) {
       refuse_call("add: the {} lies in no tensor; get it from feature_map()", role);
     }
     const StorageDescriptor& storage = (--found)->second.descriptor();
@@ -100,6 +100,7 @@ void CommandBuilder::add(const Task& task) {
   state_->owner_of("IFM", ifm);
   if (op.reads_ifm2()) state_->owner_of("IFM2", op.ifm2);
   const Tensor& output = state_->owner_of("OFM", op.ofm);
+  check_npu_writes("add", output);
   state_->batch.sink().add(task);
   state_->written.push_back(output);
 }
@@ -115,11 +116,12 @@ void CommandBuilder::dma(const Tensor& destination, const Tensor& source) {
         "{} from {}",
         to_string(destination), to_string(source));
   }
+  check_npu_writes("dma", destination);
   state_->keep(destination);
   state_->keep(source);
   if (bytes_of(source) == 0) return;
   const auto side = [](const Tensor& tensor) {
-    return DmaSide{.region = {kTensorRegion},
+    return DmaSide{.region = {operand_of(tensor).base.region},
                    .offset = operand_of(tensor).base.offset +
                              tensor.storage_offset() * element_bytes(tensor.dtype())};
   };

@@ -43,6 +43,17 @@ void write_command(Device& device, std::uint32_t bits) {
   device.write32(reg::CMD, (device.read32(reg::CMD) & kKept) | bits);
 }
 
+// REGIONCFG has two bits for each region, of which the upper one is the port.
+std::uint32_t region_config(const Launch& launch, MemoryMode mode) {
+  std::uint32_t value = reg::regioncfg(mode);
+  for (int region = 0; region < kRegionCount; ++region) {
+    const std::optional<int>& port = launch.region_ports[region];
+    const std::uint32_t field = 3U << 2 * region;
+    if (port) value = *port == 0 ? value & ~field : value | field;
+  }
+  return value;
+}
+
 void start_stream(Device& device, ByteRange stream, const Launch& launch) {
   const MemoryMode mode = launch.memory_mode.value_or(default_memory_mode(device.config()));
   write_address(device, reg::QBASE, stream.begin);
@@ -52,7 +63,7 @@ void start_stream(Device& device, ByteRange stream, const Launch& launch) {
     if (launch.region_bases[region] != 0)
       write_address(device, reg::BASEP(region), launch.region_bases[region]);
   }
-  device.write32(reg::REGIONCFG, reg::regioncfg(mode));
+  device.write32(reg::REGIONCFG, region_config(launch, mode));
   write_command(device, reg::cmd::kRun);
 }
 

@@ -18,11 +18,6 @@ bool is_blocked_dim(const Geometry& geometry, int dim) {
   return geometry.blocking && geometry.blocking->dim == dim;
 }
 
-std::int64_t offset_of_index(const Geometry& geometry, int dim, std::int64_t index) {
-  const std::int64_t block = is_blocked_dim(geometry, dim) ? geometry.blocking->size : 1;
-  return checked_sum(checked_product(index / block, geometry.strides[dim]), index % block);
-}
-
 void visit_offsets(const Geometry& geometry, int dim, std::int64_t offset,
                    const std::function<void(std::int64_t)>& visit) {
   if (dim == rank_of(geometry.shape)) return visit(offset);
@@ -163,6 +158,11 @@ bool same_layout(const Geometry& a, const Geometry& b) {
 
 bool is_dense(const Geometry& geometry) {
   return same_layout(geometry, dense_in_order(geometry.shape, stride_order(geometry)));
+}
+
+std::int64_t offset_of_index(const Geometry& geometry, int dim, std::int64_t index) {
+  const std::int64_t block = is_blocked_dim(geometry, dim) ? geometry.blocking->size : 1;
+  return checked_sum(checked_product(index / block, geometry.strides[dim]), index % block);
 }
 
 ElementRange reach_of(const Geometry& geometry) {

@@ -39,6 +39,9 @@ bool same_layout(const Geometry& a, const Geometry& b);
 // Whether the elements fill one range, in any order.
 bool is_dense(const Geometry& geometry);
 
+// How far an index of one dimension lies from index 0, in elements.
+std::int64_t offset_of_index(const Geometry& geometry, int dim, std::int64_t index);
+
 // The elements from the lowest to one past the highest, of a view that is not empty.
 struct ElementRange {
   std::int64_t begin = 0;

@@ -5,6 +5,7 @@
 
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
+#include "model/core/family.h"
 
 namespace npusim::driver {
 namespace {
@@ -37,15 +38,33 @@ BufferStart start_of(const StorageDescriptor& descriptor) {
 }  // namespace
 
 Operand operand_of(const Tensor& tensor) {
-  return {start_of(tensor.descriptor()), tensor.dtype(), tensor.geometry()};
+  BufferStart start = start_of(tensor.descriptor());
+  if (tensor.placement() == TensorPlace::Sram) start.region = kSramTensorRegion;
+  if (tensor.placement() == TensorPlace::External) start.region = kExternalTensorRegion;
+  const DataType type = tensor.dtype() == DataType::Bool ? DataType::UInt8 : tensor.dtype();
+  return {start, type, tensor.geometry()};
+}
+
+void check_npu_writes(std::string_view call, const Tensor& tensor) {
+  if (tensor.placement() != TensorPlace::External) return;
+  const NpuConfig& config = tensor.context().device().config();
+  if (!facts_of(config).writes_external_memory) {
+    refuse_call("{}: '{}' is in external memory, which the {} can only read", call,
+                tensor.descriptor().name, config.name());
+  }
 }
 
 CallBatch::CallBatch(Context context)
-    : context_(std::move(context)), builder_(context_.device().config()) {}
+    : context_(std::move(context)), builder_(context_.device().config()) {
+  TensorAccess::state(context_).open_streams.push_back(&builder_);
+}
+
+CallBatch::~CallBatch() { std::erase(TensorAccess::state(context_).open_streams, &builder_); }
 
 void CallBatch::add(Call call, std::vector<Tensor> inputs, const Tensor& output) {
   const std::string_view name = to_string(call.kind);
   check_same_context(name, context_, output);
+  check_npu_writes(name, output);
   std::vector<Operand> operands;
   operands.reserve(inputs.size());
   for (const Tensor& input : inputs) {
@@ -79,6 +98,12 @@ void CallBatch::run() {
   Launch launch = {.memory_mode = state.options.memory_mode,
                    .cycle_limit = state.options.cycle_limit};
   launch.region_bases[kTensorRegion] = kTensorRegionBase;
+  if (state.places_storages) {
+    launch.region_bases[kSramTensorRegion] = kTensorRegionBase;
+    launch.region_bases[kExternalTensorRegion] = kTensorRegionBase;
+    launch.region_ports[kSramTensorRegion] = 0;
+    launch.region_ports[kExternalTensorRegion] = 1;
+  }
   if (!program.constants.empty()) {
     const std::uint64_t address =
         make_untyped("constants", StorageDescriptor::Role::Constant, program.constants.size())

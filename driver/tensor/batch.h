@@ -16,13 +16,21 @@ namespace npusim::driver {
 // A base that lies in no buffer lets one region span all of the heap's chunks. 0 would be unbound.
 inline constexpr int kTensorRegion = 1;
 inline constexpr std::uint64_t kTensorRegionBase = TensorHeap::kAlignment;
+// The same addresses, for storages that were placed behind one port.
+inline constexpr int kSramTensorRegion = 3;
+inline constexpr int kExternalTensorRegion = 4;
 
 Operand operand_of(const Tensor& tensor);
+// Refuses a tensor in memory that this NPU can only read.
+void check_npu_writes(std::string_view call, const Tensor& tensor);
 
 // Nothing runs before run(), so whatever is refused on the way has changed nothing.
 class CallBatch final : private ScratchAllocator {
  public:
   explicit CallBatch(Context context);
+  ~CallBatch() override;
+  CallBatch(const CallBatch&) = delete;
+  CallBatch& operator=(const CallBatch&) = delete;
 
   const Context& context() const { return context_; }
   // For work that no Call describes.

@@ -69,6 +69,14 @@ void check_array(std::string_view call, const Array& array) {
   }
 }
 
+void check_no_open_stream(std::string_view call, const Context& context) {
+  for (const ProgramBuilder* stream : TensorAccess::state(context).open_streams) {
+    if (!stream->empty()) {
+      refuse_call("{}: a command builder holds commands that have not run; submit it first", call);
+    }
+  }
+}
+
 void check_same_context(std::string_view call, const Context& context, const Tensor& tensor) {
   if (tensor.context() != context) {
     refuse_call("{}: '{}' belongs to another context; download it and upload it again", call,

@@ -92,6 +92,31 @@ std::optional<Quantizer> quantizer_after_copy(const Tensor& destination, const T
   return handed;
 }
 
+// Each channel has a scale of its own, and so an operation of its own.
+void requantize_channels(const Tensor& destination, const Tensor& source) {
+  if (source.dtype() == DataType::Int32 || destination.dtype() == DataType::Int32) {
+    refuse_call(
+        "copy_: per-channel scales are requantized for 8 and 16 bits only, but got {} from {}",
+        to_string(destination), to_string(source));
+  }
+  CallBatch batch(destination.context());
+  Tensor channels = source;
+  if (destination.overlaps(source)) {
+    channels = make_like("copy_", batch, source, MemoryFormat::Contiguous);
+    batch.copy(channels, source);
+  }
+  channels = channels.expand(destination.shape());
+  const Quantizer& from = *channels.quantizer();
+  const Affine to = {destination.quantizer()->scale(), destination.quantizer()->zero_point()};
+  for (std::int64_t c = 0; c < channels.size(from.axis()); ++c) {
+    batch.add({.kind = CallKind::Requantize,
+               .inputs = {{from.scales()[c], from.zero_points()[c]}},
+               .output = to},
+              {channels.select(from.axis(), c)}, destination.select(from.axis(), c));
+  }
+  batch.run();
+}
+
 }  // namespace
 
 Tensor Tensor::contiguous(MemoryFormat format) const {
@@ -151,15 +176,63 @@ Tensor Tensor::int_repr() const {
   return result;
 }
 
+Tensor Tensor::repeat(const Shape& counts) const {
+  if (rank_of(counts) < dim()) {
+    refuse_call("repeat: {} counts are too few for a tensor of rank {}", counts.size(), dim());
+  }
+  if (channel_axis(*this) != kNoChannelAxis || geometry().blocking) {
+    refuse_call("repeat: it takes neither per-channel scales nor a blocked format, but got {}",
+                to_string(*this));
+  }
+  check_shape("repeat", counts);
+  // Each repeated dimension is read as two, of which the outer one has stride 0.
+  Geometry source = geometry();
+  while (source.shape.size() < counts.size()) source = unsqueezed(source, 0);
+  Shape repeated = source.shape;
+  for (int i = rank_of(counts) - 1; i >= 0; --i) {
+    if (counts[i] == 1) continue;
+    repeated[i] = checked_product(repeated[i], counts[i]);
+    source.shape.insert(source.shape.begin() + i, counts[i]);
+    source.strides.insert(source.strides.begin() + i, 0);
+  }
+  check_shape("repeat", repeated);
+  Tensor result = make_tensor(context(), row_major(repeated), {"repeat", dtype(), quantizer()});
+  CallBatch batch(context());
+  batch.copy(view_of(result, row_major(source.shape)), view_of(*this, source));
+  batch.run();
+  return result;
+}
+
+Tensor Tensor::to(DataType type) const {
+  if (type == dtype()) return *this;
+  check_element_type("to", type);
+  check_truth_values("to", type, dtype());
+  if (quantizer() && (min_value(type) > min_value(dtype()) || max_value(type) < max_value(dtype()))) {
+    refuse_call("to: {} does not hold every code of {}; identity() requantizes", to_string(type),
+                to_string(*this));
+  }
+  Tensor result = make_tensor(context(), dense_like("to", *this, MemoryFormat::Preserve),
+                              {"to", type, quantizer()});
+  CallBatch batch(context());
+  batch.copy(result, *this);
+  batch.run();
+  return result;
+}
+
 void Tensor::copy_(const Tensor& source) const {
   check_same_context("copy_", context(), source);
   check_copy_shapes(shape(), source.shape());
   check_writable("copy_", *this);
+  check_truth_values("copy_", dtype(), source.dtype());
+  if (quantizer() && channel_axis(*this) == kNoChannelAxis &&
+      channel_axis(source) != kNoChannelAxis) {
+    return requantize_channels(*this, source);
+  }
   std::optional<Quantizer> handed = quantizer_after_copy(*this, source);
   CallBatch batch(context());
   if (!overlaps(source)) {
     batch.copy(*this, source);
-  } else if (geometry() != source.geometry()) {
+  } else if (geometry() != source.geometry() || dtype() != source.dtype()) {
     const Tensor snapshot = make_like("copy_", batch, source, MemoryFormat::Contiguous);
     batch.copy(snapshot, source);
     batch.copy(*this, snapshot);
@@ -180,13 +253,17 @@ void Tensor::copy_(const Array& source) const {
     // Per-channel scales apply to the destination's shape, so the reals are broadcast first.
     std::vector<float> reals;
     reals.reserve(numel());
-    for_each_offset(broadcast_to(row_major(source.shape), shape()), [&](std::int64_t index) {
+    for_each_offset(driver::broadcast_to(row_major(source.shape), shape()), [&](std::int64_t index) {
       reals.push_back(static_cast<float>(source.real(index)));
     });
     return copy_(quantize(Array::from_floats(shape(), reals), *quantizer(), dtype()));
   }
   if (source.type != dtype()) {
-    return copy_(Array::from_integers(dtype(), source.shape, source.integers()));
+    std::vector<std::int64_t> codes = source.integers();
+    if (dtype() == DataType::Bool) {
+      for (std::int64_t& code : codes) code = code != 0 ? 1 : 0;
+    }
+    return copy_(Array::from_integers(dtype(), source.shape, codes));
   }
   if (source.shape != shape() || !is_contiguous() || numel() == 0) {
     return with_quantizer(std::nullopt).copy_(context().upload(source));
@@ -196,6 +273,12 @@ void Tensor::copy_(const Array& source) const {
   state.device->memory().write(descriptor().range.begin + storage_offset() * element_bytes(dtype()),
                                source.bytes);
   state.statistics.uploaded_bytes += source.bytes.size();
+}
+
+void check_truth_values(std::string_view call, DataType destination, DataType source) {
+  if (destination == DataType::Bool && source != DataType::Bool) {
+    refuse_call("{}: a copy does not turn {} into bool; compare it with 0", call, to_string(source));
+  }
 }
 
 void Tensor::fill_(std::int64_t code) const {

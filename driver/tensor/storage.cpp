@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
@@ -83,11 +84,7 @@ StorageLayout blocked_layout(const TensorRecipe& recipe, const Shape& shape, Sto
 }
 
 Tensor allocate_tensor(const Context& context, StorageLayout layout, TensorRecipe recipe) {
-  if (recipe.type != DataType::Int8 && recipe.type != DataType::UInt8 &&
-      recipe.type != DataType::Int16 && recipe.type != DataType::Int32) {
-    refuse_call("{}: a tensor is int8, uint8, int16 or int32, not {}{}", recipe.call,
-                to_string(recipe.type), is_float(recipe.type) ? "; quantize it first" : "");
-  }
+  check_element_type(recipe.call, recipe.type);
   const Shape& shape = layout.logical.shape;
   auto quantizer = std::make_shared<std::optional<Quantizer>>(
       fit_quantizer(recipe.call, std::move(recipe.quantizer), recipe.type, shape));
@@ -132,8 +129,22 @@ TensorStorage::~TensorStorage() {
   state.heap.release(descriptor_.range);
 }
 
-std::int64_t TensorStorage::elements() const {
-  return static_cast<std::int64_t>(descriptor_.range.size()) / element_bytes(descriptor_.type);
+std::int64_t TensorStorage::elements(DataType type) const {
+  return static_cast<std::int64_t>(descriptor_.range.size()) / element_bytes(type);
+}
+
+void TensorStorage::swap_bytes(TensorStorage& other) {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(whole_, other.whole_);
+  std::swap(descriptor_id_, other.descriptor_id_);
+}
+
+void check_element_type(std::string_view call, DataType type) {
+  if (type != DataType::Int8 && type != DataType::UInt8 && type != DataType::Int16 &&
+      type != DataType::Int32 && type != DataType::Bool) {
+    refuse_call("{}: a tensor is bool, int8, uint8, int16 or int32, not {}{}", call,
+                to_string(type), is_float(type) ? "; quantize it first" : "");
+  }
 }
 
 Tensor make_tensor(const Context& context, Geometry geometry, TensorRecipe recipe) {

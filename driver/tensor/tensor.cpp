@@ -8,6 +8,20 @@
 #include "driver/tensor/state.h"
 
 namespace npusim::driver {
+namespace {
+
+// The view of single bytes. Storages in a blocked format have views of one element size only.
+Geometry byte_geometry(const Tensor& tensor) {
+  const int bytes = element_bytes(tensor.dtype());
+  Geometry geometry = tensor.geometry();
+  for (std::int64_t& stride : geometry.strides) stride *= bytes;
+  geometry.offset *= bytes;
+  geometry.shape.push_back(bytes);
+  geometry.strides.push_back(1);
+  return geometry;
+}
+
+}  // namespace
 
 Tensor TensorAccess::tensor(std::shared_ptr<TensorStorage> storage, Geometry geometry,
                             SharedQuantizer quantizer) {
@@ -18,12 +32,19 @@ Tensor TensorAccess::tensor(std::shared_ptr<TensorStorage> storage, Geometry geo
 Tensor::Tensor(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 Context Tensor::context() const { return state_->storage->context(); }
-DataType Tensor::dtype() const { return descriptor().type; }
+DataType Tensor::dtype() const { return state_->type; }
 const std::optional<Quantizer>& Tensor::quantizer() const { return *state_->quantizer; }
 const Geometry& Tensor::geometry() const { return state_->geometry; }
 std::int64_t Tensor::numel() const { return element_count(shape()); }
 const StorageDescriptor& Tensor::descriptor() const { return state_->storage->descriptor(); }
+TensorPlace Tensor::placement() const { return state_->storage->placement; }
 std::uint64_t Tensor::storage_id() const { return state_->storage->id(); }
+
+void Tensor::place_(TensorPlace placement) const {
+  check_no_open_stream("place_", context());
+  state_->storage->placement = placement;
+  TensorAccess::state(state_->storage->context()).places_storages = true;
+}
 
 std::int64_t Tensor::size(int dim) const {
   if (shape().empty()) refuse_call("size: a 0-dim tensor has no dim {}", dim);
@@ -36,13 +57,18 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
 }
 
 bool Tensor::matches_descriptor() const {
-  return storage_offset() == 0 && same_layout(geometry(), state_->storage->whole());
+  return dtype() == descriptor().type && storage_offset() == 0 &&
+         same_layout(geometry(), state_->storage->whole());
 }
 
 bool Tensor::aliases(const Tensor& other) const { return state_->storage == other.state_->storage; }
 
 bool Tensor::overlaps(const Tensor& other) const {
-  return aliases(other) && share_elements(geometry(), other.geometry());
+  if (!aliases(other)) return false;
+  if (element_bytes(dtype()) == element_bytes(other.dtype())) {
+    return share_elements(geometry(), other.geometry());
+  }
+  return share_elements(byte_geometry(*this), byte_geometry(other));
 }
 
 Array Tensor::download() const {

@@ -185,7 +185,7 @@ TEST_F(Tensors, CopyHandsOverAQuantizerOnlyIfNoViewWouldDisagree) {
   channels.copy_(other);
   EXPECT_EQ(channels.quantizer(), three_channels(1));
 
-  EXPECT_REFUSED(target.copy_(other), "scheme");
+  EXPECT_REFUSED(other.copy_(source), "scheme");
   EXPECT_REFUSED(target.copy_(counting({3}, affine(1), DataType::UInt8)), "one type");
   EXPECT_REFUSED(counting({3}).copy_(source), "only the source is quantized");
 }

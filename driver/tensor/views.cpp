@@ -9,22 +9,8 @@
 namespace npusim::driver {
 namespace {
 
-constexpr int kNoChannelAxis = -1;
 // Expanding a per-channel dimension repeats its scale on the host.
 constexpr std::int64_t kMaxExpandedChannels = std::int64_t{1} << 24;
-
-int channel_axis(const Tensor& tensor) {
-  const auto& quantizer = tensor.quantizer();
-  return quantizer && quantizer->is_per_channel() ? quantizer->axis() : kNoChannelAxis;
-}
-
-// A view in which the channel dimension, if there is one, has become `axis`.
-Tensor view_with_axis(const Tensor& tensor, Geometry geometry, int axis) {
-  if (channel_axis(tensor) == kNoChannelAxis) return view_of(tensor, std::move(geometry));
-  const Quantizer& old = *tensor.quantizer();
-  return view_of(tensor, std::move(geometry),
-                 Quantizer::per_channel(old.scales(), old.zero_points(), axis));
-}
 
 Quantizer pick_channels(const Quantizer& quantizer, int axis, std::int64_t start,
                         std::int64_t count, std::int64_t step) {
@@ -37,24 +23,40 @@ Quantizer pick_channels(const Quantizer& quantizer, int axis, std::int64_t start
   return Quantizer::per_channel(std::move(scales), std::move(zero_points), axis);
 }
 
+}  // namespace
+
+int channel_axis(const Tensor& tensor) {
+  const auto& quantizer = tensor.quantizer();
+  return quantizer && quantizer->is_per_channel() ? quantizer->axis() : kNoChannelAxis;
+}
+
+Tensor view_with_axis(const Tensor& tensor, Geometry geometry, int axis) {
+  if (channel_axis(tensor) == kNoChannelAxis) return view_of(tensor, std::move(geometry));
+  const Quantizer& old = *tensor.quantizer();
+  return view_of(tensor, std::move(geometry),
+                 Quantizer::per_channel(old.scales(), old.zero_points(), axis));
+}
+
 int indexed_dim(std::string_view call, const Tensor& tensor, int dim) {
   if (tensor.dim() == 0) refuse_call("{}: a 0-dim tensor has no dim {}", call, dim);
   return wrap_dim(call, dim, tensor.dim());
 }
-
-}  // namespace
 
 Tensor view_of(const Tensor& tensor, Geometry geometry) {
   if (channel_axis(tensor) != kNoChannelAxis) {
     return view_of(tensor, std::move(geometry), tensor.quantizer());
   }
   const auto& state = TensorAccess::state(tensor);
-  return TensorAccess::tensor(state.storage, std::move(geometry), state.quantizer);
+  Tensor view = TensorAccess::tensor(state.storage, std::move(geometry), state.quantizer);
+  TensorAccess::state(view).type = state.type;
+  return view;
 }
 
 Tensor view_of(const Tensor& tensor, Geometry geometry, std::optional<Quantizer> quantizer) {
-  return TensorAccess::tensor(TensorAccess::state(tensor).storage, std::move(geometry),
+  Tensor view = TensorAccess::tensor(TensorAccess::state(tensor).storage, std::move(geometry),
                               std::make_shared<std::optional<Quantizer>>(std::move(quantizer)));
+  TensorAccess::state(view).type = tensor.dtype();
+  return view;
 }
 
 Tensor stepped_view(const Tensor& tensor, int dim, std::int64_t start, std::int64_t count,
@@ -76,10 +78,10 @@ Tensor Tensor::as_strided(const Shape& shape, const Shape& strides,
   check_strides("as_strided", shape, strides);
   Geometry view = {shape, strides, storage_offset.value_or(geometry().offset)};
   if (view.offset < 0) refuse_call("as_strided: storage_offset {} is negative", view.offset);
-  if (element_count(shape) > 0 && reach_of(view).end > state_->storage->elements()) {
+  if (element_count(shape) > 0 && reach_of(view).end > state_->storage->elements(dtype())) {
     refuse_call("as_strided: shape {}, strides {} and offset {} need {} elements, but '{}' has {}",
                 shape_string(shape), shape_string(strides), view.offset, reach_of(view).end,
-                descriptor().name, state_->storage->elements());
+                descriptor().name, state_->storage->elements(dtype()));
   }
   return view_of(*this, std::move(view));
 }
@@ -160,7 +162,7 @@ Tensor Tensor::expand(const Shape& shape) const {
                 shape_string(this->shape()), shape_string(shape));
   }
   check_shape("expand", sizes);
-  Geometry view = broadcast_to(geometry(), sizes);
+  Geometry view = driver::broadcast_to(geometry(), sizes);
   const int axis = channel_axis(*this);
   if (axis == kNoChannelAxis || this->shape()[axis] != 1) {
     return view_with_axis(*this, std::move(view), axis + added);
@@ -201,7 +203,8 @@ Tensor Tensor::with_quantizer(std::optional<Quantizer> quantizer) const {
 }
 
 Tensor Tensor::physical() const {
-  return view_of(*this, {descriptor().padded_shape, descriptor().strides}, std::nullopt);
+  return TensorAccess::tensor(state_->storage, {descriptor().padded_shape, descriptor().strides},
+ std::make_shared<std::optional<Quantizer>>());
 }
 
 }  // namespace npusim::driver

@@ -4,6 +4,7 @@
 
 #include <npusim/conformance/options.h>
 #include <npusim/driver/kernels.h>
+#include <npusim/driver/operators.h>
 #include <npusim/model/array.h>
 #include <npusim/model/config.h>
 #include <npusim/model/error.h>
@@ -48,6 +49,9 @@ constexpr auto names_of(StorageFormat) {
 constexpr auto names_of(driver::MemoryFormat) {
   return name_list("contiguous", "channels_last", "preserve");
 }
+constexpr auto names_of(driver::TensorPlace) { return name_list("default", "sram", "external"); }
+constexpr auto names_of(driver::Arithmetic) { return name_list("+", "-", "*", "/"); }
+constexpr auto names_of(driver::Comparison) { return name_list("==", "!=", "<", "<=", ">", ">="); }
 constexpr auto names_of(driver::BagMode) { return name_list("sum", "mean", "max"); }
 constexpr auto names_of(OpKind) {
   return name_list("conv", "depthwise", "max-pool", "average-pool", "reduce-sum", "mul", "add",

@@ -16,6 +16,8 @@ void translate_exception(std::exception_ptr exception) {
   if (restore_signal_exception()) return;
   try {
     if (exception) std::rethrow_exception(exception);
+  } catch (const driver::IndexError& error) {
+    set_python_error("IndexingError", error.what());
   } catch (const Error& error) {
     set_python_error("Error", error.what());
   } catch (const DeviceFault& error) {

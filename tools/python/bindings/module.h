@@ -11,6 +11,7 @@ namespace npusim::python {
 void bind_options(py::module_& module);
 void bind_results(py::module_& module);
 void bind_tensors(py::module_& module);
+void bind_tensor_calls(py::module_& module, LockedClass<driver::Tensor>& tensor);
 void bind_commands(py::module_& module);
 void bind_devices(py::module_& module);
 void bind_models(py::module_& module);

@@ -40,7 +40,9 @@ py::dict descriptor_fields(const Tensor& tensor) {
 }
 
 void bind_tensor(py::module_& module) {
-  LockedClass<Tensor>(module, "Tensor")
+  LockedClass<Tensor> bound(module, "Tensor");
+  bind_tensor_calls(module, bound);
+  bound
       .def(
           "describe", [](const Tensor& tensor) { return to_string(tensor); }, Locked())
       .def("dtype", &Tensor::dtype, Locked())

@@ -50,7 +50,7 @@ def narrowed(data: ArrayLike, dtype: Any) -> Array:
     if array.size:
         if array.dtype.kind not in "biu":
             raise Error(f"expected integers, not {array.dtype}")
-        limits = np.iinfo(name)
-        if array.min() < limits.min or array.max() > limits.max:
+        low, high = (0, 1) if name == "bool" else (np.iinfo(name).min, np.iinfo(name).max)
+        if array.min() < low or array.max() > high:
             raise Error(f"values from {array.min()} to {array.max()} do not fit {name}")
     return array.astype(name)

@@ -132,7 +132,7 @@ class Device:
 
         Args:
             scale: With `zero_point`, a short form of `quantizer`.
-            dtype: int8, uint8, int16 or int32. The default is the array's own, int32 for a list
+            dtype: int8, uint8, int16, int32 or bool. The default is the array's own, int32 for a list
                 of integers and int8 for floats. Integers that do not fit are refused.
             name: Appears in errors, findings and traces.
         """
@@ -144,7 +144,8 @@ class Device:
             kind = dtype_name("int8" if dtype is None else dtype)
             return Tensor(self._context.quantize(array.astype("float32"), core, kind, name), self)
         if dtype is not None or not hasattr(data, "dtype"):
-            array = narrowed(array, "int32" if dtype is None else dtype)
+            usual = "bool" if array.dtype == bool else "int32"
+            array = narrowed(array, usual if dtype is None else dtype)
         return Tensor(self._context.upload(array, core, name), self)
 
     def empty(

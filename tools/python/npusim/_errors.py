@@ -7,6 +7,10 @@ class Error(ValueError):
     __module__ = "npusim"
 
 
+class IndexingError(Error, IndexError):
+    """Indices do not fit a tensor, or each other."""
+
+
 class DeviceFault(RuntimeError):  # noqa: N818
     """The device stopped before the end of its stream. The command exits with 3 for it.
 

@@ -6,22 +6,24 @@ import dataclasses
 import importlib
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core, _indexing
-from ._arrays import Array, as_numpy, narrowed
+from ._arrays import Array, as_numpy, dtype_name, narrowed
 from ._errors import Error
 from ._quantizer import Quantizer, carried_by, chosen
+from ._tensor_handle import Ints as Ints
+from ._tensor_handle import MemoryFormat as MemoryFormat
+from ._tensor_handle import format_name
+from ._tensor_handle import int_list as int_list
+from ._tensor_operators import Operators
+from ._tensor_views import DerivedViews
 
-if TYPE_CHECKING:
-    from ._device import Device
-
-MemoryFormat = Literal["contiguous", "channels_last", "preserve"]
 StorageFormat = Literal["linear", "nhcwb16", "nchwc", "fractal_z", "fractal_nz"]
-Ints = int | Sequence[int]
+Placement = Literal["default", "sram", "external"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,53 +42,16 @@ class Descriptor:
     """Of the physical dimensions, in elements."""
 
 
-def int_list(*values: Ints) -> list[int]:
-    """Lets f(2, 3) and f((2, 3)) mean the same."""
-    return [size for value in values for size in np.ravel(value).tolist()]
-
-
-def _format_name(memory_format: object) -> str:
-    """Also takes PyTorch's constants, such as torch.preserve_format."""
-    return str(memory_format).removeprefix("torch.").removesuffix("_format")
-
-
-class Tensor:
+class Tensor(DerivedViews, Operators):
     """A view of a storage on a device. `Device.tensor` and `Device.empty` make them.
 
     Views alias their tensor and emit no command. Every copy runs on the device.
     """
 
-    def __init__(self, core: _core.Tensor, device: Device) -> None:
-        self._core = core
-        self._device = device
-
-    def _wrap(self, core: _core.Tensor) -> Tensor:
-        return Tensor(core, self._device)
-
-    @property
-    def device(self) -> Device:
-        """The device that holds it."""
-        return self._device
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """int8, uint8, int16 or int32."""
-        return np.dtype(self._core.dtype())
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The size of each dimension."""
-        return tuple(self._core.shape())
-
     @property
     def strides(self) -> tuple[int, ...]:
         """In elements, as in PyTorch."""
         return tuple(self._core.strides())
-
-    @property
-    def ndim(self) -> int:
-        """The number of dimensions."""
-        return len(self.shape)
 
     @property
     def quantizer(self) -> Quantizer | None:
@@ -125,7 +90,7 @@ class Tensor:
 
     def is_contiguous(self, memory_format: MemoryFormat = "contiguous") -> bool:
         """Whether the elements are dense and in that order."""
-        return self._core.is_contiguous(_format_name(memory_format))
+        return self._core.is_contiguous(format_name(memory_format))
 
     def matches_descriptor(self) -> bool:
         """Whether this is the whole storage, laid out as its descriptor says."""
@@ -139,8 +104,13 @@ class Tensor:
         """Whether the two have an element in common."""
         return self._core.overlaps(core_of(other))
 
-    def view(self, *shape: Ints) -> Tensor:
-        """A view with another shape and the same element order. One size may be -1."""
+    def view(self, *shape: Any) -> Tensor:
+        """A view with another shape and the same element order. One size may be -1.
+
+        With a type in place of a shape, a view of the same bytes as plain integers of that type.
+        """
+        if len(shape) == 1 and _is_dtype(shape[0]):
+            return self._wrap(self._core.view_dtype(dtype_name(shape[0])))
         return self._wrap(self._core.view(int_list(*shape)))
 
     def as_strided(self, size: Ints, stride: Ints, storage_offset: int | None = None) -> Tensor:
@@ -208,7 +178,8 @@ class Tensor:
 
     def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         """`reshape` that merges a range of dimensions."""
-        return self._wrap(self._core.flatten(start_dim, end_dim))
+        flat = self._core.flatten(start_dim, end_dim)
+        return self if len(flat.shape()) == self.ndim else self._wrap(flat)
 
     def ravel(self) -> Tensor:
         """One contiguous dimension: a view if this tensor is contiguous, else a copy."""
@@ -216,7 +187,9 @@ class Tensor:
 
     def contiguous(self, memory_format: MemoryFormat = "contiguous") -> Tensor:
         """This tensor if it has that layout, else a copy."""
-        return self._wrap(self._core.contiguous(_format_name(memory_format)))
+        if self.is_contiguous(memory_format):
+            return self
+        return self._wrap(self._core.contiguous(format_name(memory_format)))
 
     def to_format(self, format: StorageFormat, block: int = 16) -> Tensor:
         """The same values in another storage format, padded with the zero point.
@@ -228,11 +201,11 @@ class Tensor:
 
     def clone(self, memory_format: MemoryFormat = "preserve") -> Tensor:
         """A dense copy."""
-        return self._wrap(self._core.clone(_format_name(memory_format)))
+        return self._wrap(self._core.clone(format_name(memory_format)))
 
     def empty_like(self, memory_format: MemoryFormat = "preserve") -> Tensor:
         """An unwritten tensor with this shape, type and quantizer."""
-        return self._wrap(self._core.empty_like(_format_name(memory_format)))
+        return self._wrap(self._core.empty_like(format_name(memory_format)))
 
     def flip(self, *dims: Ints) -> Tensor:
         """A copy with those dimensions reversed."""
@@ -242,21 +215,96 @@ class Tensor:
         """A copy of the codes as plain integers. `with_quantizer(None)` is the writable form."""
         return self._wrap(self._core.int_repr())
 
+    def repeat(self, *counts: Ints) -> Tensor:
+        """A copy that holds this tensor so many times along each dimension."""
+        return self._wrap(self._core.repeat(int_list(*counts)))
+
+    def to(self, dtype: DTypeLike) -> Tensor:
+        """This tensor in another type. Plain integers wrap; a quantized tensor can only widen."""
+        name = dtype_name(dtype)
+        if name == self.dtype.name:
+            return self
+        if name == "bool":
+            return self._wrap(_core.holds(self._core, "!=", 0))
+        return self._wrap(self._core.to(name))
+
+    def take_along_dim(self, indices: ArrayLike, dim: int | None = None) -> Tensor:
+        """A copy of the elements at the indices along one dimension, or of the flattened tensor."""
+        positions = as_numpy(indices)
+        if dim is None:
+            return self.flatten().take_along_dim(positions.ravel(), 0)
+        return self._wrap(self._core.take_along_dim(positions, dim))
+
+    def index_select(self, dim: int, index: ArrayLike) -> Tensor:
+        """A copy of the listed indices of one dimension."""
+        before = range(self.ndim)[dim]
+        return self[(*[slice(None)] * before, narrowed(index, "int64").ravel())]
+
+    def masked_select(self, mask: ArrayLike) -> Tensor:
+        """A copy of the elements at which the mask holds. The two broadcast."""
+        shape = np.broadcast_shapes(self.shape, np.shape(mask))
+        return self.expand(shape)[np.broadcast_to(as_numpy(mask).astype(bool), shape)]
+
+    def _values(self, source: Tensor | ArrayLike) -> _core.Tensor | Array:
+        if isinstance(source, Tensor):
+            return source._core
+        if carried_by(source) is not None:
+            return self._device.tensor(source)._core
+        array = as_numpy(source)
+        typed = hasattr(source, "dtype") or (array.size and array.dtype.kind == "f")
+        return array if typed else narrowed(array, self.dtype)
+
     def copy_(self, source: Tensor | ArrayLike) -> Self:
         """Broadcasts `source` into this view. Host floats are quantized; integers are codes."""
-        if isinstance(source, Tensor):
-            self._core.copy_(source._core)
-        elif carried_by(source) is not None:
-            self._core.copy_(self._device.tensor(source)._core)
+        values = self._values(source)
+        if isinstance(values, _core.Tensor):
+            self._core.copy_(values)
         else:
-            array = as_numpy(source)
-            typed = hasattr(source, "dtype") or (array.size and array.dtype.kind == "f")
-            self._core.upload(array if typed else narrowed(array, self.dtype))
+            self._core.upload(values)
         return self
 
     def fill_(self, code: int) -> Self:
         """Sets every element of this view to one code."""
         self._core.fill_(code)
+        return self
+
+    def zero_(self) -> Self:
+        """Sets every element of this view to real zero."""
+        return self.copy_(0.0) if self.quantizer else self.fill_(0)
+
+    def masked_fill_(self, mask: ArrayLike, value: float) -> Self:
+        """Sets the elements at which the mask holds. A float is quantized; an integer is a code."""
+        self[np.broadcast_to(as_numpy(mask).astype(bool), self.shape)] = value
+        return self
+
+    def index_put_(
+        self,
+        indices: Sequence[ArrayLike | None],
+        values: Tensor | ArrayLike,
+        accumulate: bool = False,
+    ) -> Self:
+        """`self[indices] = values`. With `accumulate` it adds them, also where indices repeat."""
+        arrays = [None if item is None else _indexing.index_array(item) for item in indices]
+        source = self._values(values)
+        if accumulate:
+            if not isinstance(source, _core.Tensor):
+                codes = self._device.empty(source.shape, self.dtype, self.quantizer)
+                source = codes.copy_(source)._core
+            _core.index_add_(self._core, arrays, source)
+        elif isinstance(source, _core.Tensor):
+            self._core.index_put_(arrays, source)
+        else:
+            self._core.index_upload(arrays, source)
+        return self
+
+    @property
+    def placement(self) -> Placement:
+        """The memory that holds the storage. "default" is where feature maps go."""
+        return cast(Placement, self._core.placement())
+
+    def place_(self, placement: Placement) -> Self:
+        """Moves the storage, with all its views, to "sram" or "external" memory."""
+        self._core.place_(placement)
         return self
 
     def numpy(self) -> Array:
@@ -297,16 +345,37 @@ class Tensor:
         return np.asarray(self.numpy(), dtype)
 
     def __getitem__(self, key: _indexing.Key) -> Tensor:
-        """A view, as in NumPy; but a negative step gives a copy, as `flip` does."""
-        view, reversed_dims = _indexing.select(self._core, key)
-        return self._wrap(view.flip(reversed_dims) if reversed_dims else view)
+        """A view, as in PyTorch. Index arrays, masks and negative steps give a copy."""
+        found = _indexing.select(self._core, key)
+        view = found.view.flip(found.reversed_dims) if found.reversed_dims else found.view
+        return self._wrap(view.index(found.arrays) if found.arrays else view)
 
     def __setitem__(self, key: _indexing.Key, value: Tensor | ArrayLike) -> None:
-        core, reversed_dims = _indexing.select(self._core, key)
-        view = self._wrap(core)
-        if reversed_dims:
-            value = view.empty_like().copy_(value).flip(reversed_dims)
-        view.copy_(value)
+        found = _indexing.select(self._core, key)
+        view = self._wrap(found.view)
+        if found.reversed_dims:
+            # The values go into a reversed copy, which then goes back.
+            copy = view.flip(found.reversed_dims) if found.arrays else view.empty_like()
+            copy._assign(found.arrays, value)
+            view.copy_(copy.flip(found.reversed_dims))
+        else:
+            view._assign(found.arrays, value)
+
+    def _assign(self, arrays: list[Array | None], value: Any) -> None:
+        if arrays:
+            self.index_put_(arrays, value)
+            return
+        while len(np.shape(value)) > self.ndim and len(value) == 1:
+            value = value[0]
+        self.copy_(value)
+
+    def __delitem__(self, key: _indexing.Key) -> None:
+        raise TypeError("a tensor's elements cannot be deleted")
+
+    def __index__(self) -> int:
+        if self.shape or self.quantizer:
+            raise TypeError("only a plain tensor without dimensions is an index")
+        return self.item()
 
     def __len__(self) -> int:
         if not self.shape:
@@ -321,6 +390,10 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"<npusim.Tensor {self._core.describe()}>"
+
+
+def _is_dtype(value: object) -> bool:
+    return isinstance(value, str | type | np.dtype) or type(value).__name__ == "dtype"
 
 
 def core_of(tensor: Tensor) -> _core.Tensor:

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch_calls
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -33,6 +34,13 @@ def assert_within_one_code(ours, reals):
 def test_importing_npusim_does_not_import_torch():
     script = "import sys, npusim; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("name", torch_calls.CASES)
+def test_calls_give_what_this_pytorch_gives(device, name):
+    libraries = torch_calls.Npusim(device), torch_calls.Torch()
+    ours, theirs = (torch_calls.run(each, torch_calls.CASES[name]) for each in libraries)
+    assert ours == theirs
 
 
 def calls(shape):

@@ -43,7 +43,7 @@ class Context {
 
   Device& device() const;
 
-  // Tensors are int8, uint8, int16 or int32. The name, made up if empty, appears in errors,
+  // Tensors are int8, uint8, int16, int32 or bool. The name, made up if empty, appears in errors,
   // findings and traces. Fresh elements hold Memory::kPoisonByte.
   Tensor empty(const Shape& shape, DataType type, std::optional<Quantizer> quantizer = {},
                std::string name = {}) const;

@@ -16,6 +16,8 @@ struct Launch {
   // Decides each region's AXI port. Absent: the default for the device's product.
   std::optional<MemoryMode> memory_mode;
   std::uint64_t cycle_limit = kDefaultCycleLimit;
+  // A port for single regions, in the place of the memory mode's: 0 is SRAM and 1 external memory.
+  std::array<std::optional<int>, kRegionCount> region_ports = {};
 };
 
 // Resets the device, starts the stream that lies at `stream` in its memory, and waits for its end.
