@@ -324,6 +324,47 @@ TEST(Sanitizer, TellsAnOutputFromWhatElseLiesAtItsAddress) {
             "");
 }
 
+TEST(Sanitizer, NamesTheTensorThatIsLiveInAnArena) {
+  const auto named = [](std::vector<Command> commands) {
+    Scene scene = {.commands = std::move(commands),
+                   .storages = {kArena, storage("x", 0x100, 128, Role::Input),
+                                storage("y", 0x400, 128, Role::Output)}};
+    EXPECT_EQ(scene.run(), "missing-wait");
+    return scene.findings.at(0).tensor;
+  };
+  EXPECT_EQ(named({copy(0x100, 0x400), fetch(0x100)}), "x");
+  EXPECT_EQ(named({copy(0x100, 0x200), kKernelWait, fetch(0x100), copy(0x100, 0x400)}), "arena");
+  EXPECT_EQ(named({copy(0x100, 0x400), fetch(0x400)}), "y");
+  EXPECT_EQ(named({fetch(0x400), copy(0x400, 0x200), copy(0x200, 0x400)}), "arena");
+}
+
+// Two streams that write the halves of one output, which only the first lists as its own.
+TEST(Sanitizer, LetsALaterStreamFinishAConcatenation) {
+  for (const std::uint64_t second_half : {0x480, 0x4C0}) {
+    driver::Model model = {.outputs = {0}, .steps = {{.index = 0}, {.index = 1}}};
+    const driver::Placement place = {1, 0x400};
+    model.tensors.push_back({.name = "joined", .shape = {256}, .placement = place});
+    model.tensors.push_back({.name = "x", .shape = {128}, .placement = driver::Placement{1, 0}});
+    model.inputs = {1};
+    model.region_bytes[1] = 0x1000;
+    KernelOperation rest = copy(0, second_half);
+    if (second_half != 0x480) rest.ofm.shape.height = 2;
+    for (const KernelOperation& op : {copy(0, 0x400), rest}) {
+      model.streams.push_back({.words = Scene{.commands = {op}}.encode(model.config)});
+    }
+    model.streams[0].outputs = {{0, place}};
+    const std::unique_ptr<Device> device = make_fast_device(model.config);
+    const Sanitizer sanitizer(*device);
+    driver::Session session(model, *device, {.poison_scratch = true});
+    for (int run = 0; run < 2; ++run) session.run(conformance::random_inputs(model, run));
+    ASSERT_EQ(sanitizer.findings().size(), second_half == 0x480 ? 0 : 1);
+    for (const Finding& finding : sanitizer.findings()) {
+      EXPECT_EQ(finding.stream, 1);
+      EXPECT_THAT(finding.message(), HasSubstr("64 of the output's 256 bytes"));
+    }
+  }
+}
+
 TEST(Sanitizer, FindsBrickStridesThatAssumeThreeChannels) {
   const FeatureMap bricks =
       FeatureMap::dense(1, kUnwritten, DataType::Int8, {4, 4, 3}, Layout::Nhcwb16);

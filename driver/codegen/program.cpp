@@ -55,6 +55,9 @@ class ProgramBuilder::State {
   void add(const DmaOperation& dma) {
     if (dma.total_bytes() == 0) return;
     check_runnable(dma);
+    if (const int alignment = facts_of(config).dma_alignment; dma.bytes % alignment != 0) {
+      throw Error(fmt::format("DMA length {:#x} is not aligned to {} bytes", dma.bytes, alignment));
+    }
     if (dma.destination.shram) table_slots_ = {};
     stream.add(dma);
   }

@@ -100,7 +100,8 @@ Bytes strided_conv_by_loops(const Filter& filter) {
 
 std::vector<std::string> command_names(ProgramBuilder& builder) {
   std::vector<std::string> names;
-  for (const Command& command : decode_stream(builder.config(), builder.finish().words)) {
+  const Program program = builder.finish();
+  for (const Command& command : decode_stream(builder.config(), program.words)) {
     names.emplace_back(kind_name(command));
     if (const auto* wait = std::get_if<Wait>(&command)) {
       names.back() += " " + std::to_string(wait->outstanding);

@@ -4,6 +4,7 @@
 
 #include "driver/formats/formats.h"
 #include "driver/formats/payload.h"
+#include "driver/formats/region_use.h"
 #include "model/base/errors.h"
 
 namespace npusim::driver {
@@ -140,19 +141,39 @@ class CompiledGraphReader {
           "its variable tensors cannot keep their state in separate I/O regions; compile it "
           "without --separate-io-regions");
     }
+    std::vector<bool> from_npu(graph_.tensors.size());
     for (int index = 0; index < std::ssize(model_.streams); ++index) {
       NpuStream& stream = model_.streams[index];
-      for (const int region : {kInputRegion, kOutputRegion}) {
-        std::uint64_t end = 0;
-        for (StreamOperand& operand : region == kInputRegion ? stream.inputs : stream.outputs) {
-          const bool planned =
-              last_stream_[operand.tensor] == index && offsets_[operand.tensor] >= 0;
-          operand.placement = {region, planned ? offsets_[operand.tensor] : end};
-          end = (operand.placement.offset + model_.tensors[operand.tensor].bytes() + 15) / 16 * 16;
-          grow_region(model_, region, end);
-        }
+      std::array<std::uint64_t, kRegionCount> ends = {};
+      const auto next_in = [&](int region, int tensor) {
+        const bool planned = last_stream_[tensor] == index && offsets_[tensor] >= 0;
+        return Placement{region, planned ? offsets_[tensor] : ends[region]};
+      };
+      const auto put = [&](StreamOperand& operand, const Placement& place) {
+        operand.placement = place;
+        ends[place.region] = (place.offset + model_.tensors[operand.tensor].bytes() + 15) / 16 * 16;
+        grow_region(model_, place.region, ends[place.region]);
+      };
+      for (StreamOperand& input : stream.inputs) {
+        // Vela leaves an earlier stream's output in the output region.
+        const Placement kept = next_in(kOutputRegion, input.tensor);
+        const bool stays = from_npu[input.tensor] && reads_first(index, input.tensor, kept);
+        put(input, stays ? kept : next_in(kInputRegion, input.tensor));
+      }
+      for (StreamOperand& output : stream.outputs) {
+        put(output, next_in(kOutputRegion, output.tensor));
+        from_npu[output.tensor] = true;
       }
     }
+  }
+
+  // Whether the stream reads a tensor's bytes at this place before it writes any of them.
+  bool reads_first(int stream, int tensor, const Placement& place) const {
+    const ByteRange range = {place.offset, place.offset + model_.tensors[tensor].bytes()};
+    for (const RegionAccess& access : stream_accesses(model_, stream)) {
+      if (access.region == place.region && access.offsets.overlaps(range)) return !access.writes();
+    }
+    return false;
   }
 
   // Every tensor that is read has a value by then, and the host's copies fit in memory.

@@ -12,6 +12,7 @@
 #include "driver/formats/formats.h"
 #include "driver/formats/payload.h"
 #include "model/base/errors.h"
+#include "model/core/family.h"
 
 namespace npusim::driver {
 
@@ -24,6 +25,15 @@ void check_exchanged_bytes(const Model& model) {
     for (const int index : *indices) {
       bytes += model.tensors[index].bytes();
       if (bytes > Memory::kDefaultLimitBytes) throw Error("its inputs and outputs need over 4 GiB");
+    }
+  }
+}
+
+void add_stream_notes(Model& model) {
+  for (std::size_t i = 0; i < model.streams.size(); ++i) {
+    for (const auto& note : family_of(model.config).notes(model.config, model.streams[i].words)) {
+      model.notes.push_back(model.streams.size() > 1 ? fmt::format("stream {}: {}", i, note)
+                                                     : note);
     }
   }
 }
@@ -183,6 +193,7 @@ Model parse_program(Bytes file, const std::string& source, const LoadOptions& op
       throw Error(option("external") + " is for ExecuTorch programs");
     }
     check_exchanged_bytes(read);
+    add_stream_notes(read);
     return read;
   });
   model.source = source;

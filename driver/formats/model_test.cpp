@@ -102,7 +102,7 @@ TEST(ModelFiles, RefusesTensorsThatFitOnlyByOverlapping) {
 
 TEST(ModelFiles, RefusesAStreamForOtherHardware) {
   EXPECT_THAT(model_refusal(with_payload_word(2, 0x30000018)), mentions("0x30000018", "U85"));
-  EXPECT_THAT(model_refusal(with_payload_word(3, 0x10166001)), mentions("architecture 1.1"));
+  EXPECT_THAT(model_refusal(with_payload_word(3, 0x10266001)), mentions("architecture 1.2"));
   EXPECT_THAT(model_refusal(with_payload_word(4, 9)), mentions("unknown action 9"));
   EXPECT_THAT(model_refusal(with_payload_word(7, 0xFFFF0002)), mentions("cut off"));
 }

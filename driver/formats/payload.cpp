@@ -16,13 +16,13 @@ NpuConfig read_target(ByteReader& reader) {
 
 Payload parse_cop1(ByteReader& reader) {
   enum Action { kConfig = 1, kStream = 2, kNop = 5 };
-  std::optional<NpuConfig> config;
+  std::optional<ByteReader> target;
   std::vector<std::uint32_t> words;
   while (reader.remaining() > 0) {
     const auto word = reader.read<std::uint32_t>();
     const std::uint32_t action = word & 0xFF;
     if (action == kConfig) {
-      config = read_target(reader);
+      target.emplace(reader.take(8), kPayloadName);
     } else if (action == kStream && words.empty()) {
       const std::uint64_t count = (word >> 8 & 0xFF) << 16 | word >> 16;
       words = read_stream_words(reader.take(4 * count));
@@ -32,9 +32,11 @@ Payload parse_cop1(ByteReader& reader) {
       throw Error(fmt::format("the driver payload has the unknown action {}", action));
     }
   }
-  if (!config) throw Error("the driver payload does not say which NPU it is for");
+  if (!target) throw Error("the driver payload does not say which NPU it is for");
   if (words.empty()) throw Error("the driver payload holds no command stream");
-  return {*config, std::move(words)};
+  const auto config_word = ByteReader(*target).read<std::uint32_t>();
+  for (const Family* family : families()) family->check_payload(config_word, words);
+  return {read_target(*target), std::move(words)};
 }
 
 Payload parse_cop2(ByteReader& reader) {

@@ -48,6 +48,14 @@ std::vector<RegionAccess> region_accesses(const Command& command) {
   return accesses;
 }
 
+std::vector<RegionAccess> stream_accesses(const Model& model, int stream) {
+  std::vector<RegionAccess> all;
+  for_each_operation(model, stream, [&](const Command& command) {
+    for (const RegionAccess& access : region_accesses(command)) all.push_back(access);
+  });
+  return all;
+}
+
 std::array<std::uint64_t, kRegionCount> addressed_region_bytes(const Model& model) {
   std::array<std::uint64_t, kRegionCount> ends = {};
   for (int stream = 0; stream < std::ssize(model.streams); ++stream) {

@@ -4,6 +4,7 @@
 
 #include "driver/lowering/call_kinds.h"
 #include "driver/lowering/steps.h"
+#include "driver/lowering/within_limits.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 
@@ -115,7 +116,8 @@ void lower(const Call& call, std::span<const Operand> inputs, const Operand& out
     refuse_call("the output must be int8, uint8 or int16, not int32");
   }
   if (element_count(output.shape()) == 0) return;
-  const lowering::Target target = {sink, scratch};
+  lowering::WithinLimits checked(sink);
+  const lowering::Target target = {checked, scratch};
   const Operand out = lowering::without_needless_blocking(output);
   std::vector<Operand> in;
   in.reserve(inputs.size());

@@ -8,6 +8,7 @@
 #include "driver/formats/dim_order.h"
 #include "driver/formats/real_zeros.h"
 #include "driver/runtime/memory_leases.h"
+#include "driver/runtime/stream_results.h"
 #include "driver/runtime/tensor_store.h"
 #include "driver/shapes/geometry.h"
 #include "model/base/bytes.h"
@@ -21,11 +22,11 @@ using Role = StorageDescriptor::Role;
 void check_target(const Model& model, const NpuConfig& device, const SessionOptions& options) {
   const bool from_pytorch = model.format == ModelFormat::ExecuTorch;
   if (!model.streams.empty() && model.config != device) {
-    throw Error(fmt::format(
-        "it was compiled for {0}, but the NPU is {1}. Use {2}, or compile it with {3}",
-        model.config.name(), device.name(), option("npu", model.config.name()),
-        from_pytorch ? fmt::format("EthosUCompileSpec(\"{}\")", device.name())
-                     : fmt::format("'vela --accelerator-config {}'", device.name())));
+    throw Error(
+        fmt::format("it was compiled for {0}, but the NPU is {1}. Use {2}, or compile it with {3}",
+                    model.config.name(), device.name(), option("npu", model.config.name()),
+                    from_pytorch ? fmt::format("EthosUCompileSpec(\"{}\")", device.name())
+                                 : fmt::format("'vela --accelerator-config {}'", device.name())));
   }
   if (options.arena_bytes && *options.arena_bytes < model.arena_bytes()) {
     throw Error(fmt::format(
@@ -33,7 +34,8 @@ void check_target(const Model& model, const NpuConfig& device, const SessionOpti
         "compile with {4}",
         model.arena_bytes(), *options.arena_bytes, model.arena_bytes() - *options.arena_bytes,
         option("arena", std::to_string(model.arena_bytes())),
-        from_pytorch ? "'--optimise Size' in the compile spec's extra_flags" : "'vela --optimise Size'"));
+        from_pytorch ? "'--optimise Size' in the compile spec's extra_flags"
+                     : "'vela --optimise Size'"));
   }
 }
 
@@ -58,7 +60,8 @@ class Session::State {
     check_target(model, device.config(), options_);
     prepare_host();
     map_regions();
-    for (const NpuStream& stream : model.streams) load_stream(stream);
+    const auto results = stream_results(model);
+    for (const NpuStream& stream : model.streams) load_stream(stream, results[streams_.size()]);
     reset();
   }
 
@@ -72,8 +75,9 @@ class Session::State {
       const int next = run_step(at);
       if (options_.after_step) options_.after_step(at);
       if (next <= at && ++turns > options_.loop_limit) {
-        throw Error(fmt::format("{}: its loops have not ended after {} turns; if they should, raise {}",
-                                model_.source, options_.loop_limit, option("loop_limit")));
+        throw Error(
+            fmt::format("{}: its loops have not ended after {} turns; if they should, raise {}",
+                        model_.source, options_.loop_limit, option("loop_limit")));
       }
       at = next;
     }
@@ -123,8 +127,8 @@ class Session::State {
         options_.host->prepare(model_.graph, step.index);
       } catch (const Error& error) {
         if (options_.cpu == CpuMode::Run) {
-          throw Error(fmt::format("{}. For the cycles alone, use {}", error.what(),
-                                  option("cpu", "skip")));
+          throw Error(
+              fmt::format("{}. For the cycles alone, use {}", error.what(), option("cpu", "skip")));
         }
         skipped_.push_back(step.index);
       }
@@ -136,8 +140,8 @@ class Session::State {
     for (int region = 0; region < kRegionCount; ++region) {
       std::uint64_t bytes = model_.region_bytes[region];
       if (region == kArenaRegion && options_.arena_bytes) {
- bytes = *options_.arena_bytes - model_.planned_bytes;
-}
+        bytes = *options_.arena_bytes - model_.planned_bytes;
+      }
       if (bytes > 0) regions_[region] = leases_.map(region_name(region), bytes, Role::Scratch);
     }
   }
@@ -148,7 +152,7 @@ class Session::State {
     return range;
   }
 
-  void load_stream(const NpuStream& stream) {
+  void load_stream(const NpuStream& stream, const std::vector<StreamResult>& results) {
     LoadedStream loaded;
     loaded.words = load_constant(fmt::format("command stream {}", streams_.size()),
                                  as_byte_span(stream.words));
@@ -162,8 +166,8 @@ class Session::State {
     for (const StreamOperand& input : stream.inputs) {
       loaded.operands.push_back(descriptor(input, Role::Input));
     }
-    for (const StreamOperand& output : stream.outputs) {
-      const bool written = must_write(stream, output.tensor);
+    for (const auto& [output, finished] : results) {
+      const bool written = finished && must_write(stream, output.tensor);
       loaded.operands.push_back(descriptor(output, written ? Role::Output : Role::Tensor));
     }
     streams_.push_back(std::move(loaded));
@@ -185,8 +189,8 @@ class Session::State {
             .role = role,
             .type = tensor.type,
             .shape = shape,
- .padded_shape = shape,
- .strides = row_major(shape).strides};
+            .padded_shape = shape,
+            .strides = row_major(shape).strides};
   }
 
   void check_inputs(std::span<const Array> inputs) const {
@@ -245,8 +249,9 @@ class Session::State {
       case Step::Unit::Jump:
         if (step.tensor < 0) return step.index;
         if (!store_.is_known(step.tensor)) {
-          throw Error(fmt::format("{}: a branch depends on a skipped operator, so its cycles are unknown",
-                                  model_.source));
+          throw Error(
+              fmt::format("{}: a branch depends on a skipped operator, so its cycles are unknown",
+                          model_.source));
         }
         if (!is_all_true(store_.read(step.tensor))) return step.index;
     }

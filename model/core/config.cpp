@@ -61,7 +61,7 @@ NpuConfig config_of_payload(std::uint32_t config_word, std::uint32_t id) {
   const ProductFacts& facts = facts_of(config);
   const std::uint32_t major = id >> 28;
   const std::uint32_t minor = id >> 20 & 0xFF;
-  if (major != facts.architecture_major || minor != facts.architecture_minor) {
+  if (major != facts.architecture_major || minor > facts.architecture_minor) {
     throw Error(fmt::format("it needs NPU architecture {}.{}; the {} has {}.{}", major, minor,
                             config.name(), facts.architecture_major, facts.architecture_minor));
   }

@@ -23,7 +23,7 @@ namespace npusim {
 // What all configurations of one product have in common.
 struct ProductFacts {
   std::string_view name;  // "u55"
-  // The bits of CONFIG that name the product, and the architecture that a payload must ask for.
+  // The bits of CONFIG that name the product, and the newest architecture that it runs.
   std::uint32_t number = 0;
   std::uint32_t architecture_major = 0;
   std::uint32_t architecture_minor = 0;
@@ -36,11 +36,12 @@ struct ProductFacts {
   bool transposes = false;           // FeatureMap::axis_order, and OpKind::NoPool for 32 bits
 };
 
-// Why an operation's buffers do not fit, in words for a finding.
-struct BufferProblem {
+// What is wrong with a command, in words for a finding.
+struct CommandProblem {
   std::string problem;
   std::string fix;
 };
+using BufferProblem = CommandProblem;
 
 // The memory inside the NPU that a stream can address: its lookup tables, and on some families the
 // buffers of operations. Ranges are bytes of that memory.
@@ -75,6 +76,21 @@ class Family {
   // Throws the DeviceFault that the front end would give for the command.
   virtual void validate(const NpuConfig& config, const StreamSetup& setup,
                         const Command& command) const = 0;
+  // Why the hardware has no defined result for a command that passes validate(). Each problem
+  // continues a sentence such as "the add at 0x1c".
+  virtual std::vector<CommandProblem> undefined(const NpuConfig& /*config*/,
+                                                const Command& /*command*/) const {
+    return {};
+  }
+  // What a user should know about a stream that runs: where it leaves the hardware's limits, and
+  // what the model does there.
+  virtual std::vector<std::string> notes(const NpuConfig& /*config*/,
+                                         std::span<const std::uint32_t> /*words*/) const {
+    return {};
+  }
+  // Throws Error for a payload that is this family's, but whose CONFIG word says otherwise.
+  virtual void check_payload(std::uint32_t /*config_word*/,
+                             std::span<const std::uint32_t> /*words*/) const {}
   // No system runs the command in fewer cycles. Both modes use it to refuse endless work at once.
   virtual std::uint64_t minimum_cycles(const NpuConfig& config, const Command& command) const = 0;
 

@@ -4,6 +4,9 @@ namespace npusim {
 namespace {
 
 constexpr std::uint32_t kEventMask = 0x3FF;
+// Of PMCAXI_CHAN.
+constexpr std::uint32_t kChannelMask = 0xF;
+constexpr std::uint32_t kFilterByChannel = 1U << 10;
 constexpr std::uint64_t kCycleMask = (std::uint64_t{1} << 48) - 1;
 
 }  // namespace
@@ -70,8 +73,19 @@ bool Pmu::is_event_type(std::uint32_t offset) const {
   return offset >= reg::PMEVTYPER(0) && offset < reg::PMEVTYPER(layout_->event_counters);
 }
 
+PmuCounts Pmu::on_selected_channel(PmuCounts counts) const {
+  const std::size_t channel = axi_channel_ & kChannelMask;
+  counts.ports = {};
+  if (channel < counts.channels.size()) counts.ports = counts.channels[channel];
+  return counts;
+}
+
 std::uint64_t Pmu::happened(std::uint32_t event, const PmuCounts& before,
                             const PmuCounts& after) const {
+  if (axi_channel_ & kFilterByChannel) {
+    return layout_->count_of(on_selected_channel(after), event) -
+           layout_->count_of(on_selected_channel(before), event);
+  }
   return layout_->count_of(after, event) - layout_->count_of(before, event);
 }
 

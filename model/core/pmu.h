@@ -23,6 +23,8 @@ struct PmuCounts {
     std::uint64_t write_beats = 0;
   };
   std::array<Port, 2> ports = {};
+  // The same by the channel that PMCAXI_CHAN can select, which is numbered as AxiChannel is.
+  std::array<std::array<Port, 2>, 10> channels = {};
 };
 
 // The total of a reg::PmuEvent; 0 for an event that is not modelled.
@@ -60,6 +62,7 @@ class Pmu {
   bool is_event_type(std::uint32_t offset) const;
   std::uint64_t happened(std::uint32_t event, const PmuCounts& before,
                          const PmuCounts& after) const;
+  PmuCounts on_selected_channel(PmuCounts counts) const;
   void write_control(std::uint32_t value);
   bool cycle_counter_runs(const PmuCounts& before, const PmuCounts& after);
 

@@ -196,10 +196,16 @@ TEST(FastDevice, DmaSpreadsRowsAndPlanesOnEitherSide) {
   EXPECT_THAT(arena(6), ElementsAre(1, 2, 7, 8, 13, 14));
 }
 
-TEST(FastDevice, U55DmaMustBeAligned) {
+TEST(FastDevice, U55DmaMustBeAlignedButForItsLengthBetweenRegions) {
   TestBench bench;
-  EXPECT_THAT(bench.run({DmaOperation{.destination = {{1}}, .bytes = 20}}),
+  EXPECT_THAT(bench.run({DmaOperation{.destination = {{1}, false, 4}, .bytes = 16}}),
+              HasSubstr("address 0x4 is not aligned"));
+  EXPECT_THAT(bench.run({DmaOperation{.destination = {.shram = true}, .bytes = 20}}),
               HasSubstr("DMA length 0x14 is not aligned"));
+  bench.put(FeatureMap::dense(0, 0, DataType::Int8, {1, 1, 4}), {1, 2, 3, 4});
+  EXPECT_EQ(bench.run({DmaOperation{.destination = {{1}}, .bytes = 3}}), "");
+  EXPECT_THAT(bench.get(FeatureMap::dense(1, 0, DataType::Int8, {1, 1, 4})),
+              ElementsAre(1, 2, 3, 0));
 }
 
 TEST(FastDevice, ThreadsGiveTheBytesOfOne) {

@@ -10,11 +10,11 @@
 namespace npusim {
 
 std::string_view to_string(FindingKind kind) {
-  static constexpr std::array<std::string_view, 15> kNames = {
+  static constexpr std::array<std::string_view, 16> kNames = {
       "missing-wait",      "block-dependency",     "overlapping-operands", "table-not-loaded",
       "table-destroyed",   "shram-overlap",        "uninitialized-read",   "unwritten-output",
       "overlapping-write", "out-of-bounds",        "use-after-free",       "constant-write",
-      "type-mismatch",     "accumulator-overflow", "shift-out-of-range"};
+      "type-mismatch",     "accumulator-overflow", "shift-out-of-range",   "undefined-operation"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -39,7 +39,9 @@ Finding FindingLog::complete(Finding finding) const {
   for (const auto& [id, candidate] : memory_.descriptors()) {
     const bool smaller =
         descriptor == nullptr || candidate.range.size() <= descriptor->range.size();
-    if (smaller && candidate.range.contains(finding.bytes)) descriptor = &candidate;
+    if (smaller && candidate.range.contains(finding.bytes) && tenants_.is_live(id)) {
+      descriptor = &candidate;
+    }
   }
   if (descriptor == nullptr) descriptor = memory_.descriptor_at(finding.bytes.begin);
   if (descriptor != nullptr) {
@@ -70,6 +72,10 @@ void FindingLog::end_stream(const Fault* fault) {
     std::erase_if(findings_, [&](const Finding& finding) {
       return finding.stream == stream_ && finding.offset > fault->offset;
     });
+  }
+  for (Finding& finding : findings_) {
+    if (finding.stream != stream_ || finding.shram) continue;
+    if (const std::string* output = tenants_.output_concerned(finding)) finding.tensor = *output;
   }
   ++stream_;
 }

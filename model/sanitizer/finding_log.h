@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/sanitizer/arena_tenants.h"
+
 namespace npusim {
 
 // "the conv at 0x1c"
@@ -15,7 +17,10 @@ std::string command_at(std::string_view name, std::uint32_t offset);
 // Collects findings in program order, whichever order they are noticed in.
 class FindingLog {
  public:
-  explicit FindingLog(const Memory& memory) : memory_(memory) {}
+  explicit FindingLog(const Memory& memory) : memory_(memory), tenants_(memory) {}
+
+  // Whose bytes are whose, which decides the tensor that a finding names.
+  ArenaTenants& tenants() { return tenants_; }
 
   // Fills in the stream and, unless it is set, the tensor.
   Finding complete(Finding finding) const;
@@ -30,6 +35,7 @@ class FindingLog {
 
  private:
   const Memory& memory_;
+  ArenaTenants tenants_;
   std::vector<Finding> findings_;
   int stream_ = 0;
   std::uint64_t dropped_ = 0;

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 namespace npusim {
 namespace {
 
@@ -34,14 +32,13 @@ bool works_in_place(const KernelOperation& op, const FeatureMap& input) {
 
 }  // namespace
 
-void OrderChecks::issue(Footprint footprint, const KernelOperation* op) {
+void OrderChecks::check(const Footprint& footprint, const KernelOperation* op) {
   check_waits(footprint);
   check_own_operands(footprint, op);
   if (op != nullptr) {
     if (in_flight_.kernel_running()) check_block_dependency(*op);
     previous_ = *op;
   }
-  in_flight_.issue(std::move(footprint));
 }
 
 void OrderChecks::check_waits(const Footprint& footprint) {

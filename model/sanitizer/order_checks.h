@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "model/core/hazards.h"
 #include "model/sanitizer/finding_log.h"
@@ -14,7 +15,9 @@ class OrderChecks {
       : config_(config), log_(log), in_flight_(config) {}
 
   // `op` is null for a DMA.
-  void issue(Footprint footprint, const KernelOperation* op);
+  void check(const Footprint& footprint, const KernelOperation* op);
+  // Follows check().
+  void issue(Footprint footprint) { in_flight_.issue(std::move(footprint)); }
   void wait(const Wait& wait) { in_flight_.wait(wait); }
   void drain() { in_flight_.drain(); }
 

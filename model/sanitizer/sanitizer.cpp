@@ -17,7 +17,8 @@ class Sanitizer::Checker final : public DeviceObserver {
  public:
   explicit Checker(Device& device)
       : device_(device),
-        on_chip_(family_of(device.config()).on_chip()),
+        family_(family_of(device.config())),
+        on_chip_(family_.on_chip()),
         log_(device.memory()),
         order_(device.config(), log_),
         storage_(device.memory(), log_),
@@ -55,12 +56,19 @@ class Sanitizer::Checker final : public DeviceObserver {
 
   void on_stream_start(const StreamSetup& setup) override {
     order_.drain();
+    log_.tenants().start_stream();
     storage_.start_stream(setup);
     written_.start_stream(setup);
   }
 
   void on_issue(const Command& command) override {
     last_offset_ = offset_of(command);
+    for (const CommandProblem& found : family_.undefined(device_.config(), command)) {
+      log_.add({.kind = FindingKind::UndefinedOperation,
+                .offset = last_offset_,
+                .problem = command_at(kind_name(command), last_offset_) + " " + found.problem,
+                .fix = found.fix});
+    }
     std::visit([this](const auto& alternative) { issue(alternative); }, command);
   }
 
@@ -108,7 +116,9 @@ class Sanitizer::Checker final : public DeviceObserver {
     storage_.check_write(footprint, &op);
     tables_.run(op);
     written_.run(op, footprint);
-    order_.issue(std::move(footprint), &op);
+    order_.check(footprint, &op);
+    log_.tenants().run(footprint);
+    order_.issue(std::move(footprint));
   }
 
   void issue(const DmaOperation& dma) {
@@ -118,7 +128,9 @@ class Sanitizer::Checker final : public DeviceObserver {
     storage_.check_write(footprint, nullptr);
     tables_.run(dma, footprint, written_);
     written_.run(dma, footprint);
-    order_.issue(std::move(footprint), nullptr);
+    order_.check(footprint, nullptr);
+    log_.tenants().run(footprint);
+    order_.issue(std::move(footprint));
   }
 
   void issue(const Wait& wait) { order_.wait(wait); }
@@ -137,6 +149,7 @@ class Sanitizer::Checker final : public DeviceObserver {
   }
 
   Device& device_;
+  const Family& family_;
   const OnChipMemory& on_chip_;
   FindingLog log_;
   OrderChecks order_;

@@ -44,21 +44,31 @@ const StorageDescriptor* StorageChecks::holder(ByteRange range) const {
   return nullptr;
 }
 
-bool StorageChecks::in_arena(ByteRange range) const {
-  return std::ranges::any_of(memory_.descriptors(), [&](const auto& entry) {
-    return entry.second.role == StorageRole::Scratch && entry.second.range.contains(range);
-  });
+void StorageChecks::map(ByteRange buffer) {
+  freed_.erase(buffer);
+  std::erase_if(unfinished_,
+                [&](const Output& old) { return old.descriptor.range.overlaps(buffer); });
 }
 
 void StorageChecks::start_stream(const StreamSetup& setup) {
   stream_ = {setup.address, setup.address + setup.bytes};
   outputs_.clear();
   unread_.clear();
+  const bool has_arena = std::ranges::any_of(memory_.descriptors(), [](const auto& entry) {
+    return entry.second.role == StorageRole::Scratch;
+  });
   for (const auto& [id, descriptor] : memory_.descriptors()) {
-    if (descriptor.role != StorageRole::Output || memory_.find(descriptor.range) == nullptr)
-      continue;
-    outputs_.push_back(
-        {descriptor, in_arena(descriptor.range), ByteFlags(descriptor.range, false), {}});
+    const bool due = descriptor.role == StorageRole::Output;
+    if (!due && !(has_arena && descriptor.role == StorageRole::Tensor)) continue;
+    const bool in_arena = lies_in_arena(memory_, descriptor.range);
+    if (!(due || in_arena) || memory_.find(descriptor.range) == nullptr) continue;
+    const auto begun = std::ranges::find_if(unfinished_, [&, &now = descriptor](const Output& old) {
+      return old.descriptor.name == now.name && old.descriptor.range == now.range;
+    });
+    outputs_.push_back({descriptor, in_arena, ByteFlags(descriptor.range, false), {}});
+    if (begun == unfinished_.end()) continue;
+    outputs_.back().written = std::move(begun->written);
+    unfinished_.erase(begun);
   }
 }
 
@@ -142,7 +152,7 @@ void StorageChecks::check_write(const Footprint& footprint, const KernelOperatio
     if (!bytes) continue;
     if (constant) {
       if (!stream_.overlaps(*bytes)) refuse(*bytes, descriptor.name, "constants");
-    } else if (!in_arena(descriptor.range)) {
+    } else if (!lies_in_arena(memory_, descriptor.range)) {
       report_type(writer, descriptor, *bytes);
     }
   }
@@ -236,7 +246,11 @@ void StorageChecks::report_unwritten(const Output& output, std::uint32_t stop_of
 }
 
 void StorageChecks::end_stream(std::uint32_t stop_offset) {
-  for (const Output& output : outputs_) {
+  for (Output& output : outputs_) {
+    if (output.descriptor.role != StorageRole::Output) {
+      unfinished_.push_back(std::move(output));
+      continue;
+    }
     report_unwritten(output, stop_offset);
     const std::optional<Writer>& writer = output.last_writer;
     if (output.in_arena && is_float(output.descriptor.type) && writer && writer->computes &&

@@ -19,7 +19,7 @@ class StorageChecks {
  public:
   StorageChecks(const Memory& memory, FindingLog& log) : memory_(memory), log_(log) {}
 
-  void map(ByteRange buffer) { freed_.erase(buffer); }
+  void map(ByteRange buffer);
   void describe(const StorageDescriptor& descriptor) { freed_.erase(descriptor.range); }
   void release(const StorageDescriptor& descriptor) {
     freed_.assign(descriptor.range, descriptor.name);
@@ -49,7 +49,6 @@ class StorageChecks {
   };
 
   const StorageDescriptor* holder(ByteRange range) const;
-  bool in_arena(ByteRange range) const;
   void track_unread(const Footprint& footprint, const Writer& writer);
   // The last write that went neither to a later command nor to a result.
   std::optional<Writer> lost_write() const;
@@ -61,8 +60,9 @@ class StorageChecks {
   FindingLog& log_;
   RangeMap<std::string> freed_;
   ByteRange stream_;
-  std::vector<Output> outputs_;
-  std::vector<Writer> unread_;  // the newest writers whose bytes nothing has read since
+  std::vector<Output> outputs_;  // and an arena's tensors, which may be outputs of a later stream
+  std::vector<Output> unfinished_;  // those tensors, with what earlier streams wrote of them
+  std::vector<Writer> unread_;      // the newest writers whose bytes nothing has read since
 };
 
 }  // namespace npusim

@@ -26,7 +26,8 @@ TableState::TableState(const NpuConfig& config, FindingLog& log)
     : config_(config),
       on_chip_(family_of(config).on_chip()),
       log_(log),
-      loaded_(on_chip_.all_tables(config), false) {}
+      loaded_(on_chip_.all_tables(config), false),
+      on_first_core_only_(loaded_.range(), false) {}
 
 void TableState::reset() {
   loaded_.assign(loaded_.range(), false);
@@ -42,9 +43,9 @@ void TableState::run(const KernelOperation& op) {
   }
   if (!op.uses_table()) return;
   const ByteRange table = on_chip_.table(config_, op);
-  const std::optional<ByteRange> missing =
-      loaded_.first_run(reachable_table_bytes(op, table.begin), false);
-  if (!missing) return;
+  const ByteRange used = reachable_table_bytes(op, table.begin);
+  const std::optional<ByteRange> missing = loaded_.first_run(used, false);
+  if (!missing) return check_cores(op, used);
 
   Finding finding = {
       .kind = FindingKind::TableNotLoaded,
@@ -68,11 +69,25 @@ void TableState::run(const KernelOperation& op) {
   log_.add(std::move(finding));
 }
 
+void TableState::check_cores(const KernelOperation& op, ByteRange used) {
+  if (op.cores == 1) return;
+  const std::optional<ByteRange> missing = on_first_core_only_.first_run(used, true);
+  if (!missing) return;
+  log_.add({.kind = FindingKind::UndefinedOperation,
+            .offset = op.offset,
+            .bytes = *missing,
+            .shram = true,
+            .problem = fmt::format("{} runs on two cores, and the DMA of its table left out core 1",
+                                   command_at(to_string(op.kind), op.offset)),
+            .fix = "put 3 in the region field of that DMA's DMA0_DST_REGION"});
+}
+
 void TableState::run(const DmaOperation& dma, const Footprint& footprint,
                      const WrittenBytes& written) {
   if (!dma.destination.shram) return;
   footprint.find(Operand::Role::DmaDestination)->bytes.for_each_run([&](ByteRange run) {
     loaded_.assign(run, true);
+    on_first_core_only_.assign(run, (dma.destination.core_mask & 2) == 0);
     destroyers_.erase(run);
   });
   if (dma.source.shram || dma.total_bytes() > on_chip_.bytes(config_)) {

@@ -24,10 +24,13 @@ class TableState {
     std::uint32_t offset = 0;
   };
 
+  void check_cores(const KernelOperation& op, ByteRange used);
+
   const NpuConfig& config_;
   const OnChipMemory& on_chip_;
   FindingLog& log_;
   ByteFlags loaded_;
+  ByteFlags on_first_core_only_;
   RangeMap<Destroyer> destroyers_;  // means nothing where a byte is loaded
 };
 

@@ -23,6 +23,7 @@ inline constexpr Field kParameter{"value"};
 inline constexpr Field kPayload{"value", 0, 32};
 inline constexpr Field kAddress{"value", 0, 40};
 inline constexpr Field kRegion{"region", 0, 3};
+inline constexpr Field kCustomDma{"custom_dma", 15, 1};
 inline constexpr Field kPoolMode{"mode", 0, 3, "max,average,reduce_sum"};
 inline constexpr Field kElementwiseMode{"mode", 0, 6, "mul,add,sub,min,max,lrelu,abs,clz,shr,shl"};
 inline constexpr Field kKernelWait{"outstanding", 0, 2};

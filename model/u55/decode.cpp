@@ -64,7 +64,7 @@ class RegisterDecoder {
   }
   Region region(isa::Code code) const {
     const int index = number(code, isa::field::kRegion);
-    return {index, setup_.region_bases[index]};
+    return {index, setup_.region_bases[index], number(code, isa::field::kCustomDma) != 0};
   }
   Scale scale(isa::Code code) const {
     return {static_cast<std::uint32_t>(registers_[code]), number(code, isa::field::kShift)};
@@ -180,6 +180,7 @@ class RegisterDecoder {
       return;
     }
     feature_map(isa::kIfm2Codes, op.ifm2);
+    if (has_mislabelled_ifm2(op, registers_)) op.ifm2.type = op.ifm.type;
     op.ifm2.shape = {bit(isa::field::kBroadcastRows) ? 1 : op.ofm.shape.height,
                      bit(isa::field::kBroadcastColumns) ? 1 : op.ofm.shape.width,
                      bit(isa::field::kBroadcastChannels) ? 1 : op.ofm.shape.depth};
@@ -201,7 +202,11 @@ class RegisterDecoder {
     DmaSide side{.shram = number(region_code, isa::field::kDmaShram) != 0,
                  .offset = address(address_code),
                  .dimensions = 1 + choice(region_code, isa::field::kDmaDimensions, 2)};
-    if (!side.shram) side.region = region(region_code);
+    if (!side.shram) {
+      side.region = region(region_code);
+    } else if (region_code == isa::SET_DMA0_DST_REGION) {
+      side.core_mask = number(region_code, isa::field::kRegion);
+    }
     return side;
   }
 
@@ -211,6 +216,12 @@ class RegisterDecoder {
 };
 
 }  // namespace
+
+bool has_mislabelled_ifm2(const KernelOperation& op, const isa::SetRegisters& registers) {
+  const std::uint64_t precision = registers[isa::SET_IFM2_PRECISION];
+  return op.kind == OpKind::Mul && op.reads_ifm2() && op.ifm.type == DataType::Int16 &&
+         isa::field::kIfmSize.get(precision) == 0 && isa::field::kSigned.get(precision) == 0;
+}
 
 void decode_kernel_operation(const DecodeContext& context, KernelOperation& op) {
   RegisterDecoder(context).kernel_operation(op);

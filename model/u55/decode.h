@@ -13,6 +13,10 @@ struct DecodeContext {
   const isa::SetRegisters& registers;
 };
 
+// Vela 3.2's MEAN multiplies an int16 IFM by a constant that it marks uint8 and stores as int16.
+// Such an IFM2 is decoded as int16.
+bool has_mislabelled_ifm2(const KernelOperation& op, const isa::SetRegisters& registers);
+
 // `op` comes with its kind, and is otherwise as constructed.
 void decode_kernel_operation(const DecodeContext& context, KernelOperation& op);
 DmaOperation decode_dma(const DecodeContext& context);

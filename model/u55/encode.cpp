@@ -143,6 +143,10 @@ class CommandEncoder {
     const auto most = static_cast<std::int64_t>(isa::kCommandSet.find(code)->fields.front().mask());
     set(code, fitting(name(code), value, 0, most));
   }
+  void set_region(Code code, const Region& region) {
+    set(code, fitting(name(code), region.index, 0, kRegionCount - 1) |
+                  f::kCustomDma.put(region.custom_dma));
+  }
   void set_count(Code code, int count) {
     std::string_view what = name(code);
     what.remove_suffix(std::string_view("_M1").size());
@@ -179,7 +183,7 @@ class CommandEncoder {
 
   void set_map(const isa::MapCodes& codes, const FeatureMap& map, std::uint64_t more_precision) {
     set_precision(codes, map, more_precision);
-    set_number(codes.region, map.region.index);
+    set_region(codes.region, map.region);
     for (int tile = 0; tile < 4; ++tile) {
       set_address(isa::offset_code(codes.base0, tile), map.tile_offsets[tile]);
     }
@@ -248,8 +252,8 @@ class CommandEncoder {
   }
 
   void set_weights(const KernelOperation& op) {
-    set_number(isa::SET_WEIGHT_REGION, op.weights[0].region.index);
-    set_number(isa::SET_SCALE_REGION, op.scales[0].region.index);
+    set_region(isa::SET_WEIGHT_REGION, op.weights[0].region);
+    set_region(isa::SET_SCALE_REGION, op.scales[0].region);
     for (int core = 0; core < op.cores; ++core) {
       const isa::CoreCodes& codes = isa::kCoreCodes[core];
       set_address(codes.weight_base, op.weights[core].offset);
@@ -290,10 +294,9 @@ class CommandEncoder {
 
   void set_dma_side(Code region, Code address, const DmaSide& side) {
     const int most = facts_of(config_).dma_dimensions;
-    // On the SHRAM side Vela writes 3.
-    const std::int64_t index = side.shram ? 3 : side.region.index;
+    const std::int64_t index = side.shram ? side.core_mask : side.region.index;
     set(region, f::kRegion.put(fitting("a DMA's region", index, 0, kRegionCount - 1)) |
-                    f::kDmaShram.put(side.shram) |
+                    f::kDmaShram.put(side.shram) | f::kCustomDma.put(side.region.custom_dma) |
                     f::kDmaDimensions.put(
                         fitting("the number of DMA dimensions", side.dimensions, 1, most) - 1));
     set_address(address, side.offset);

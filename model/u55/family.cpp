@@ -6,6 +6,7 @@
 #include "model/base/integers.h"
 #include "model/u55/encode.h"
 #include "model/u55/frontend.h"
+#include "model/u55/limits.h"
 #include "model/u55/ordering.h"
 #include "model/u55/register_table.h"
 #include "model/u55/shram.h"
@@ -28,6 +29,7 @@ constexpr std::array<NpuConfig, 6> kConfigs = {{
 constexpr ProductFacts kU55Facts = {.name = "u55",
                                     .number = 0,
                                     .architecture_major = 1,
+                                    .architecture_minor = 1,
                                     .default_memory_mode = MemoryMode::SharedSram,
                                     .writes_external_memory = false,
                                     .dma_alignment = 16,
@@ -63,6 +65,17 @@ class U55Family final : public Family {
                 const Command& command) const override {
     if (const auto* op = std::get_if<KernelOperation>(&command)) u55::validate(config, setup, *op);
     if (const auto* dma = std::get_if<DmaOperation>(&command)) u55::validate(config, setup, *dma);
+  }
+  std::vector<CommandProblem> undefined(const NpuConfig& config,
+                                        const Command& command) const override {
+    return broken_limits(config, command);
+  }
+  std::vector<std::string> notes(const NpuConfig& config,
+                                 std::span<const std::uint32_t> words) const override {
+    return stream_notes(config, words);
+  }
+  void check_payload(std::uint32_t word, std::span<const std::uint32_t> words) const override {
+    refuse_unmarked_u65(word, words);
   }
 
   std::uint64_t minimum_cycles(const NpuConfig& config, const Command& command) const override {

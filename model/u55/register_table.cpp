@@ -10,9 +10,8 @@
 namespace npusim::u55 {
 namespace {
 
-// Architecture 1.0.6, with the product numbers of Arm's headers.
-constexpr std::uint32_t kU55Id = 0x10064201;
-constexpr std::uint32_t kU65Id = 0x10066001;
+constexpr std::uint32_t kU55Id = 0x10104201;  // architecture 1.1.0
+constexpr std::uint32_t kU65Id = 0x10066001;  // architecture 1.0.6
 constexpr int kAxiLimitCount = 4;
 
 // CONFIG differs between a product's configurations, so RegisterFile fills it in.
@@ -23,6 +22,8 @@ std::vector<RegisterSpec> register_table(const NpuConfig& config) {
   constexpr std::uint32_t kCounters = reg::kPmuCycleCounter | ((1U << reg::kPmuEventCounters) - 1);
   const std::uint32_t id = config.product == Product::U55 ? kU55Id : kU65Id;
   const std::uint32_t high_bits = config.product == Product::U55 ? 0 : 0xFF;
+  const std::uint32_t part = config.product == Product::U55 ? 0x80 : 0x81;
+  const std::uint32_t limit_bits = config.product == Product::U55 ? 0x0F1F00F3 : 0x1F3F00F3;
   // clang-format off
   std::vector<RegisterSpec> table = {
       // name         offset            access    reset   mask
@@ -50,10 +51,23 @@ std::vector<RegisterSpec> register_table(const NpuConfig& config) {
       {"PMCCNTR_HI",  reg::PMCCNTR_HI,  Pmu,      0,      0xFFFF},
       {"PMCCNTR_CFG", reg::PMCCNTR_CFG, Pmu,      0,      0x03FF03FF},
       {"PMCAXI_CHAN", reg::PMCAXI_CHAN, Pmu,      0,      0x70F},
+      {"REVISION",    0xFC0,            ReadOnly, 0,      0},
+      {"PID4",        0xFD0,            ReadOnly, 0x04,   0},
+      {"PID5",        0xFD4,            ReadOnly, 0,      0},
+      {"PID6",        0xFD8,            ReadOnly, 0,      0},
+      {"PID7",        0xFDC,            ReadOnly, 0,      0},
+      {"PID0",        0xFE0,            ReadOnly, part,   0},
+      {"PID1",        0xFE4,            ReadOnly, 0xB5,   0},
+      {"PID2",        0xFE8,            ReadOnly, 0x0B,   0},
+      {"PID3",        0xFEC,            ReadOnly, 0,      0},
+      {"CID0",        0xFF0,            ReadOnly, 0x0D,   0},
+      {"CID1",        0xFF4,            ReadOnly, 0xF0,   0},
+      {"CID2",        0xFF8,            ReadOnly, 0x05,   0},
+      {"CID3",        0xFFC,            ReadOnly, 0xB1,   0},
   };
   // clang-format on
   for (int i = 0; i < kAxiLimitCount; ++i) {
-    table.push_back({fmt::format("AXI_LIMIT{}", i), reg::AXI_LIMIT(i), Setup, 0, kAll});
+    table.push_back({fmt::format("AXI_LIMIT{}", i), reg::AXI_LIMIT(i), Setup, 0, limit_bits});
   }
   for (int i = 0; i < kRegionCount; ++i) {
     table.push_back({fmt::format("BASEP{}", i), reg::BASEP(i), Setup, 0, kAll});

@@ -141,11 +141,13 @@ std::optional<std::string> shram_problem(const NpuConfig& config, const KernelOp
     return fmt::format("IFM_IB_END is {}, but buffers must end by SHRAM bank {}", layout.ifm_end,
                        end);
   }
-  const int ifm_end = op.reads_ifm2() ? layout.ifm2_start : layout.ifm_end;
+  // Vela gives an IFM2 of one element no banks, as if it were the scalar.
+  const bool buffers_ifm2 = op.reads_ifm2() && op.ifm2.shape.elements() > 1;
+  const int ifm_end = buffers_ifm2 ? layout.ifm2_start : layout.ifm_end;
   if (kFirstIfmBank + demand.ifm > ifm_end) {
     return too_few("IFM buffers", demand.ifm, kFirstIfmBank, ifm_end);
   }
-  if (op.reads_ifm2() && layout.ifm2_start + demand.ifm2 > layout.ifm_end) {
+  if (buffers_ifm2 && layout.ifm2_start + demand.ifm2 > layout.ifm_end) {
     return too_few("IFM2 buffers", demand.ifm2, layout.ifm2_start, layout.ifm_end);
   }
   if (is_elementwise(op.kind)) return std::nullopt;

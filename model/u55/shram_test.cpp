@@ -50,6 +50,7 @@ TEST(Shram, NamesTheBuffersThatDoNotFit) {
   EXPECT_THAT(problem({10, 10, 15}), HasSubstr("accumulators"));
   EXPECT_THAT(problem({12, 12, 11}), HasSubstr("before the IFM buffers end"));
   op.kind = OpKind::Add;
+  op.ifm2 = op.ofm;
   EXPECT_EQ(problem({6, 4, 0}), "none");
   EXPECT_THAT(problem({5, 4, 0}), HasSubstr("IFM2 buffers"));
   EXPECT_THAT(problem({23, 4, 0}), HasSubstr("IFM_IB_END"));

@@ -118,8 +118,9 @@ void validate_dma_side(const NpuConfig& config, const DmaOperation& dma, const D
   }
   if (facts_of(config).dma_alignment > 1 || side.shram) {
     require_aligned(name, "address", side.offset, 16);
-    require_aligned("DMA", "length", dma.bytes, 16);
   }
+  // Between regions a U55 should have such a length too, but Vela 4.4 emits others.
+  if (side.shram) require_aligned("DMA", "length", dma.bytes, 16);
   if (side.shram && dma.total_bytes() > 0) {
     const ByteRange range = bounds(dma, side);
     if (range.empty() || range.end > static_cast<std::uint64_t>(config.shram_bytes())) {

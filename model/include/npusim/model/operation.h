@@ -20,7 +20,8 @@ inline constexpr int kBrickDepth = 16;
 // A place in device memory: an offset into one of the eight regions.
 struct Region {
   int index = 0;
-  std::uint64_t base = 0;  // BASEP when the command was issued; a StreamWriter ignores it
+  std::uint64_t base = 0;   // BASEP when the command was issued; a StreamWriter ignores it
+  bool custom_dma = false;  // asks for a vendor's own DMA, which no configuration here has
 
   bool operator==(const Region&) const = default;
 };
@@ -371,6 +372,7 @@ struct DmaSide {
   bool shram = false;  // the offset is a SHRAM byte, and the region means nothing
   std::uint64_t offset = 0;
   int dimensions = 1;  // 2 and 3 on U65: this side is spread by the skips
+  int core_mask = 3;   // of a destination in SHRAM: bit k is set if core k's is written
 
   // On a U85 each side has strides in place of the skips, and one may take its rows from an index.
   std::optional<DmaStrides> strides;

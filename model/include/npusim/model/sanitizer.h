@@ -28,6 +28,7 @@ enum class FindingKind {
   TypeMismatch,
   AccumulatorOverflow,
   ShiftOutOfRange,
+  UndefinedOperation,  // the registers can state it, and the hardware does not accept it
 };
 std::string_view to_string(FindingKind kind);  // "missing-wait"
 
