@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <exception>
 
 #include "conformance/bench/bench.h"
@@ -30,7 +31,7 @@ std::vector<const ProgramKind*> chosen_kinds(const FuzzPlan& plan) {
   std::vector<const ProgramKind*> chosen;
   std::vector<std::string_view> names;
   for (const ProgramKind& kind : program_kinds()) {
-    names.push_back(kind.name);
+    if (std::ranges::count(names, kind.name) == 0) names.push_back(kind.name);
     if (plan.kind.empty() || plan.kind == kind.name) chosen.push_back(&kind);
   }
   if (chosen.empty()) {
@@ -40,15 +41,29 @@ std::vector<const ProgramKind*> chosen_kinds(const FuzzPlan& plan) {
   return chosen;
 }
 
+// Those that the plan allows, and that one of the kinds has programs for.
+std::vector<NpuConfig> chosen_configs(const FuzzPlan& plan,
+                                      const std::vector<const ProgramKind*>& kinds) {
+  std::vector<NpuConfig> chosen;
+  for (const NpuConfig& config : plan.npu ? std::span(&*plan.npu, 1) : NpuConfig::all()) {
+    if (std::ranges::any_of(kinds, [&](const ProgramKind* kind) { return kind->suits(config); })) {
+      chosen.push_back(config);
+    }
+  }
+  if (chosen.empty())
+    throw Error(fmt::format("there are no such programs for {}", plan.npu->name()));
+  return chosen;
+}
+
 // Naming the kind or the NPU that a seed would pick anyway gives the same program.
 SeededProgram program_of_seed(std::uint64_t seed, const std::vector<const ProgramKind*>& kinds,
-                              const std::optional<NpuConfig>& npu) {
+                              const std::vector<NpuConfig>& configs) {
   Random random(Random(seed).next());
   SeededProgram program = {.seed = seed, .choice_seed = random.next()};
-  const std::span<const NpuConfig> configs = NpuConfig::all();
-  program.config = npu.value_or(configs[random.next() % configs.size()]);
+  program.config = configs[random.next() % configs.size()];
   int shares = 0;
   for (const ProgramKind* kind : kinds) {
+    if (!kind->suits(program.config)) continue;
     shares += kind->share;
     if (random.between(1, shares) <= kind->share) program.kind = kind;
   }
@@ -98,9 +113,14 @@ FuzzFailure report_failure(const SeededProgram& program, const DeviceMaker& devi
               repeat_command(program.seed, program.kind->name, program.config, plan.repeat_flags)};
 }
 
-bool is_for_another_npu(std::string_view bin, const std::optional<NpuConfig>& npu) {
+// A bin that ends in "npu=" and the start of a name is for those NPUs alone.
+bool can_be_hit(const ProgramKind& kind, std::string_view bin,
+                const std::vector<NpuConfig>& configs) {
   const std::size_t at = bin.find("npu=");
-  return npu && at != std::string_view::npos && !npu->name().starts_with(bin.substr(at + 4));
+  return std::ranges::any_of(configs, [&](const NpuConfig& config) {
+    return kind.suits(config) &&
+           (at == std::string_view::npos || config.name().starts_with(bin.substr(at + 4)));
+  });
 }
 
 }  // namespace
@@ -108,16 +128,17 @@ bool is_for_another_npu(std::string_view bin, const std::optional<NpuConfig>& np
 FuzzResult run_programs(const FuzzPlan& plan) {
   if (plan.devices.empty()) throw Error("the fuzzer needs a device");
   const std::vector<const ProgramKind*> kinds = chosen_kinds(plan);
+  const std::vector<NpuConfig> configs = chosen_configs(plan, kinds);
   FuzzResult result;
   for (const ProgramKind* kind : kinds) {
     for (const std::string& bin : kind->bins()) {
-      if (is_for_another_npu(bin, plan.npu)) continue;
+      if (!can_be_hit(*kind, bin, configs)) continue;
       result.coverage[fmt::format("{}/{}", kind->name, bin)] = 0;
     }
   }
 
   while (result.seeds.size() < plan.count && std::ssize(result.failures) < plan.max_failures) {
-    const SeededProgram program = program_of_seed(plan.seed + result.seeds.size(), kinds, plan.npu);
+    const SeededProgram program = program_of_seed(plan.seed + result.seeds.size(), kinds, configs);
     TrialOutcome outcome;
     for (const DeviceMaker& device : plan.devices) {
       outcome = run_trial(program, Choices(program.choice_seed), device);

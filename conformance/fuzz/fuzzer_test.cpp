@@ -43,6 +43,14 @@ TEST(Fuzzer, FindsNothingInAShortRunOfEachKind) {
   }
 }
 
+// So that a MAC array with fewer than 40 bits cannot pass.
+TEST(Fuzzer, AShortRunFillsTheAccumulatorWithBothSigns) {
+  const FuzzResult result = fuzz({.seed = 2, .count = 300, .device = {.mode = Mode::Fast}});
+  EXPECT_TRUE(result.passed()) << result.summary();
+  EXPECT_GT(result.coverage.at("commands/accumulator/top-bit=38 positive"), 0);
+  EXPECT_GT(result.coverage.at("commands/accumulator/top-bit=38 negative"), 0);
+}
+
 TEST(Fuzzer, ShrinksAFailureToATraceThatFailsUntilTheBugIsGone) {
   for (const char* family : {"commands", "tensors"}) {
     SCOPED_TRACE(family);

@@ -35,10 +35,13 @@ struct ProgramKind {
   // Makes a program from the choices alone, runs it, and returns how the result differs from the
   // reference's. Any exception is a failure too.
   std::optional<std::string> (*run)(Trial&) = nullptr;
+  // The NPUs that it is for. Kinds for different NPUs may share a name.
+  bool (*suits)(const NpuConfig&) = [](const NpuConfig&) { return true; };
 };
 
 std::span<const ProgramKind> program_kinds();
 
+bool has_u55_commands(const NpuConfig& config);
 ProgramKind command_programs();
 ProgramKind tensor_programs();
 ProgramKind graph_programs();

@@ -5,7 +5,11 @@
 namespace npusim::conformance {
 
 std::span<const ProgramKind> program_kinds() {
-  static const std::array kinds = {command_programs(), tensor_programs(), graph_programs()};
+  static const std::array kinds = [] {
+    std::array all = {command_programs(), tensor_programs(), graph_programs()};
+    for (ProgramKind& kind : all) kind.suits = has_u55_commands;
+    return all;
+  }();
   return kinds;
 }
 

@@ -4,20 +4,15 @@
 
 #include <algorithm>
 
+#include "conformance/fuzz/commands/descriptions.h"
+
 namespace npusim::conformance {
 namespace {
 
-constexpr std::array kLayoutNames = {"nhwc", "nhcwb16"};
 constexpr std::array kRoundingNames = {"double", "truncate", "natural"};
-constexpr std::array kUpscaleNames = {"none", "nearest", "zeros"};
 constexpr std::array kFunctionNames = {"clamp", "tanh", "sigmoid", "table"};
 constexpr std::array kScalingNames = {"multiply", "rescale-a", "rescale-b"};
 constexpr std::array kNpuTypeNames = {"int8", "uint8", "int16", "uint16", "int32", "uint32"};
-
-template <typename Names, typename Enum>
-const char* name_from(const Names& names, Enum value) {
-  return names.at(static_cast<std::size_t>(value));
-}
 
 bool has_four_tiles(const FeatureMap& map) {
   return map.width0 < map.shape.width && std::max(map.height0, map.height1) < map.shape.height;
@@ -43,7 +38,7 @@ constexpr std::array<KernelFeature, 19> kKernelFeatures = {{
     {"ofm-four-tiles", any_kind, [](const KernelStep& s) { return has_four_tiles(s.op.ofm); }},
     {"ifm-negative-stride", any_kind, [](const KernelStep& s) { return runs_backwards(s.op.ifm); }},
     {"ofm-negative-stride", any_kind, [](const KernelStep& s) { return runs_backwards(s.op.ofm); }},
-    {"odd-block", any_kind, [](const KernelStep& s) { return s.op.block.depth % 4 != 0; }},
+    {"odd-block", any_kind, [](const KernelStep& s) { return s.op.block.width % 2 != 0 && s.op.block.width > 1; }},
     {"forced-range", any_kind, [](const KernelStep& s) { return s.op.activation.range.has_value(); }},
     {"padding", slides, [](const KernelStep& s) { return s.op.window.padded(); }},
     {"stride-3", slides, [](const KernelStep& s) { return s.op.window.stride_x == 3; }},
@@ -62,27 +57,13 @@ constexpr std::array<KernelFeature, 19> kKernelFeatures = {{
 }};
 // clang-format on
 
-std::string describe_map(const FeatureMap& map) {
-  std::string tiles;
-  if (map.width0 < map.shape.width || map.height0 < map.shape.height) {
-    tiles = fmt::format(" tiles({},{},{})", map.width0, map.height0, map.height1);
-  }
-  return fmt::format("{}[{}x{}x{}] zp={} {} strides({},{},{}){} r{}+{}", to_string(map.type),
-                     map.shape.height, map.shape.width, map.shape.depth, map.zero_point,
-                     name_from(kLayoutNames, map.layout), map.stride_y, map.stride_x, map.stride_c,
-                     tiles, map.region.index, map.tile_offsets[0]);
-}
-
 std::string describe_kernel(const KernelOperation& op) {
   std::string text = fmt::format("{} {}", to_string(op.kind), describe_map(op.ifm));
   if (op.reads_ifm2()) text += ", " + describe_map(op.ifm2);
   if (op.ifm2_scalar) text += fmt::format(", scalar {} zp={}", *op.ifm2_scalar, op.ifm2.zero_point);
   text += fmt::format("{} -> {};", op.swap_operands ? " swapped" : "", describe_map(op.ofm));
-  if (const Window& w = op.window; !is_elementwise(op.kind)) {
-    text += fmt::format(
-        " kernel={}x{} stride={}x{} dilation={}x{} pads({},{},{},{}) upscale={} acc={}", w.height,
-        w.width, w.stride_y, w.stride_x, w.dilation_y, w.dilation_x, w.pad_top, w.pad_left,
-        w.pad_bottom, w.pad_right, name_from(kUpscaleNames, w.upscale), op.accumulator_bits);
+  if (!is_elementwise(op.kind)) {
+    text += fmt::format(" {} acc={}", describe_window(op.window), op.accumulator_bits);
   }
   if (has_weights(op.kind)) {
     text += fmt::format(" {} sub-kernel={} cores={}",
@@ -107,12 +88,12 @@ std::string describe_kernel(const KernelOperation& op) {
 
 std::vector<std::string> command_bins() {
   std::vector<std::string> bins = {"dma/to-shram",
-                                   "dma/from-shram",
                                    "dma/2d npu=ethos-u65",
                                    "dma/3d npu=ethos-u65",
                                    "dma/backwards npu=ethos-u65",
                                    "findings/accumulator-overflow",
                                    "findings/shift-out-of-range"};
+  for (std::string& bin : Corners::all_bins("", 40)) bins.push_back(std::move(bin));
   for (const NpuConfig& config : NpuConfig::all()) bins.push_back("dma/npu=" + config.name());
   for (int index = 0; index <= static_cast<int>(OpKind::Shl); ++index) {
     const auto kind = static_cast<OpKind>(index);
@@ -120,12 +101,14 @@ std::vector<std::string> command_bins() {
       for (const char* value : values)
         bins.push_back(fmt::format("{}/{}={}", to_string(kind), key, value));
     };
-    add("ifm", std::span(kNpuTypeNames).first(has_weights(kind) ? 4 : 6));
-    add("ofm", kNpuTypeNames);
+    const std::span<const char* const> types = kNpuTypeNames;
+    add("ifm", takes_only_32_bits(kind) ? types.last(2) : types.first(has_weights(kind) ? 4 : 6));
+    add("ofm", gives_only_32_bits(kind) ? types.last(2) : types);
     add("ifm-layout", kLayoutNames);
     add("ofm-layout", kLayoutNames);
     add("rounding", kRoundingNames);
-    add("activation", kFunctionNames);
+    add("activation", std::array{"clamp", "table"});
+    if (!gives_only_32_bits(kind)) add("activation", std::array{"tanh", "sigmoid"});
     if (!is_elementwise(kind)) add("upscale", kUpscaleNames);
     if (kind == OpKind::Add || kind == OpKind::Sub) add("operands", kScalingNames);
     for (const NpuConfig& config : NpuConfig::all()) add("npu", std::array{config.name().c_str()});
@@ -140,7 +123,6 @@ std::vector<std::string> command_bins() {
 void cover_step(const NpuConfig& config, const CommandStep& step, std::set<std::string>& bins) {
   if (const auto* dma = std::get_if<DmaOperation>(&step)) {
     bins.insert("dma/npu=" + config.name());
-    if (dma->source.shram) bins.insert("dma/from-shram");
     if (dma->destination.shram) bins.insert("dma/to-shram");
     if (dma->rows > 1) bins.insert(fmt::format("dma/{}d npu=ethos-u65", dma->planes > 1 ? 3 : 2));
     if (dma->rows > 1 && dma->row_skip < 0) bins.insert("dma/backwards npu=ethos-u65");

@@ -37,26 +37,9 @@ void choose_dma_rows(DmaOperation& dma, Choices& choices) {
   dma.plane_skip = (choices.chance(25) ? -plane_pitch : plane_pitch) - dma.rows * bytes;
 }
 
-void add_dma_through_shram(CommandProgram& program, Choices& choices) {
-  const int bytes = 16 * choices.number(1, 64);
-  const DmaSide shram = {
-      .shram = true,
-      .offset = 16U * choices.number(0, (program.config().shram_bytes() - bytes) / 16)};
-  const Allotment from = program.allot(bytes, choices.chance(50));
-  const Allotment to = program.allot_for_output(bytes, {});
-  DmaOperation dma = {.source = {{from.region}, false, static_cast<std::uint64_t>(from.offset)},
-                      .destination = shram,
-                      .bytes = static_cast<std::uint64_t>(bytes)};
-  program.add(dma);
-  dma.source = shram;
-  dma.destination = {{to.region}, false, static_cast<std::uint64_t>(to.offset)};
-  program.add(dma);
-}
-
 }  // namespace
 
 void add_random_dma(CommandProgram& program, Choices& choices) {
-  if (choices.chance(10)) return add_dma_through_shram(program, choices);
   const ProductFacts& facts = facts_of(program.config());
   const int unit = facts.dma_alignment;
   DmaOperation dma = {

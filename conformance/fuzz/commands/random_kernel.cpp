@@ -16,39 +16,7 @@ constexpr std::array kAllNpuTypes = {DataType::Int8,  DataType::Int8,  DataType:
                                      DataType::Int16, DataType::Int16, DataType::UInt16,
                                      DataType::Int32, DataType::UInt32};
 
-DataType with_other_sign(DataType type) {
-  for (const DataType other : kAllNpuTypes) {
-    if (other != type && element_bytes(other) == element_bytes(type)) return other;
-  }
-  return type;
-}
-
-// One axis of a window, and the outputs that `inputs` rows or columns then give.
-struct RandomAxis {
-  int kernel = 1;
-  int stride = 1;
-  int dilation = 1;
-  int before = 0;
-  int after = 0;
-  int outputs = 1;
-};
-
-RandomAxis random_axis(Choices& choices, int inputs, int most_taps, bool dilated, bool padded) {
-  RandomAxis axis;
-  axis.dilation = choices.chance(dilated ? 25 : 0) ? 2 : 1;
-  axis.stride = choices.pick({1, 1, 1, 2, 2, 3});
-  const int room = padded ? inputs + 2 : (inputs - 1) / axis.dilation + 1;
-  const int taps = std::min({choices.size(4, 12), most_taps, room});
-  axis.kernel = (taps - 1) * axis.dilation + 1;
-  const int missing = std::max(0, axis.kernel - inputs);
-  axis.before = choices.number(missing, padded ? axis.kernel - 1 : 0);
-  axis.after = choices.number(0, padded ? axis.kernel - 1 : 0);
-  axis.outputs = (inputs + axis.before + axis.after - axis.kernel) / axis.stride + 1;
-  // The window must reach at least one input.
-  axis.after =
-      std::min(axis.after, (axis.outputs - 1) * axis.stride + axis.kernel - axis.before - 1);
-  return axis;
-}
+constexpr std::array kWideTypes = {DataType::Int32, DataType::Int32, DataType::UInt32};
 
 class KernelMaker {
  public:
@@ -60,17 +28,19 @@ class KernelMaker {
         choices_.chance(40)
             ? choices_.pick({OpKind::Conv, OpKind::Conv, OpKind::Depthwise, OpKind::AveragePool})
             : static_cast<OpKind>(choices_.number(0, static_cast<int>(OpKind::Shl)));
+    deep_ = choices_.chance(3);
+    if (deep_) op_.kind = OpKind::Conv;
     op_.swap_operands = is_binary(op_.kind) && choices_.chance(30);
     op_.rounding = choices_.pick({Rounding::Double, Rounding::Natural, Rounding::Truncate});
     op_.cores = choices_.chance(15) ? 1 : config_.cores;
-    choose_input();
+    deep_ ? choose_deep_input() : choose_input();
     if (is_binary(op_.kind)) choose_second_input();
-    if (op_.kind == OpKind::Add || op_.kind == OpKind::Sub) choose_operand_scaling();
     choose_output();
+    if (op_.kind == OpKind::Add || op_.kind == OpKind::Sub) choose_operand_scaling();
     if (!choose_block()) return;
     if (has_weights(op_.kind)) choose_weights();
 
-    const ScalarNpu::Sums sums = program_.state().sums(op_, step_.weights[0]);
+    const ScalarNpu::Sums sums = program_.npu().sums(op_, step_.weights[0]);
     if (has_weights(op_.kind)) {
       place_filter(magnitude_bits(sums.values));
     } else {
@@ -83,6 +53,23 @@ class KernelMaker {
  private:
   bool shifts() const { return op_.kind == OpKind::Shr || op_.kind == OpKind::Shl; }
 
+  bool only_shifts_result() const {
+    return is_elementwise(op_.kind) &&
+           (element_bytes(op_.ifm.type) == 4 || element_bytes(op_.ofm.type) == 4);
+  }
+
+  int input_zero_point(DataType type) {
+    const int any = random_register_value(choices_, type);
+    return element_bytes(type) == 4 ? 0 : any;
+  }
+
+  // An earlier output as an input.
+  std::optional<PlacedMap> earlier_output() {
+    std::optional<PlacedMap> input = program_.earlier_output();
+    if (input && element_bytes(input->map.type) == 4) input->map.zero_point = 0;
+    return input;
+  }
+
   // Counts above 31 must be reported.
   int largest_shift() { return choices_.chance(10) ? 70 : 31; }
 
@@ -92,37 +79,39 @@ class KernelMaker {
   }
 
   PlacedMap fresh_operand(DataType type, const Shape3& shape, bool shift_count) {
-    const int zero_point = shift_count ? 0 : random_register_value(choices_, type);
+    const int zero_point = input_zero_point(type);
     PlacedMap input = program_.new_input(
         type, shape, operand_values({.type = type, .zero_point = zero_point}, shift_count));
     input.map.zero_point = zero_point;
     return input;
   }
 
-  // Keeps the oracle's work small, but now and then large enough for the fast device to split.
-  Shape3 random_input_shape() {
-    Shape3 shape = {choices_.size(6, 40), choices_.size(9, 80), choices_.size(36, 300)};
-    const std::int64_t most = choices_.chance(3) ? 60'000 : 4000;
-    while (shape.elements() > most) {
-      int& longest = shape.height > shape.width / 2 ? shape.height : shape.width;
-      longest = longest * 2 / 3 + (longest == 1);
-    }
-    return shape;
-  }
-
   void choose_input() {
     const bool shift_count = shifts() && op_.swap_operands;
-    std::optional<PlacedMap> input = program_.earlier_output();
-    if (input && (shift_count || (has_weights(op_.kind) && element_bytes(input->map.type) == 4))) {
-      input.reset();
-    }
-    const DataType type =
-        has_weights(op_.kind) ? choices_.pick(kNarrowTypes) : choices_.pick(kAllNpuTypes);
-    if (!input) input = fresh_operand(type, random_input_shape(), shift_count);
+    std::optional<PlacedMap> input = earlier_output();
+    const bool wide = input && element_bytes(input->map.type) == 4;
+    if (shift_count || (wide ? has_weights(op_.kind) : takes_only_32_bits(op_.kind))) input.reset();
+    const DataType type = has_weights(op_.kind)          ? choices_.pick(kNarrowTypes)
+                          : takes_only_32_bits(op_.kind) ? choices_.pick(kWideTypes)
+                                                         : choices_.pick(kAllNpuTypes);
+    if (!input) input = fresh_operand(type, random_input_shape(choices_), shift_count);
     op_.ifm = input->map;
     busy_.push_back(input->place);
     op_.ofm.shape = op_.ifm.shape;
     if (!is_elementwise(op_.kind)) choose_window();
+  }
+
+  void choose_deep_input() {
+    const Shape3 shape = deep_window(choices_);
+    const DataType type = choices_.pick({DataType::Int16, DataType::UInt16});
+    const FarValues far = far_values(choices_, type);
+    const PlacedMap input = program_.new_input(type, shape, far.values);
+    op_.ifm = input.map;
+    op_.ifm.zero_point = far.zero_point;
+    busy_.push_back(input.place);
+    op_.window = {shape.height, shape.width};
+    op_.ofm.shape = {1, 1, choices_.number(2, 4)};
+    op_.accumulator_bits = 40;
   }
 
   void choose_window() {
@@ -160,10 +149,10 @@ class KernelMaker {
 
   void choose_second_input() {
     const bool shift_count = shifts() && !op_.swap_operands;
-    const DataType type = choices_.chance(15) ? with_other_sign(op_.ifm.type) : op_.ifm.type;
+    const DataType type = op_.ifm.type;
     if (choices_.chance(20)) {
       op_.ifm2.type = type;
-      op_.ifm2.zero_point = shift_count ? 0 : random_register_value(choices_, type);
+      op_.ifm2.zero_point = input_zero_point(type);
       op_.ifm2_scalar =
           shift_count ? choices_.number(0, largest_shift()) : random_register_value(choices_, type);
       return;
@@ -172,8 +161,8 @@ class KernelMaker {
     for (int* extent : {&shape.height, &shape.width, &shape.depth}) {
       if (choices_.chance(20)) *extent = 1;
     }
-    std::optional<PlacedMap> input = program_.earlier_output();
-    if (!input || shift_count || element_bytes(input->map.type) != element_bytes(type) ||
+    std::optional<PlacedMap> input = earlier_output();
+    if (!input || shift_count || input->map.type != type ||
         input->map.shape.height < shape.height || input->map.shape.width < shape.width ||
         input->map.shape.depth < shape.depth) {
       input = fresh_operand(type, shape, shift_count);
@@ -186,9 +175,9 @@ class KernelMaker {
   void choose_operand_scaling() {
     using Mode = OperandScaling::Mode;
     OperandScaling& scaling = op_.operand_scaling;
+    if (only_shifts_result()) return;
     const int size = element_bytes(op_.ifm.type);
-    scaling.mode = size == 4 ? Mode::Multiply
-                             : choices_.pick({Mode::Multiply, Mode::RescaleA, Mode::RescaleB});
+    scaling.mode = choices_.pick({Mode::Multiply, Mode::RescaleA, Mode::RescaleB});
     if (scaling.mode == Mode::Multiply) {
       const auto factor = [&] {
         const auto any = static_cast<std::uint32_t>(choices_.number(0, UINT16_MAX));
@@ -206,7 +195,8 @@ class KernelMaker {
   }
 
   void choose_output() {
-    const DataType any = choices_.pick(kAllNpuTypes);
+    const DataType any =
+        gives_only_32_bits(op_.kind) ? choices_.pick(kWideTypes) : choices_.pick(kAllNpuTypes);
     const bool pointwise = op_.ifm.shape == op_.ofm.shape && !has_weights(op_.kind) &&
                            op_.kind != OpKind::ReduceSum && op_.window == Window{};
     const auto spread = [](const FeatureMap& m) {
@@ -263,12 +253,12 @@ class KernelMaker {
     const bool odd = choices_.chance(25);
     const auto extent = [&](int whole, int step, int most) {
       const int parts = choices_.pick({1, 1, 2, 3, 5, 9});
-      return std::min(round_up(ceil_div(whole, parts), odd ? 1 : step), most);
+      return std::min(round_up(ceil_div(whole, parts), step), most);
     };
-    op_.block = {extent(ofm.height, micro.height, npusim::u55::kMaxBlock.height),
-                 extent(ofm.width, micro.width, npusim::u55::kMaxBlock.width),
-                 std::max(extent(ofm.depth, micro.depth * op_.cores, npusim::u55::kMaxBlock.depth),
-                          op_.cores)};
+    op_.block = {
+        extent(ofm.height, odd ? 1 : micro.height, npusim::u55::kMaxBlock.height),
+        extent(ofm.width, odd ? 1 : micro.width, npusim::u55::kMaxBlock.width),
+        extent(ofm.depth, micro.depth * (odd ? 1 : op_.cores), npusim::u55::kMaxBlock.depth)};
     for (;;) {
       if (const std::optional<ShramLayout> layout = npusim::u55::allocate_shram(config_, op_)) {
         op_.shram = *layout;
@@ -279,11 +269,17 @@ class KernelMaker {
       int& longest =
           by_depth ? block.depth : (block.height > block.width ? block.height : block.width);
       if (longest == 1) return false;
-      longest = ceil_div(longest, 2);
+      longest = round_up(ceil_div(longest, 2), by_depth ? micro.depth : 1);
     }
   }
 
   void choose_weights() {
+    if (deep_) {
+      Random bulk = choices_.bulk();
+      step_.weights.fill(aligned_weights(bulk, op_.ofm.shape.depth, op_.ifm.shape.elements()));
+      changed_part_ = 1;  // so many weights are encoded once
+      return;
+    }
     const int largest = choices_.pick({127, 127, 255, 255, 128});
     const ValueSource values(choices_, largest == 128 ? -128 : -largest,
                              largest == 128 ? 127 : largest, 0);
@@ -315,11 +311,16 @@ class KernelMaker {
   void choose_global_scale(int sum_bits) {
     const ScaleSource scales(choices_);
     Random random = choices_.bulk();
-    // What a maximum does with a scale is not known.
-    if (op_.kind == OpKind::MaxPool || !choices_.chance(85)) return;
+    if (!choices_.chance(85)) return;
     op_.ofm_scale = scales.draw(random, sum_bits, output_bits());
-    if (op_.kind == OpKind::Mul && element_bytes(op_.ifm.type) == 4) {
-      op_.ofm_scale->shift = std::clamp(sum_bits - output_bits(), 0, 63);
+    if (op_.kind == OpKind::MaxPool || op_.kind == OpKind::Min || op_.kind == OpKind::Max ||
+        takes_only_32_bits(op_.kind)) {
+      op_.ofm_scale = Scale{};
+    } else if (only_shifts_result()) {
+      op_.ofm_scale->shift = std::clamp(sum_bits - output_bits() + choices_.number(0, 3), 0, 63);
+      // A 32-bit MUL must ignore its multiplier.
+      if (op_.kind != OpKind::Mul || element_bytes(op_.ifm.type) != 4)
+        op_.ofm_scale->multiplier = 1;
     }
   }
 
@@ -395,17 +396,7 @@ class KernelMaker {
     const Allotment place = program_.allot(op_.table_bytes(), false);
     Random random = choices_.bulk();
     for (int round = 0; op_.ofm.type == DataType::Int16 && round < kCommandRounds; ++round) {
-      // An interpolation that leaves int16 has no known result.
-      std::vector<std::uint8_t> pairs;
-      for (int entry = 0; entry < 512; ++entry) {
-        const std::int64_t base = random.between(INT16_MIN, INT16_MAX);
-        const std::int64_t slope = std::clamp<std::int64_t>(
-            random.between(INT16_MIN, INT16_MAX) - base, INT16_MIN, INT16_MAX);
-        for (const std::int64_t byte : {base, base >> 8, slope, slope >> 8}) {
-          pairs.push_back(static_cast<std::uint8_t>(byte));
-        }
-      }
-      program_.preload(place, round, pairs);
+      program_.preload(place, round, interpolation_pairs(random));
     }
     const auto address = static_cast<std::uint64_t>(config_.table_address(op_.activation.table));
     program_.add(DmaOperation{.source = side_at(place),
@@ -420,6 +411,7 @@ class KernelMaker {
   KernelOperation& op_ = step_.op;
   std::vector<Allotment> busy_;  // what the operation reads
   Allotment output_;
+  bool deep_ = false;      // a convolution whose sums fill the accumulator
   int changed_part_ = -1;  // of the filter, in the second round; negative for all
 };
 

@@ -2,25 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 
 namespace npusim::conformance {
 namespace {
-
-constexpr Wide power_of_two(int exponent) { return Wide{1} << exponent; }
-
-// Sign-extends the low bits.
-Wide low_bits(Wide value, int bits) {
-  const Wide rest = value & (power_of_two(bits) - 1);
-  return rest >= power_of_two(bits - 1) ? rest - power_of_two(bits) : rest;
-}
-
-std::int64_t read_bytes(const std::vector<std::uint8_t>& bytes, std::int64_t at, int count,
-                        bool with_sign) {
-  std::int64_t value = 0;
-  for (int i = 0; i < count; ++i) value += std::int64_t{bytes.at(at + i)} << (8 * i);
-  return with_sign ? static_cast<std::int64_t>(low_bits(value, 8 * count)) : value;
-}
 
 // DOUBLE is written as the two steps that it stands for: ties up at `first_shift`, then ties away
 // from zero for the rest.
@@ -98,35 +82,10 @@ Wide elementwise_value(const KernelOperation& op, Wide a, Wide b) {
     case OpKind::Shr:
       return shift_rounded(a, static_cast<int>(std::min<Wide>(b, 63)), op.rounding);
     case OpKind::Shl:
-      return a * power_of_two(static_cast<int>(std::min<Wide>(b, 63)));
+      return low_bits(a * power_of_two(static_cast<int>(std::min<Wide>(b, 63))), 32);
     default:
       return scaled_sum(op, a, b);
   }
-}
-
-// What the taps of one window see: the index of a pixel, an inserted zero, or (absent) padding.
-struct WindowTap {
-  int tap = 0;
-  std::optional<std::int64_t> pixel;
-};
-
-std::vector<WindowTap> window_taps_at(const KernelOperation& op, int y, int x) {
-  const Window& w = op.window;
-  const int rows = (op.ofm.shape.height - 1) * w.stride_y + w.height - w.pad_top - w.pad_bottom;
-  const int columns = (op.ofm.shape.width - 1) * w.stride_x + w.width - w.pad_left - w.pad_right;
-  const int factor = w.upscale == Upscale::None ? 1 : 2;
-  std::vector<WindowTap> taps;
-  int tap = 0;
-  for (int dy = 0; dy < w.height; dy += w.dilation_y) {
-    for (int dx = 0; dx < w.width; dx += w.dilation_x, ++tap) {
-      const int u = y * w.stride_y + dy - w.pad_top;
-      const int v = x * w.stride_x + dx - w.pad_left;
-      if (u < 0 || u >= rows || v < 0 || v >= columns) continue;
-      taps.push_back({tap, std::int64_t{u / factor} * op.ifm.shape.width + v / factor});
-      if (w.upscale == Upscale::Zeros && (u % 2 != 0 || v % 2 != 0)) taps.back().pixel.reset();
-    }
-  }
-  return taps;
 }
 
 std::int64_t window_value(const KernelOperation& op, const std::vector<std::int64_t>& input,
@@ -154,53 +113,14 @@ std::int64_t window_value(const KernelOperation& op, const std::vector<std::int6
 
 }  // namespace
 
-std::int64_t element_offset(const FeatureMap& map, int y, int x, int c) {
-  int tile = 0;
-  if (x >= map.width0) {
-    tile = 1;
-    x -= map.width0;
-  }
-  if (const int top_rows = tile == 0 ? map.height0 : map.height1; y >= top_rows) {
-    tile += 2;
-    y -= top_rows;
-  }
-  const auto pixel =
-      static_cast<std::int64_t>(map.tile_offsets.at(tile)) + y * map.stride_y + x * map.stride_x;
-  if (map.layout == Layout::Nhwc) return pixel + std::int64_t{c} * element_bytes(map.type);
-  return pixel + c / 16 * map.stride_c + std::int64_t{c % 16} * element_bytes(map.type);
-}
-
-std::int64_t ScalarNpu::load(const FeatureMap& map, int y, int x, int c) const {
-  return read_bytes(region(map.region.index), element_offset(map, y, x, c), element_bytes(map.type),
-                    is_signed(map.type));
-}
-
-void ScalarNpu::store(const FeatureMap& map, int y, int x, int c, std::int64_t value) {
-  const std::int64_t at = element_offset(map, y, x, c);
-  for (int i = 0; i < element_bytes(map.type); ++i) {
-    region(map.region.index).at(at + i) = static_cast<std::uint8_t>(value >> (8 * i));
-  }
-}
-
-std::vector<std::int64_t> ScalarNpu::centred(const FeatureMap& map) const {
-  std::vector<std::int64_t> values;
-  values.reserve(map.shape.elements());
-  for (int y = 0; y < map.shape.height; ++y) {
-    for (int x = 0; x < map.shape.width; ++x) {
-      for (int c = 0; c < map.shape.depth; ++c)
-        values.push_back(load(map, y, x, c) - map.zero_point);
-    }
-  }
-  return values;
-}
-
 ScalarNpu::Sums ScalarNpu::window_sums(const KernelOperation& op,
                                        const PlainWeights& weights) const {
-  const std::vector<std::int64_t> input = centred(op.ifm);
+  const std::vector<std::int64_t> input = memory_.centred(op.ifm);
   Sums result;
   for (int y = 0; y < op.ofm.shape.height; ++y) {
     for (int x = 0; x < op.ofm.shape.width; ++x) {
-      const std::vector<WindowTap> taps = window_taps_at(op, y, x);
+      const std::vector<WindowTap> taps =
+          window_taps_at(op.window, op.ofm.shape, op.ifm.shape.width, y, x);
       for (int c = 0; c < op.ofm.shape.depth; ++c) {
         const Wide exact = window_value(op, input, weights, taps, c);
         Wide sum = op.kind == OpKind::MaxPool ? exact : low_bits(exact, op.accumulator_bits);
@@ -222,9 +142,10 @@ ScalarNpu::Sums ScalarNpu::elementwise_sums(const KernelOperation& op) const {
   for (int y = 0; y < op.ofm.shape.height; ++y) {
     for (int x = 0; x < op.ofm.shape.width; ++x) {
       for (int c = 0; c < op.ofm.shape.depth; ++c) {
-        Wide a = load(op.ifm, y, x, c) - op.ifm.zero_point;
-        Wide b = op.reads_ifm2() ? load(op.ifm2, y % other.height, x % other.width, c % other.depth)
-                                 : op.ifm2_scalar.value_or(0);
+        Wide a = memory_.load(op.ifm, y, x, c) - op.ifm.zero_point;
+        Wide b = op.reads_ifm2()
+                     ? memory_.load(op.ifm2, y % other.height, x % other.width, c % other.depth)
+                     : op.ifm2_scalar.value_or(0);
         b -= op.ifm2.zero_point;
         if (op.swap_operands) std::swap(a, b);
         result.undefined =
@@ -240,11 +161,11 @@ ScalarNpu::Sums ScalarNpu::sums(const KernelOperation& op, const PlainWeights& w
   return is_elementwise(op.kind) ? elementwise_sums(op) : window_sums(op, weights);
 }
 
-Wide ScalarNpu::scaled(const KernelOperation& op, Wide sum, int channel) const {
+Wide ScalarNpu::scaled(const KernelOperation& op, Wide sum, int channel) {
   Scale scale = op.ofm_scale.value_or(Scale{1, 0});
   if (has_weights(op.kind)) {
     const RegionSpan& records = op.scales.at(channel % op.cores);
-    const std::vector<std::uint8_t>& bytes = region(records.region.index);
+    const std::vector<std::uint8_t>& bytes = memory_.region(records.region.index);
     const auto at = static_cast<std::int64_t>(records.offset) + channel / op.cores * 10;
     sum += read_bytes(bytes, at, 5, true);
     scale = {static_cast<std::uint32_t>(read_bytes(bytes, at + 5, 4, false)),
@@ -257,7 +178,15 @@ Wide ScalarNpu::scaled(const KernelOperation& op, Wide sum, int channel) const {
              (op.kind == OpKind::AveragePool && op.window.padded())) {
     return sum;
   }
-  return shift_rounded(sum * scale.multiplier, scale.shift, op.rounding);
+  const Wide value = shift_rounded(sum * scale.multiplier, scale.shift, op.rounding);
+  const Wide code = value + op.ofm.zero_point;
+  const bool unclamped = element_bytes(op.output_range()) == 4
+                             ? value == low_bits(value, 32)
+                             : code > op.activation.min && code < op.activation.max;
+  if (value != 0 && unclamped && op.kind != OpKind::LeakyRelu) {
+    corners_.see_shift(scale.shift, value < 0);
+  }
+  return value;
 }
 
 std::int64_t ScalarNpu::activated(const KernelOperation& op, Wide value) const {
@@ -288,7 +217,8 @@ void ScalarNpu::finish(const KernelOperation& op, const Sums& sums) {
   for (int y = 0; y < op.ofm.shape.height; ++y) {
     for (int x = 0; x < op.ofm.shape.width; ++x) {
       for (int c = 0; c < op.ofm.shape.depth; ++c) {
-        store(op.ofm, y, x, c, activated(op, scaled(op, *sum++, c)));
+        if (has_weights(op.kind)) corners_.see_sum(static_cast<std::int64_t>(*sum));
+        memory_.store(op.ofm, y, x, c, activated(op, scaled(op, *sum++, c)));
       }
     }
   }
@@ -301,7 +231,7 @@ void ScalarNpu::copy(const DmaOperation& dma) {
     std::int64_t offset = static_cast<std::int64_t>(side.offset) + rows_before * bytes + byte;
     if (side.dimensions == 2) offset += rows_before * dma.row_skip;
     if (side.dimensions == 3) offset += row * dma.row_skip + plane * dma.plane_skip;
-    return (side.shram ? shram_ : region(side.region.index)).at(offset);
+    return (side.shram ? shram_ : memory_.region(side.region.index)).at(offset);
   };
   for (int plane = 0; plane < dma.planes; ++plane) {
     for (int row = 0; row < dma.rows; ++row) {

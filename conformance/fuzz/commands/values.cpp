@@ -49,6 +49,75 @@ int random_register_value(Choices& choices, DataType type) {
   return choices.pick({0, 0, any, any, low, high});
 }
 
+Shape3 random_input_shape(Choices& choices) {
+  Shape3 shape = {choices.size(6, 40), choices.size(9, 80), choices.size(36, 300)};
+  const std::int64_t most = choices.chance(3) ? 60'000 : 4000;
+  while (shape.elements() > most) {
+    int& longest = shape.height > shape.width / 2 ? shape.height : shape.width;
+    longest = longest * 2 / 3 + (longest == 1);
+  }
+  return shape;
+}
+
+RandomAxis random_axis(Choices& choices, int inputs, int most_taps, bool dilated, bool padded) {
+  RandomAxis axis;
+  axis.dilation = choices.chance(dilated ? 25 : 0) ? 2 : 1;
+  axis.stride = choices.pick({1, 1, 1, 2, 2, 3});
+  const int room = padded ? inputs + 2 : (inputs - 1) / axis.dilation + 1;
+  const int taps = std::min({choices.size(4, 12), most_taps, room});
+  axis.kernel = (taps - 1) * axis.dilation + 1;
+  const int missing = std::max(0, axis.kernel - inputs);
+  axis.before = choices.number(missing, padded ? axis.kernel - 1 : 0);
+  axis.after = choices.number(0, padded ? axis.kernel - 1 : 0);
+  axis.outputs = (inputs + axis.before + axis.after - axis.kernel) / axis.stride + 1;
+  // The window must reach at least one input.
+  axis.after =
+      std::min(axis.after, (axis.outputs - 1) * axis.stride + axis.kernel - axis.before - 1);
+  return axis;
+}
+
+std::vector<std::uint8_t> interpolation_pairs(Random& random) {
+  std::vector<std::uint8_t> pairs;
+  for (int entry = 0; entry < 512; ++entry) {
+    const std::int64_t base = random.between(INT16_MIN, INT16_MAX);
+    const std::int64_t slope =
+        std::clamp<std::int64_t>(random.between(INT16_MIN, INT16_MAX) - base, INT16_MIN, INT16_MAX);
+    for (const std::int64_t byte : {base, base >> 8, slope, slope >> 8}) {
+      pairs.push_back(static_cast<std::uint8_t>(byte));
+    }
+  }
+  return pairs;
+}
+
+Shape3 deep_window(Choices& choices) {
+  // From 17,000 products of 65,000 and 250 on, a sum passes 2^38.
+  const int products = choices.number(17'000, choices.chance(10) ? 36'000 : 19'000);
+  const int height = choices.number(1, 8);
+  const int width = choices.number(1, 8);
+  return {height, width, products / (height * width) + 1};
+}
+
+FarValues far_values(Choices& choices, DataType type) {
+  const auto low = static_cast<int>(min_value(type));
+  const auto high = static_cast<int>(max_value(type));
+  if (choices.chance(50)) return {high, {low, low + 511}};
+  return {low, {high - 511, high}};
+}
+
+std::vector<std::int16_t> aligned_weights(Random& random, int channels, std::int64_t per_channel) {
+  std::vector<std::int16_t> weights;
+  weights.reserve(channels * per_channel);
+  for (int channel = 0; channel < channels; ++channel) {
+    const std::int64_t largest = 255 >> (channel < 2 ? 0 : random.between(0, 7));
+    const std::int64_t sign = channel % 2 == 0 ? 1 : -1;
+    for (std::int64_t i = 0; i < per_channel; ++i) {
+      weights.push_back(
+          static_cast<std::int16_t>(sign * (largest - random.between(0, largest / 32))));
+    }
+  }
+  return weights;
+}
+
 int magnitude_bits(const std::vector<Wide>& values) {
   Wide largest = 0;
   for (const Wide value : values) largest = std::max(largest, value < 0 ? -value : value);

@@ -30,6 +30,8 @@ BUGS = (
         "whole[8] && !s1_ifm16", "s1_ifm16 ? whole[7] : whole[8]"),
     Bug("narrow_accumulator", "mac",
         "s2_acc40 ? sum : ", ""),
+    Bug("accumulator_of_39_bits", "mac",
+        "s2_acc40 ? sum : ", "s2_acc40 ? {sum[38], sum[38:0]} : "),
     Bug("narrow_dot_product", "mac",
         "{{19{dot[20]}}, dot}", "{{23{dot[16]}}, dot[16:0]}"),
     Bug("beat_summed_twice_in_a_stall", "mac",
@@ -71,7 +73,8 @@ BUGS = (
 
 WORKLOADS = {
     "the golden suite": ["check", str(GOLDEN)],
-    "the fuzzer": ["fuzz", "--seed=1", "--count=1000"],
+    "CI's fuzz run": ["fuzz", "--seed=2", "--count=300"],
+    "a longer fuzz run": ["fuzz", "--seed=1", "--count=3000"],
 }
 
 

@@ -1,4 +1,4 @@
-#include "conformance/fuzz/commands/program.h"
+#include "conformance/fuzz/commands/program_memory.h"
 
 #include <algorithm>
 
@@ -16,20 +16,17 @@ PlacedMap moved_to(PlacedMap placed, const Allotment& place) {
 
 }  // namespace
 
-CommandProgram::CommandProgram(const NpuConfig& config, Choices& choices)
-    : config_(config),
-      choices_(choices),
+ProgramMemory::ProgramMemory(const NpuConfig& config, Choices& choices)
+    : choices_(choices),
       memory_mode_(choices.pick(
           {default_memory_mode(config), MemoryMode::SharedSram, MemoryMode::SramOnly})),
-      noise_(choices.bulk()),
-      images_{ScalarNpu(config), ScalarNpu(config)},
-      state_(config) {}
+      noise_(choices.bulk()) {}
 
-Allotment CommandProgram::allot(std::int64_t bytes, bool writable) {
+Allotment ProgramMemory::allot(std::int64_t bytes, bool writable) {
   // Region 0 is read-only on a U55.
   const int region = writable ? choices_.pick({1, 1, 1, 2, 2, 3, 7}) : 0;
   const Allotment place = {region, std::ssize(state_.region(region)), round_up(bytes, 16)};
-  for (ScalarNpu& image : images_) {
+  for (ScalarMemory& image : images_) {
     std::vector<std::uint8_t>& memory = image.region(region);
     for (std::int64_t i = 0; i < place.bytes; i += 8) {
       const std::uint64_t word = noise_.next();
@@ -45,7 +42,13 @@ Allotment CommandProgram::allot(std::int64_t bytes, bool writable) {
   return place;
 }
 
-Allotment CommandProgram::allot_for_output(std::int64_t bytes, std::span<const Allotment> busy) {
+Allotment ProgramMemory::allot_privately(std::int64_t bytes) {
+  const Allotment place = allot(bytes, true);
+  writable_.pop_back();
+  return place;
+}
+
+Allotment ProgramMemory::allot_for_output(std::int64_t bytes, std::span<const Allotment> busy) {
   const bool reuse = choices_.chance(35);
   for (auto old = writable_.rbegin(); reuse && old != writable_.rend(); ++old) {
     if (old->bytes >= bytes && std::ranges::find(busy, *old) == busy.end()) return *old;
@@ -53,13 +56,13 @@ Allotment CommandProgram::allot_for_output(std::int64_t bytes, std::span<const A
   return allot(bytes, true);
 }
 
-void CommandProgram::preload(const Allotment& place, int round,
-                             std::span<const std::uint8_t> bytes) {
+void ProgramMemory::preload(const Allotment& place, int round,
+                            std::span<const std::uint8_t> bytes) {
   std::ranges::copy(bytes, images_.at(round).region(place.region).begin() + place.offset);
   if (round == 0) std::ranges::copy(bytes, state_.region(place.region).begin() + place.offset);
 }
 
-PlacedMap CommandProgram::lay_out(DataType type, const Shape3& shape, bool may_repeat) {
+PlacedMap ProgramMemory::lay_out(DataType type, const Shape3& shape, bool may_repeat) {
   FeatureMap map = {
       .type = type, .layout = choices_.pick({Layout::Nhwc, Layout::Nhcwb16}), .shape = shape};
   const int tiles = choices_.pick({1, 1, 1, 2, 4});
@@ -104,9 +107,19 @@ PlacedMap CommandProgram::lay_out(DataType type, const Shape3& shape, bool may_r
   return {map, {0, 0, lead + tiles * extent}};
 }
 
-PlacedMap CommandProgram::new_input(DataType type, const Shape3& shape, const ValueSource& values) {
+PlacedMap ProgramMemory::new_input(DataType type, const Shape3& shape, const ValueSource& values) {
+  return new_values(type, shape, values, !choices_.chance(20));
+}
+
+PlacedMap ProgramMemory::new_constant(DataType type, const Shape3& shape,
+                                      const ValueSource& values) {
+  return new_values(type, shape, values, false);
+}
+
+PlacedMap ProgramMemory::new_values(DataType type, const Shape3& shape, const ValueSource& values,
+                                    bool writable) {
   PlacedMap input = lay_out(type, shape, true);
-  input = moved_to(input, allot(input.place.bytes, !choices_.chance(20)));
+  input = moved_to(input, allot(input.place.bytes, writable));
   Random random = choices_.bulk();
   for (int y = 0; y < shape.height; ++y) {
     for (int x = 0; x < shape.width; ++x) {
@@ -121,33 +134,22 @@ PlacedMap CommandProgram::new_input(DataType type, const Shape3& shape, const Va
   return input;
 }
 
-PlacedMap CommandProgram::new_output(DataType type, const Shape3& shape,
-                                     std::span<const Allotment> busy) {
+PlacedMap ProgramMemory::new_output(DataType type, const Shape3& shape,
+                                    std::span<const Allotment> busy) {
   const PlacedMap output = lay_out(type, shape, false);
   return moved_to(output, allot_for_output(output.place.bytes, busy));
 }
 
-std::optional<PlacedMap> CommandProgram::earlier_output() {
+std::optional<PlacedMap> ProgramMemory::earlier_output() {
   const int age = choices_.pick({0, 0, 0, 1, 1, 2});
   if (age == 0 || age > std::ssize(outputs_)) return std::nullopt;
   return outputs_[outputs_.size() - age];
 }
 
-std::optional<Allotment> CommandProgram::earlier_bytes() {
+std::optional<Allotment> ProgramMemory::earlier_bytes() {
   const int age = choices_.number(0, 4);
   if (age == 0 || age > std::ssize(writable_)) return std::nullopt;
   return writable_[writable_.size() - age];
-}
-
-void CommandProgram::add(KernelStep step, const Allotment& output, const ScalarNpu::Sums& sums) {
-  state_.finish(step.op, sums);
-  outputs_.push_back({step.op.ofm, output});
-  steps_.emplace_back(std::move(step));
-}
-
-void CommandProgram::add(const DmaOperation& dma) {
-  state_.copy(dma);
-  steps_.emplace_back(dma);
 }
 
 }  // namespace npusim::conformance
