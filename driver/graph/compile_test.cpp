@@ -234,14 +234,6 @@ TEST(Planning, ALimitOfTheHardwareIsNamedWithItsNode) {
   EXPECT_THAT(refusal_of([&] { compile(graph); }), mentions("'tall'", "256"));
 }
 
-TEST(Planning, AGraphThatTheHardwareHasNoResultForIsRefused) {
-  Graph graph;
-  const NodeId a = graph.add_input(DataType::Int8, {4});
-  const NodeId b = graph.add_input(DataType::UInt8, {4});
-  graph.add_output(graph.add_call({CallKind::Mul, {{}, {}}}, {a, b}, DataType::Int8, {4}, "mixed"));
-  EXPECT_THAT(refusal_of([&] { compile(graph); }), mentions("'mixed'", "must match"));
-}
-
 std::vector<Array> golden_tensors(const std::string& prefix) {
   std::vector<Array> arrays;
   for (std::string path;

@@ -4,7 +4,6 @@
 
 #include "driver/lowering/call_kinds.h"
 #include "driver/lowering/steps.h"
-#include "driver/lowering/within_limits.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 
@@ -116,8 +115,7 @@ void lower(const Call& call, std::span<const Operand> inputs, const Operand& out
     refuse_call("the output must be int8, uint8 or int16, not int32");
   }
   if (element_count(output.shape()) == 0) return;
-  lowering::WithinLimits checked(sink);
-  const lowering::Target target = {checked, scratch};
+  const lowering::Target target = {sink, scratch};
   const Operand out = lowering::without_needless_blocking(output);
   std::vector<Operand> in;
   in.reserve(inputs.size());

@@ -13,8 +13,6 @@ class Frontend final : public npusim::Frontend {
  public:
   explicit Frontend(const NpuConfig& npu) : npusim::Frontend(npu, isa::kCommandSet) {}
 
-  const isa::SetRegisters& registers() const { return registers_; }
-
  private:
   void decode_action(npusim::isa::CodedValue action, std::uint32_t offset,
                      Command& command) override;
