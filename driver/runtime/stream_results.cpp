@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 
 #include "driver/formats/region_use.h"
 
@@ -18,7 +19,9 @@ class LaterWriters {
     const Placement& place = output.placement;
     const ByteRange range = {place.offset, place.offset + model_.tensors[output.tensor].bytes()};
     for (const Step& later : std::span(model_.steps).subspan(step + 1)) {
-      if (later.unit != Step::Unit::Npu) {
+      if (later.unit == Step::Unit::Jump || later.tensor == output.tensor) return writers;
+      if (later.unit == Step::Unit::Copy) continue;
+      if (later.unit == Step::Unit::Cpu) {
         const std::vector<int>& inputs = model_.graph.operators[later.index].inputs;
         if (std::ranges::count(inputs, output.tensor) > 0) return writers;
         continue;
