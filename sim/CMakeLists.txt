@@ -17,8 +17,8 @@ npusim_tests(sim EXCLUDE "^rtl/" LIBRARIES npusim::sim)
 if(NPUSIM_BUILD_TESTS)
   # SystemC's threads make AddressSanitizer lose track of the main stack, and it would then misjudge
   # other tests' exceptions. So the tests that have threads get a process of their own.
-  set_tests_properties(sim PROPERTIES ENVIRONMENT "GTEST_FILTER=-NpuModule.*")
-  add_test(NAME sim_sockets COMMAND sim_tests --gtest_brief=1 --gtest_filter=NpuModule.*)
+  set_tests_properties(sim PROPERTIES ENVIRONMENT "GTEST_FILTER=-NpuModule*")
+  add_test(NAME sim_sockets COMMAND sim_tests --gtest_brief=1 --gtest_filter=NpuModule*)
 endif()
 
 add_subdirectory(rtl)

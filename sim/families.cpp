@@ -4,11 +4,12 @@
 #include <array>
 
 #include "sim/u55/timing.h"
+#include "sim/u85/timing.h"
 
 namespace npusim::sim {
 
 std::span<const FamilyTiming* const> family_timings() {
-  static const std::array<const FamilyTiming*, 1> all = {&u55::timing()};
+  static const std::array<const FamilyTiming*, 2> all = {&u55::timing(), &u85::timing()};
   return all;
 }
 
@@ -18,7 +19,7 @@ const FamilyTiming& timing_of(const NpuConfig& config) {
     case Product::U65:
       return u55::timing();
     case Product::U85:
-      throw Error(config.name() + " has no timing yet; use the fast mode");
+      return u85::timing();
   }
   throw Error("the NpuConfig names no product; use NpuConfig::from_name");
 }

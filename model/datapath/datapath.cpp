@@ -103,6 +103,16 @@ void Datapath::reset() {
   state_->has_result_flag = false;
 }
 
+void Datapath::rebind(Kernel& kernel, AddressSpace& memory) {
+  const KernelPlan& plan = *kernel.plan_;
+  const KernelOperation& op = plan.op;
+  AlignedBuffer* const received = kernel.received_.get();
+  kernel.ifm_ = resolve_tiles(memory, "IFM", AxiChannel::Ifm, op.ifm, plan.ifm, received);
+  kernel.ifm2_ = resolve_tiles(memory, "IFM2", AxiChannel::Ifm, op.ifm2, plan.ifm2, received);
+  kernel.ofm_ =
+      resolve_tiles(memory, "OFM", AxiChannel::Ofm, op.ofm, plan.ofm, kernel.passed_on_.get());
+}
+
 Kernel Datapath::prepare(const KernelOperation& op, AddressSpace& memory) {
   StreamBytes weights;
   StreamBytes records;
@@ -115,7 +125,6 @@ Kernel Datapath::prepare(const KernelOperation& op, AddressSpace& memory) {
   }
   Kernel kernel;
   kernel.plan_ = state_->cache.plan(op, weights, records);
-  const KernelPlan& plan = *kernel.plan_;
   if (const std::uint64_t bytes = bytes_received(op)) {
     if (!state_->passed_on || state_->passed_on->capacity() < bytes) {
       reject_command("the operation before it has left nothing to go on from");
@@ -125,11 +134,7 @@ Kernel Datapath::prepare(const KernelOperation& op, AddressSpace& memory) {
   if (const std::uint64_t bytes = bytes_passed_on(op)) {
     kernel.passed_on_ = state_->unused_buffer(bytes);
   }
-  AlignedBuffer* const received = kernel.received_.get();
-  kernel.ifm_ = resolve_tiles(memory, "IFM", AxiChannel::Ifm, op.ifm, plan.ifm, received);
-  kernel.ifm2_ = resolve_tiles(memory, "IFM2", AxiChannel::Ifm, op.ifm2, plan.ifm2, received);
-  kernel.ofm_ =
-      resolve_tiles(memory, "OFM", AxiChannel::Ofm, op.ofm, plan.ofm, kernel.passed_on_.get());
+  rebind(kernel, memory);
   state_->passed_on = kernel.passed_on_;
   state_->has_result_flag = op.writes_ofm() && op.ofm.shape.elements() == 1;
   if (state_->has_result_flag) kernel.result_flag_ = &state_->result_flag;

@@ -123,6 +123,8 @@ class Datapath {
   // Resolves every operand, and reads the weights and scale records as they are now. Call it in
   // program order.
   Kernel prepare(const KernelOperation& op, AddressSpace& memory);
+  // Resolves a prepared operation's feature maps again, after their memory has moved.
+  static void rebind(Kernel& kernel, AddressSpace& memory);
   // Copies a whole transfer, or bytes [first, first + count) of it. Any part checks the whole.
   void transfer(const DmaOperation& dma, AddressSpace& memory);
   void transfer(const DmaOperation& dma, AddressSpace& memory, std::uint64_t first,

@@ -3,6 +3,7 @@
 #include <npusim/sim/system.h>
 
 #include <array>
+#include <string_view>
 
 namespace npusim::sim {
 
@@ -22,5 +23,8 @@ inline constexpr std::array<PortField, 7> kPortFields = {{
     {"pulse_off", &PortTiming::pulse_off},
     {"bandwidth_cap", &PortTiming::bandwidth_cap},
 }};
+
+// Throws Error, with the field as NAME.FIELD.
+void validate_port(const PortTiming& port, std::string_view name);
 
 }  // namespace npusim::sim

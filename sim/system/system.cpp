@@ -31,22 +31,22 @@ bool file_exists(const std::string& path) {
   return std::filesystem::exists(path, ignored);
 }
 
-void validate_port(const PortTiming& port, int index) {
+}  // namespace
+
+void validate_port(const PortTiming& port, std::string_view name) {
   for (const PortField& field : kPortFields) {
     if (const int value = port.*field.value; value < 0 || value > kMaxPortValue) {
-      throw Error(fmt::format("axi{}.{} is {}; it must be a whole number from 0 to {}", index,
+      throw Error(fmt::format("{}.{} is {}; it must be a whole number from 0 to {}", name,
                               field.name, value, kMaxPortValue));
     }
   }
   if (port.pulse_on == 0 && (port.pulse_off != 0 || port.bandwidth_cap != 0)) {
     throw Error(fmt::format(
-        "axi{}.pulse_on is 0, so no address would ever pass; raise it, or set pulse_off and "
+        "{}.pulse_on is 0, so no address would ever pass; raise it, or set pulse_off and "
         "bandwidth_cap to 0",
-        index));
+        name));
   }
 }
-
-}  // namespace
 
 std::vector<std::string> System::preset_names() {
   std::vector<std::string> names;
@@ -106,8 +106,8 @@ void System::validate() const {
     throw Error(fmt::format("clock_mhz is {}; it must be from {} to {}", clock_mhz, kMinClockMhz,
                             kMaxClockMhz));
   }
-  validate_port(ports[0], 0);
-  validate_port(ports[1], 1);
+  validate_port(ports[0], "axi0");
+  validate_port(ports[1], "axi1");
 }
 
 }  // namespace npusim::sim

@@ -15,6 +15,8 @@ namespace {
 
 constexpr int kSystemFormatVersion = 1;
 constexpr std::array<const char*, 2> kPortKeys = {"axi0", "axi1"};
+// The same two, as an NPU with several ports of each kind names them.
+constexpr std::array<const char*, 2> kKindKeys = {"sram", "ext"};
 
 void check_keys(const Json& object, std::string_view where,
                 const std::vector<std::string_view>& required,
@@ -59,14 +61,15 @@ System System::from_json(std::string_view text) {
     throw Error(fmt::format("format_version is {:.40}, and this npusim reads version {}",
                             json.at("format_version").dump(), kSystemFormatVersion));
   }
-  check_keys(json, "the system", {"clock_mhz", kPortKeys[0], kPortKeys[1]},
+  const auto& keys = json.contains(kKindKeys[0]) || json.contains(kKindKeys[1]) ? kKindKeys : kPortKeys;
+  check_keys(json, "the system", {"clock_mhz", keys[0], keys[1]},
              {"format_version", "name"});
   if (!json.at("clock_mhz").is_number()) throw Error("clock_mhz must be a number");
   if (json.contains("name") && !json.at("name").is_string()) throw Error("name must be a string");
 
   System system = {json.value("name", ""), json.at("clock_mhz").get<double>()};
   for (std::size_t i = 0; i < kPortKeys.size(); ++i) {
-    system.ports[i] = port_from_json(json.at(kPortKeys[i]), kPortKeys[i]);
+    system.ports[i] = port_from_json(json.at(keys[i]), keys[i]);
   }
   system.validate();
   return system;

@@ -1,40 +1,56 @@
 #include "sim/systemc/npu_core.h"
 
-#include <cstring>
+#include <algorithm>
 #include <utility>
 
 namespace npusim::sim {
 namespace {
 
-using sc_core::sc_time;
-
-tlm::tlm_response_status check_register_access(const RegisterFile& registers,
-                                               const tlm::tlm_generic_payload& payload) {
-  if (payload.get_address() >= registers.map().layout().block_bytes ||
-      payload.get_address() % 4 != 0) {
-    return tlm::TLM_ADDRESS_ERROR_RESPONSE;
-  }
-  if (payload.get_data_length() != 4) return tlm::TLM_BURST_ERROR_RESPONSE;
-  if (payload.get_byte_enable_ptr() != nullptr) return tlm::TLM_BYTE_ENABLE_ERROR_RESPONSE;
-  return tlm::TLM_OK_RESPONSE;
-}
+// While a counter may interrupt, the PMU is brought up to date this often.
+constexpr Cycle kPmuWatchCycles = 64;
 
 }  // namespace
 
-NpuCore::NpuCore(const sc_core::sc_module_name& name, Npu& npu, const NpuConfig& config,
-                 const System& system, const NpuOptions& options, const sc_time& period,
-                 const std::vector<DeviceObserver*>& observers)
+NpuCore::NpuCore(const sc_core::sc_module_name& name, const NpuConfig& config, const System& system,
+                 Pipeline& pipeline, StreamSetup& setup,
+                 const std::vector<DeviceObserver*>& observers, const Options& options, Hooks hooks)
     : sc_module(name),
-      irq_(npu.irq),
+      pipeline_(pipeline),
+      clock_(pipeline.clock()),
+      setup_(setup),
       observers_(observers),
-      period_(period),
+      options_(options),
+      hooks_(std::move(hooks)),
       registers_(config),
-      bus_(npu.axi0, npu.axi1, setup_),
-      pipeline_(config, system, options.timed, bus_, observers_) {
-  npu.registers.bind(*this);
-  pipeline_.control().cycle_limit = options.cycle_limit;
-  SC_METHOD(drive_irq);
-  sensitive << irq_changed_;
+      next_system_(system) {
+  use_next_system();
+  clock_.horizon = [this] { return horizon(); };
+  SC_METHOD(run);
+  sensitive << kick_ << clock_.halted();
+  SC_METHOD(expire);
+  sensitive << clock_.expired();
+  dont_initialize();
+  SC_METHOD(watch_pmu);
+  sensitive << pmu_watch_;
+  dont_initialize();
+}
+
+void NpuCore::set_system(const System& system) {
+  system.validate();
+  next_system_ = system;
+}
+
+void NpuCore::use_next_system() {
+  if (!next_system_) return;
+  system_ = *std::exchange(next_system_, std::nullopt);
+  period_ = sc_core::sc_time::from_value(1);
+  if (!options_.counts_in_ticks) {
+    period_ = std::max(period_, sc_core::sc_time(1 / system_.clock_mhz, sc_core::SC_US));
+  }
+}
+
+sc_core::sc_time NpuCore::horizon() const {
+  return hooks_.horizon && !pmu_may_interrupt() ? hooks_.horizon() : sc_core::sc_time_stamp();
 }
 
 void NpuCore::kick() {
@@ -42,80 +58,55 @@ void NpuCore::kick() {
   kick_.notify(sc_core::SC_ZERO_TIME);
 }
 
-void NpuCore::drive_irq() { irq_.write(irq_level_); }
-
-void NpuCore::update_irq() {
-  if (std::exchange(irq_level_, registers_.irq()) != irq_level_) {
-    irq_changed_.notify(sc_core::SC_ZERO_TIME);
-  }
-}
-
-Cycle NpuCore::cycle_at(const sc_time& time) const {
-  return (time - stream_start_).value() / period_.value();
-}
-
-sc_time NpuCore::time_until(Cycle cycle) const {
-  const sc_time then = stream_start_ + sc_time::from_value(period_.value() * cycle);
-  return then > sc_core::sc_time_stamp() ? then - sc_core::sc_time_stamp() : sc_core::SC_ZERO_TIME;
-}
-
-std::optional<sc_time> NpuCore::advance() {
-  while (true) {
-    take_requests();
-    if (state_ != State::Streaming) return std::nullopt;
-    const sc_time delay = time_until(event_ ? pipeline_.now() : pipeline_.next_step());
-    if (delay != sc_core::SC_ZERO_TIME) return delay;
-    if (event_) {
-      apply(*std::exchange(event_, std::nullopt));
-    } else {
-      event_ = run_pipeline();
-      if (registers_.pmu().enabled()) update_pmu();
+void NpuCore::run() {
+  // A unit that is waiting for memory must end its step first. A halt brings the process back.
+  if (clock_.stepping()) return;
+  take_requests();
+  if (state_ == State::Streaming && !clock_.running()) {
+    // The units may have halted ahead of the kernel.
+    if (const sc_core::sc_time ahead = clock_.time_until(clock_.now()); ahead.value() != 0) {
+      return kick_.notify(ahead);
     }
-    update_irq();
+    if (const std::optional<StreamEvent> event = pipeline_.take_event(exception_)) apply(*event);
   }
+  if (state_ != State::Streaming) return;
+  clock_.run(pipeline_.control().cycle_limit);
+  if (pmu_may_interrupt()) pmu_watch_.notify(period_ * kPmuWatchCycles);
 }
+
+void NpuCore::expire() { pipeline_.expire(); }
 
 void NpuCore::take_requests() {
   using Request = RegisterFile::Request;
   if (std::exchange(reset_requested_, false)) {
-    state_ = State::Idle;
-    event_.reset();
-    pipeline_.reset_registers();
+    update_pmu();
+    if (std::exchange(state_, State::Idle) != State::Idle) idle_since_ = sc_core::sc_time_stamp();
+    pipeline_.reset();
+    if (hooks_.on_stream_over) hooks_.on_stream_over();
   }
   const Request request = std::exchange(start_request_, Request::None);
   if (request == Request::None) return;
   update_pmu();
+  use_next_system();
   setup_ = registers_.setup();
-  pipeline_.start(setup_, request == Request::Resume);
+  pipeline_.control().stop_requested = registers_.stop_requested();
+  pipeline_.start(system_, period_, setup_, request == Request::Resume);
   counted_ = {};
   state_ = State::Streaming;
-  stream_start_ = sc_core::sc_time_stamp();
+  if (hooks_.on_stream_start) hooks_.on_stream_start();
   for (DeviceObserver* observer : observers_) observer->on_stream_start(setup_);
-}
-
-std::optional<StreamEvent> NpuCore::run_pipeline() {
-  pipeline_.control().stop_requested = registers_.stop_requested();
-  std::optional<StreamEvent> event;
-  try {
-    event = pipeline_.run_until(horizon());
-  } catch (const sc_core::sc_unwind_exception&) {
-    throw;
-  } catch (const std::exception& error) {
-    on_exception(error);
-    event = pipeline_.abort({.kind = FaultKind::Interrupted, .cause = error.what()});
-  }
-  if (!reset_requested_) registers_.set_read_offset(pipeline_.read_offset());
-  return event;
 }
 
 void NpuCore::apply(const StreamEvent& event) {
   update_pmu();
+  registers_.set_read_offset(pipeline_.read_offset());
+  registers_.set_result_flag(pipeline_.result_flag());
   switch (event.kind) {
     case StreamEvent::Kind::PmuMask:
       return registers_.pmu().mask(event.mask);
     case StreamEvent::Kind::Irq:
-      if (pauses_at_irq()) state_ = State::Paused;
-      return registers_.raise_irq(event.mask);
+      registers_.raise_irq(event.mask);
+      return raised_irq();
     case StreamEvent::Kind::Stop:
       registers_.stop(event.mask);
       break;
@@ -124,59 +115,95 @@ void NpuCore::apply(const StreamEvent& event) {
       break;
   }
   state_ = State::Idle;
+  idle_since_ = sc_core::sc_time_stamp();
+  pmu_watch_.cancel();
+  clock_.note_change();
+  if (hooks_.on_stream_over) hooks_.on_stream_over();
   const Fault* fault = registers_.fault() ? &*registers_.fault() : nullptr;
   for (DeviceObserver* observer : observers_) observer->on_stream_end(fault);
+  raised_irq();
 }
 
+void NpuCore::raised_irq() {
+  update_irq();
+  if (options_.pauses_at_irq && state_ == State::Streaming) {
+    state_ = State::Paused;
+    clock_.halt();
+  }
+  if (hooks_.on_irq) hooks_.on_irq();
+}
+
+void NpuCore::update_irq() {
+  if (std::exchange(irq_level_, registers_.irq()) != irq_level_) {
+    irq_changed_.notify(sc_core::SC_ZERO_TIME);
+  }
+}
+
+bool NpuCore::pmu_may_interrupt() const {
+  const std::uint32_t displacement = registers_.map().layout().pmu.displacement;
+  return (registers_.read(reg::PMCR + displacement) & reg::pmcr::kEnable) != 0 &&
+         registers_.read(reg::PMINTSET + displacement) != 0;
+}
+
+void NpuCore::watch_pmu() {
+  if (state_ != State::Streaming || !pmu_may_interrupt()) return;
+  pmu_watch_.notify(period_ * kPmuWatchCycles);
+  const bool before = registers_.irq();
+  update_pmu();
+  if (!before && registers_.irq()) raised_irq();
+}
+
+// Active cycles are the units' own, so that they agree with the profile even if a memory's wait()
+// has let the kernel run on.
 void NpuCore::update_pmu() {
-  const Cycle now = sc_core::sc_time_stamp().value() / period_.value();
-  PmuCounts counts = pipeline_.counts();
+  PmuCounts counts = pipeline_.profiler().counts();
   counts.active_cycles = counted_.active_cycles;
   counts.idle_cycles = counted_.idle_cycles;
-  (state_ == State::Idle ? counts.idle_cycles : counts.active_cycles) +=
-      now - std::exchange(counted_until_, now);
+  const sc_core::sc_time& now = sc_core::sc_time_stamp();
+  if (state_ == State::Idle) {
+    const Cycle cycles = (now - idle_since_).value() / period_.value();
+    counts.idle_cycles += cycles;
+    idle_since_ += sc_core::sc_time::from_value(cycles * period_.value());
+  } else {
+    counts.active_cycles =
+        std::max(counts.active_cycles, std::min(clock_.cycle_at(now), clock_.settled()));
+  }
   registers_.count(counted_, counts);
   counted_ = counts;
   update_irq();
 }
 
-void NpuCore::write_register(std::uint32_t offset, std::uint32_t value) {
+std::uint32_t NpuCore::peek(std::uint32_t offset) const {
+  if (offset == reg::QREAD && state_ != State::Idle && !reset_requested_) return pipeline_.read_offset();
+  return registers_.read(offset) | (offset == reg::STATUS && in_reset_ ? reg::status::kResetStatus : 0);
+}
+
+std::uint32_t NpuCore::read(std::uint32_t offset) {
+  if (registers_.pmu().enabled() || registers_.is_pmu_register(offset)) update_pmu();
+  return peek(offset);
+}
+
+void NpuCore::write(std::uint32_t offset, std::uint32_t value) {
   using Request = RegisterFile::Request;
+  if (in_reset_) return;
+  const bool of_pmu = registers_.is_pmu_register(offset);
+  if (registers_.pmu().enabled() || of_pmu) update_pmu();
   const Request request = registers_.write(offset, value);
+  pipeline_.control().stop_requested = registers_.stop_requested();
   update_irq();
+  if (of_pmu && state_ == State::Streaming) pmu_watch_.notify(period_);
   if (request == Request::None) return;
-  reset_requested_ |= request == Request::Reset;
+  if (request == Request::Reset) {
+    reset_requested_ = true;
+    if (clock_.running()) clock_.halt();
+  }
   start_request_ = request == Request::Reset ? Request::None : request;
   kick();
 }
 
-void NpuCore::b_transport(tlm::tlm_generic_payload& payload, sc_time& /*delay*/) {
-  payload.set_response_status(check_register_access(registers_, payload));
-  if (payload.is_response_error()) return;
-  const auto offset = static_cast<std::uint32_t>(payload.get_address());
-  if (registers_.pmu().enabled() || registers_.is_pmu_register(offset)) update_pmu();
-  std::uint32_t value = 0;
-  if (payload.is_read()) {
-    value = registers_.read(offset);
-    std::memcpy(payload.get_data_ptr(), &value, sizeof value);
-  } else if (payload.is_write()) {
-    std::memcpy(&value, payload.get_data_ptr(), sizeof value);
-    write_register(offset, value);
-  }
-}
-
-tlm::tlm_sync_enum NpuCore::nb_transport_fw(tlm::tlm_generic_payload& payload,
-                                            tlm::tlm_phase& phase, sc_time& delay) {
-  if (phase == tlm::BEGIN_REQ) b_transport(payload, delay);
-  return tlm::TLM_COMPLETED;
-}
-
-unsigned NpuCore::transport_dbg(tlm::tlm_generic_payload& payload) {
-  if (!payload.is_read() || check_register_access(registers_, payload) != tlm::TLM_OK_RESPONSE)
-    return 0;
-  const std::uint32_t value = registers_.read(static_cast<std::uint32_t>(payload.get_address()));
-  std::memcpy(payload.get_data_ptr(), &value, sizeof value);
-  return sizeof value;
+void NpuCore::hold_in_reset(bool held) {
+  if (held) write(reg::RESET, 0);
+  in_reset_ = held;
 }
 
 }  // namespace npusim::sim

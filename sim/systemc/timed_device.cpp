@@ -1,167 +1,191 @@
+#include <fmt/format.h>
 #include <npusim/sim/timed_device.h>
 
+#include <array>
+#include <optional>
+
 #include "sim/systemc/calibration.h"
-#include "sim/systemc/hosted_core.h"
+#include "sim/systemc/device_memory.h"
+#include "sim/systemc/npu_core.h"
 #include "sim/systemc/private_kernel.h"
+#include "sim/systemc/tracer.h"
+#include "sim/systemc/wave_file.h"
+#include "sim/units/formula_port.h"
 
 namespace npusim::sim {
+namespace {
 
-// An Npu, a device's Memory behind both of its ports, and the host's socket.
-class Platform final : public sc_core::sc_module,
-                       public tlm::tlm_fw_transport_if<>,
-                       public tlm::tlm_bw_transport_if<> {
+constexpr std::array<std::string_view, 2> kBusNames = {"formula", "tlm"};
+
+// The NPU with a Device's memory, alone in its kernel. The host calls the control block directly.
+class HostedNpu final : public sc_core::sc_module {
  public:
-  Platform(const sc_core::sc_module_name& name, Device& device, const System& system,
-           const TimedOptions& options, const NpuHost& host)
+  HostedNpu(const sc_core::sc_module_name& name, const Device& device,
+            const std::vector<DeviceObserver*>& observers, const System& system,
+            const TimedOptions& options)
       : sc_module(name),
-        npu_("npu", device.config(), system, {.timed = options}, &host),
-        memory_(device.memory(), core().setup()) {
-    host_.bind(*this);
-    host_.bind(npu_.registers);
-    sram_.bind(*this);
-    npu_.axi0.bind(sram_);
-    external_.bind(*this);
-    npu_.axi1.bind(external_);
-    npu_.irq.bind(irq_);
+        back_door_(device.memory(), setup_),
+        paths_(make_paths(device.memory(), options.bus)),
+        pipeline_(device.config(), options, {back_door_, observers, port_maker()}),
+        core_("control", device.config(), system, pipeline_, setup_, observers,
+              {.pauses_at_irq = true, .counts_in_ticks = !options.waves}, hooks()) {
+    if (options.waves) tracer_.emplace("tracer", pipeline_);
   }
 
-  HostedCore& core() const { return static_cast<HostedCore&>(*npu_.core_); }
+  NpuCore& core() { return core_; }
+  Pipeline& pipeline() { return pipeline_; }
+  void trace(sc_core::sc_trace_file* file) const override { tracer_->add_to(file, name()); }
 
-  std::uint32_t access_register(tlm::tlm_command command, std::uint32_t offset,
-                                std::uint32_t value) {
-    payload_.set_command(command);
-    payload_.set_address(offset);
-    payload_.set_data_ptr(reinterpret_cast<unsigned char*>(&value));
-    payload_.set_data_length(sizeof value);
-    sc_core::sc_time delay = sc_core::SC_ZERO_TIME;
-    host_->b_transport(payload_, delay);
-    return value;
-  }
-
-  void run() {
-    wake_core(std::nullopt);
-    sc_core::sc_start();
-  }
-
-  // As Device::run_for().
-  std::optional<Cycle> run_for(Cycle cycles) {
+  // Runs until the IRQ is raised, or else for that many cycles or until nothing is left to do.
+  // Returns the cycles up to the IRQ.
+  std::optional<Cycle> run(std::optional<Cycle> cycles) {
     const sc_core::sc_time start = sc_core::sc_time_stamp();
-    const sc_core::sc_time end = start + sc_core::sc_time::from_value(cycles);
-    const bool running = core().registers().running();
-    wake_core(end);
-    sc_core::sc_start(end - start, sc_core::SC_EXIT_ON_STARVATION);
-    const sc_core::sc_time now = sc_core::sc_time_stamp();
-    if (running && !core().streaming()) return (now - start).value();
-    if (now < end) sc_core::sc_start(end - now);
-    return std::nullopt;
+    const Ticks period = core_.period().value();
+    end_ = sc_core::sc_time::from_value(kEndOfTime);
+    if (cycles) {
+      if (*cycles > (kEndOfTime - start.value()) / period) {
+        throw Error(fmt::format("{} more cycles would pass the end of the simulation's time", *cycles));
+      }
+      end_ = start + sc_core::sc_time::from_value(*cycles * period);
+    }
+    raised_ = false;
+    back_door_.invalidate();  // the host may have unmapped something since the last run
+    core_.kick();
+    cycles ? sc_core::sc_start(end_ - start) : sc_core::sc_start();
+    if (!raised_) return std::nullopt;
+    return (sc_core::sc_time_stamp() - start).value() / period;
   }
-
-  // The memory grants every legal access directly. It throws the fault of any other, which can
-  // then name the buffer as fast mode does.
-  bool get_direct_mem_ptr(tlm::tlm_generic_payload& payload, tlm::tlm_dmi& dmi) override {
-    const Access& access = *payload.get_extension<AccessExtension>()->access;
-    dmi.set_dmi_ptr(memory_.resolve(access));
-    dmi.set_start_address(access.range.begin);
-    dmi.set_end_address(access.range.end - 1);
-    dmi.allow_read_write();
-    return true;
-  }
-  void b_transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& /*delay*/) override {
-    payload.set_response_status(tlm::TLM_COMMAND_ERROR_RESPONSE);
-  }
-
-  // The rest of the two interfaces is never called.
-  unsigned transport_dbg(tlm::tlm_generic_payload& /*payload*/) override { return 0; }
-  tlm::tlm_sync_enum nb_transport_fw(tlm::tlm_generic_payload& /*payload*/,
-                                     tlm::tlm_phase& /*phase*/,
-                                     sc_core::sc_time& /*delay*/) override {
-    return tlm::TLM_COMPLETED;
-  }
-  tlm::tlm_sync_enum nb_transport_bw(tlm::tlm_generic_payload& /*payload*/,
-                                     tlm::tlm_phase& /*phase*/,
-                                     sc_core::sc_time& /*delay*/) override {
-    return tlm::TLM_COMPLETED;
-  }
-  void invalidate_direct_mem_ptr(sc_dt::uint64 /*first*/, sc_dt::uint64 /*last*/) override {}
 
  private:
-  void wake_core(const std::optional<sc_core::sc_time>& end) {
-    // The host may have unmapped something since the last run.
-    sram_->invalidate_direct_mem_ptr(0, ~sc_dt::uint64{0});
-    core().set_end(end);
-    core().kick();
+  // It leaves room for the products of DataBus and UnitClock.
+  static constexpr Ticks kEndOfTime = Ticks{1} << 60;
+  using Paths = std::vector<std::unique_ptr<MemoryPath>>;
+
+  static Paths make_paths(const Memory& memory, Bus bus) {
+    Paths paths;
+    if (bus == Bus::Formula) return paths;
+    paths.push_back(std::make_unique<MemoryPath>("axi0_memory", memory));
+    paths.push_back(std::make_unique<MemoryPath>("axi1_memory", memory));
+    return paths;
   }
 
-  Npu npu_;
-  MemoryAddressSpace memory_;
-  tlm::tlm_initiator_socket<32> host_{"host"};
-  tlm::tlm_target_socket<32> sram_{"sram"};
-  tlm::tlm_target_socket<32> external_{"external"};
-  sc_core::sc_signal<bool> irq_{"irq"};
-  tlm::tlm_generic_payload payload_;
-};
+  Pipeline::PortMaker port_maker() {
+    return [this](const char* port_name, int index, const UnitSetting& setting) -> std::unique_ptr<MemoryPort> {
+      if (paths_.empty()) return std::make_unique<FormulaPort>(port_name, index, setting);
+      return paths_[index]->make_port(port_name, index, setting);
+    };
+  }
 
-namespace {
+  NpuCore::Hooks hooks() {
+    NpuCore::Hooks found;
+    found.on_stream_start = [this] {
+      const UnitParameters& parameters = pipeline_.parameters();
+      for (std::size_t i = 0; i < paths_.size(); ++i) {
+        paths_[i]->start(core_.system().ports[i], core_.period(), parameters, parameters.ports[i]);
+      }
+    };
+    found.on_stream_over = [this] {
+      for (const auto& path : paths_) path->forget();
+    };
+    found.on_irq = [this] {
+      raised_ = true;
+      sc_core::sc_pause();
+    };
+    // With the formula nothing outside the units has a time, so they may run ahead to the end.
+    if (paths_.empty()) found.horizon = [this] { return end_; };
+    return found;
+  }
+
+  StreamSetup setup_;
+  DeviceBackDoor back_door_;
+  Paths paths_;  // none with the formula
+  Pipeline pipeline_;
+  NpuCore core_;
+  mutable std::optional<Tracer> tracer_;
+  sc_core::sc_time end_;
+  bool raised_ = false;
+};
 
 class TimedDevice final : public Device {
  public:
   TimedDevice(const NpuConfig& config, const System& system, const TimedOptions& options)
-      : Device(config) {
+      : Device(config), waves_(options.waves) {
     system.validate();
+    options.design.validate();
     const PrivateKernel::Scope scope(kernel_);
-    platform_ = std::make_unique<Platform>("platform", *this, system, options,
-                                           NpuHost{observers(), interrupted()});
+    sc_core::sc_trace_file* file = nullptr;
+    if (waves_) file = WaveFile::of(*waves_).attach([this] { stop_waves(); });
+    npu_ = std::make_unique<HostedNpu>("npu", *this, observers(), system, options);
+    npu_->pipeline().control().interrupted = &interrupted();
+    if (file != nullptr) npu_->trace(file);
     sc_core::sc_start(sc_core::SC_ZERO_TIME);
   }
   ~TimedDevice() override {
+    stop_waves();
     const PrivateKernel::Scope scope(kernel_);
-    platform_.reset();
+    npu_.reset();
   }
 
-  bool irq() const override { return core().registers().irq(); }
-  const std::optional<Fault>& fault() const override { return core().registers().fault(); }
-  const Profile* profile() const override { return &core().pipeline().profile(); }
-  HostedCore& core() const { return platform_->core(); }
+  bool irq() const override { return npu_->core().registers().irq(); }
+  const std::optional<Fault>& fault() const override { return npu_->core().registers().fault(); }
+  const Profile* profile() const override { return &npu_->pipeline().profiler().profile(); }
+  HostedNpu& npu() { return *npu_; }
 
  private:
   std::uint32_t read_register(std::uint32_t offset) override {
     const PrivateKernel::Scope scope(kernel_);
-    return platform_->access_register(tlm::TLM_READ_COMMAND, offset, 0);
+    return npu_->core().read(offset);
   }
 
   void write_register(std::uint32_t offset, std::uint32_t value) override {
     const PrivateKernel::Scope scope(kernel_);
-    platform_->access_register(tlm::TLM_WRITE_COMMAND, offset, value);
+    npu_->core().write(offset, value);
   }
 
-  void run(std::uint64_t cycle_limit) override {
-    const PrivateKernel::Scope scope(kernel_);
-    core().pipeline().control().cycle_limit = cycle_limit;
-    platform_->run();
-    throw_stream_exception();
+  void run(std::uint64_t cycle_limit) override { run_kernel(std::nullopt, cycle_limit); }
+
+  std::optional<std::uint64_t> run_bounded(std::uint64_t cycles, std::uint64_t cycle_limit) override {
+    return cycles == 0 ? std::nullopt : run_kernel(cycles, cycle_limit);
   }
 
-  std::optional<std::uint64_t> run_bounded(std::uint64_t cycles,
-                                           std::uint64_t cycle_limit) override {
-    if (cycles == 0) return std::nullopt;
+  std::optional<Cycle> run_kernel(std::optional<Cycle> cycles, Cycle cycle_limit) {
     const PrivateKernel::Scope scope(kernel_);
-    core().pipeline().control().cycle_limit = cycle_limit;
-    const std::optional<Cycle> passed = platform_->run_for(cycles);
-    throw_stream_exception();
+    npu_->pipeline().control().cycle_limit = cycle_limit;
+    const std::optional<Cycle> passed = npu_->run(cycles);
+    if (const std::exception_ptr exception = npu_->core().take_exception()) {
+      std::rethrow_exception(exception);
+    }
     return passed;
   }
 
-  void throw_stream_exception() const {
-    if (const std::exception_ptr exception = core().take_exception()) {
-      std::rethrow_exception(exception);
-    }
+  void stop_waves() {
+    if (!waves_) return;
+    const PrivateKernel::Scope scope(kernel_);
+    WaveFile::of(*waves_).detach();
+    npu_->pipeline().clock().traced = false;
   }
 
+  std::shared_ptr<Waves> waves_;
   PrivateKernel kernel_;
-  std::unique_ptr<Platform> platform_;
+  std::unique_ptr<HostedNpu> npu_;
 };
 
+HostedNpu& npu_of(Device& device) {
+  auto* timed = dynamic_cast<TimedDevice*>(&device);
+  if (timed == nullptr) throw Error("only a timed device has a system");
+  return timed->npu();
+}
+
 }  // namespace
+
+std::string_view to_string(Bus bus) { return kBusNames.at(static_cast<std::size_t>(bus)); }
+
+Bus bus_from_name(std::string_view name) {
+  for (const Bus bus : {Bus::Formula, Bus::Tlm}) {
+    if (to_string(bus) == name) return bus;
+  }
+  throw Error(fmt::format("unknown bus '{}'; use formula or tlm", name));
+}
 
 std::unique_ptr<Device> make_timed_device(const NpuConfig& config, const System& system,
                                           const TimedOptions& options) {
@@ -173,14 +197,11 @@ std::unique_ptr<Device> make_timed_device(const NpuConfig& config) {
 }
 
 void set_system(Device& timed_device, const System& system) {
-  auto* device = dynamic_cast<TimedDevice*>(&timed_device);
-  if (device == nullptr) throw Error("only a timed device has a system");
-  system.validate();
-  device->core().pipeline().set_system(system);
+  npu_of(timed_device).core().set_system(system);
 }
 
 void set_parameters(Device& timed_device, const UnitParameters& parameters) {
-  dynamic_cast<TimedDevice&>(timed_device).core().pipeline().set_parameters(parameters);
+  npu_of(timed_device).pipeline().set_parameters(parameters);
 }
 
 }  // namespace npusim::sim

@@ -358,11 +358,11 @@ TEST(Pmu, OverflowsAndInterrupts) {
   loaded.write(reg::PMEVCNTR(0), UINT32_MAX);
   loaded.write(reg::PMCCNTR, UINT32_MAX);
   loaded.write(reg::PMINTSET, 1);
+  EXPECT_TRUE(loaded.run().read(reg::STATUS) & reg::status::kPmuIrqRaised);
   const std::uint64_t cycles = loaded.run().device().profile()->active_cycles;
   EXPECT_EQ(loaded.read(reg::PMEVCNTR(0)), cycles - 1);
   EXPECT_EQ(loaded.read(reg::PMCCNTR_HI), 1);
   EXPECT_EQ(loaded.read(reg::PMOVSSET), 1);
-  EXPECT_TRUE(loaded.read(reg::STATUS) & reg::status::kPmuIrqRaised);
   loaded.write(reg::PMOVSCLR, 1);
   EXPECT_EQ(loaded.read(reg::PMOVSSET), 0);
 }

@@ -2,49 +2,38 @@
 #pragma once
 
 #include <array>
-#include <string_view>
+
+#include "sim/units/family_timing.h"
 
 namespace npusim::sim::u55 {
 
-// Sizes and latencies that Arm does not publish. Source: `npusim-timing --fit` on cycle counts of
-// Arm's FVP (docs/timing.md).
-struct FittedConstants {
-  // The least latency of any memory, which is all there is without a timing adapter.
-  int memory_latency = 8;
-  // Between a port and the unit that asked, there and back.
-  int bus_pipeline_cycles = 16;
-  // The U65's transactions that one of a port's max_reads or max_writes admits.
-  int u65_transactions_per_slot = 2;
-  int command_queue_bytes = 192;
-  int command_word_cycles = 2;
-  // From a command's issue to its first read.
-  int operation_start_cycles = 32;
-  // The encoded weights that each core reads ahead.
-  int weight_buffer_bytes = 3328;
-  // To decode the weights of one step for eight output channels. Vela gives 32 as the least.
-  int weight_step_cycles = 36;
-  // To drain the output stage's pipeline after a block.
-  int output_block_cycles = 16;
+// Indices into kFitted.
+enum Fitted {
+  kMemoryLatency,      // the least of any memory, which is all there is without a timing adapter
+  kBusPipelineCycles,  // between a port and the unit that asked, there and back
+  kCommandQueueBytes,
+  kCommandWordCycles,
+  kOperationStartCycles,  // from a command's issue to its first read
+  kWeightBufferBytes,     // the encoded weights that each core reads ahead
+  kWeightStepCycles,      // to decode one step for eight output channels; Vela's least is 32
+  kOutputBlockCycles,     // to drain the output stage's pipeline after a block
+  kDmaBufferBytes,
+  kPrefetchParts,
+  kScaleBufferBytes,
 };
 
-struct FittedConstant {
-  std::string_view name;
-  int FittedConstants::*value;
-  int min;  // the range that a fit searches
-  int max;
-  int step;
-};
-
-inline constexpr std::array<FittedConstant, 9> kFittedConstants = {{
-    {"memory_latency", &FittedConstants::memory_latency, 0, 16, 2},
-    {"bus_pipeline_cycles", &FittedConstants::bus_pipeline_cycles, 0, 32, 4},
-    {"u65_transactions_per_slot", &FittedConstants::u65_transactions_per_slot, 1, 2, 1},
-    {"command_queue_bytes", &FittedConstants::command_queue_bytes, 128, 512, 64},
-    {"command_word_cycles", &FittedConstants::command_word_cycles, 1, 4, 1},
-    {"operation_start_cycles", &FittedConstants::operation_start_cycles, 0, 64, 8},
-    {"weight_buffer_bytes", &FittedConstants::weight_buffer_bytes, 1024, 4096, 256},
-    {"weight_step_cycles", &FittedConstants::weight_step_cycles, 32, 40, 1},
-    {"output_block_cycles", &FittedConstants::output_block_cycles, 0, 32, 4},
+inline constexpr std::array<FittedConstant, 11> kFitted = {{
+    {"memory_latency", 8, 0, 16, 2},
+    {"bus_pipeline_cycles", 16, 0, 32, 4},
+    {"command_queue_bytes", 192, 128, 512, 64},
+    {"command_word_cycles", 2, 1, 4, 1},
+    {"operation_start_cycles", 32, 0, 64, 8},
+    {"weight_buffer_bytes", 3328, 1024, 4096, 256},
+    {"weight_step_cycles", 36, 32, 40, 1},
+    {"output_block_cycles", 16, 0, 32, 4},
+    {"dma_buffer_bytes", 4096, 1024, 4096, 512},
+    {"prefetch_parts", 2, 2, 8, 1},
+    {"scale_buffer_bytes", 256, 128, 512, 64},
 }};
 
 // Read off the FVP's counts: the beat counts fix the first, and the U65's cycles the second.
@@ -61,8 +50,6 @@ inline constexpr int kOutputBufferBytes = 2048;  // SHRAM banks 0 and 1
 inline constexpr int kStepCycles = 4;
 // A convolution reads this many input channels per cycle, and accumulators lie in groups as large.
 inline constexpr int kChannelGroup = 8;
-// The scale records that each core reads ahead.
-inline constexpr int kScaleBufferBytes = 256;
 // With a single micro-block across, a step waits this long for the sums of the step before: for 32,
 // 64, 128 and 256 MACs, with 32-bit and with 40-bit accumulators.
 inline constexpr std::array<int, 4> kHazardCycles = {3, 2, 2, 2};

@@ -45,8 +45,11 @@ Shape3 micro_block_of(const NpuConfig& config, const KernelOperation& op) {
 
 }  // namespace
 
-void JobCosts::bind(const KernelOperation& op, const UnitParameters& parameters) {
-  cut(op, npusim::u55::ifm_slice_depth(op), op.sub_kernel_extent);
+void JobCosts::bind(Chain chain, const UnitParameters& parameters) {
+  const KernelOperation& op = *chain[0];
+  cut(op, npusim::u55::ifm_slice_depth(op), parameters);
+  keeps_input_ = reduces_depth(op.kind) && slices_ <= parameters.input_buffers &&
+                 op.window.height <= extent_ && op.window.width <= extent_;
   parameters_ = &parameters;
   micro_block_ = micro_block_of(config_, op);
   cores_ = has_weights(op.kind) ? op.cores : config_.cores;
@@ -54,9 +57,9 @@ void JobCosts::bind(const KernelOperation& op, const UnitParameters& parameters)
   output_rate_ = output_rate(core_macs_, op);
 }
 
-Cycle JobCosts::fill_cycles(const Box& box) const {
+Cycle JobCosts::fill_cycles(const FeatureMap& map, const Box& box) const {
   if (box.empty()) return 0;
-  int depth = op_->ifm.layout == Layout::Nhwc ? box.depth : round_up(box.depth, kBrickDepth);
+  int depth = map.layout == Layout::Nhwc ? box.depth : round_up(box.depth, kBrickDepth);
   // Both cores of a convolution need every input channel.
   if (!reduces_depth(op_->kind)) depth = groups_of(depth, cores_);
   return box.pixels() * groups_of(depth * input_bytes_, kInputBytesPerCycle);
@@ -114,7 +117,7 @@ MacCost JobCosts::mac_cost(const Job& job) const {
   cost.hazard_cycles = hazard_cycles(job.block, job_steps);
   cost.weight_steps = groups * job_steps;
   cost.decoder_cycles =
-      cost.weight_steps * micro_block_.depth * parameters_->weight_step_cycles / kChannelGroup;
+      cost.weight_steps * micro_block_.depth * parameters_->constants[kWeightStepCycles] / kChannelGroup;
   return cost;
 }
 
@@ -135,7 +138,7 @@ std::uint64_t JobCosts::weight_steps() const {
 Cycle JobCosts::output_cycles(const Box& block) const {
   const std::int64_t elements =
       block.pixels() * round_up(groups_of(block.depth, cores_), kChannelGroup);
-  return ceil_div(elements * output_rate_, kOutputRateElements) + parameters_->output_block_cycles;
+  return ceil_div(elements * output_rate_, kOutputRateElements) + parameters_->constants[kOutputBlockCycles];
 }
 
 }  // namespace npusim::sim::u55

@@ -10,8 +10,8 @@ class JobCosts final : public JobPlan {
   explicit JobCosts(const NpuConfig& config)
       : config_(config), core_macs_(config.macs / config.cores) {}
 
-  void bind(const KernelOperation& op, const UnitParameters& parameters) override;
-  Cycle fill_cycles(const Box& box) const override;
+  void bind(Chain chain, const UnitParameters& parameters) override;
+  Cycle fill_cycles(const FeatureMap& map, const Box& box) const override;
   MacCost mac_cost(const Job& job) const override;
   std::uint64_t weight_steps() const override;
   Cycle output_cycles(const Box& block) const override;

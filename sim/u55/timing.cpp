@@ -1,5 +1,6 @@
 #include "sim/u55/timing.h"
 
+#include "sim/u55/constants.h"
 #include "sim/u55/job_costs.h"
 
 namespace npusim::sim::u55 {
@@ -39,8 +40,22 @@ class Timing final : public FamilyTiming {
   std::string_view default_preset(const NpuConfig& config) const override {
     return config.product == Product::U55 ? "u55-high-end" : "u65-high-end";
   }
-  UnitParameters parameters(const NpuConfig& config) const override {
-    return unit_parameters(config, {});
+  std::span<const FittedConstant> constants() const override { return kFitted; }
+  UnitParameters parameters(const NpuConfig& config, const Constants& values) const override {
+    return {.beat_bytes = config.axi_beat_bytes,
+            .memory_latency = values[kMemoryLatency],
+            .bus_pipeline_cycles = values[kBusPipelineCycles],
+            .command_queue_bytes = values[kCommandQueueBytes],
+            .command_word_cycles = values[kCommandWordCycles],
+            .operation_start_cycles = values[kOperationStartCycles],
+            .dmas_in_flight = config.dmas_in_flight,
+            .dma_buffer_bytes = values[kDmaBufferBytes],
+            .weight_buffer_bytes = values[kWeightBufferBytes] * config.cores,
+            .prefetch_parts = values[kPrefetchParts],
+            .scale_buffer_bytes = values[kScaleBufferBytes] * config.cores,
+            .output_buffer_bytes = kOutputBufferBytes * config.cores,
+            .write_group_channels = kWriteGroupChannels * config.cores,
+            .constants = values};
   }
   std::unique_ptr<JobPlan> make_job_plan(const NpuConfig& config) const override {
     return std::make_unique<JobCosts>(config);
@@ -52,22 +67,6 @@ class Timing final : public FamilyTiming {
 const FamilyTiming& timing() {
   static const Timing instance;
   return instance;
-}
-
-UnitParameters unit_parameters(const NpuConfig& config, const FittedConstants& constants) {
-  return {.memory_latency = constants.memory_latency,
-          .bus_pipeline_cycles = constants.bus_pipeline_cycles,
-          .transactions_per_slot =
-              config.product == Product::U65 ? constants.u65_transactions_per_slot : 1,
-          .command_queue_bytes = constants.command_queue_bytes,
-          .command_word_cycles = constants.command_word_cycles,
-          .operation_start_cycles = constants.operation_start_cycles,
-          .weight_buffer_bytes = constants.weight_buffer_bytes * config.cores,
-          .weight_step_cycles = constants.weight_step_cycles,
-          .scale_buffer_bytes = kScaleBufferBytes * config.cores,
-          .output_buffer_bytes = kOutputBufferBytes * config.cores,
-          .output_block_cycles = constants.output_block_cycles,
-          .write_group_channels = kWriteGroupChannels * config.cores};
 }
 
 }  // namespace npusim::sim::u55

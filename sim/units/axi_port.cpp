@@ -1,6 +1,7 @@
 #include "sim/units/axi_port.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "model/base/integers.h"
 
@@ -13,15 +14,15 @@ int or_unlimited(int limit) { return limit == 0 ? kUnlimited : limit; }
 
 }  // namespace
 
-AxiPort::AxiPort(const PortTiming& timing, const UnitParameters& parameters)
-    : pipeline_cycles_(parameters.bus_pipeline_cycles),
+AxiPort::AxiPort(const PortTiming& timing, const UnitParameters& parameters, int ports)
+    : port_bits_(std::countr_zero(static_cast<unsigned>(ports))),
+      pipeline_cycles_(parameters.bus_pipeline_cycles),
       pulse_on_(timing.pulse_on),
-      cap_(timing.bandwidth_cap == 0 ? kNever : timing.bandwidth_cap) {
-  const int per_slot = parameters.transactions_per_slot;
+      cap_(timing.bandwidth_cap == 0 ? kNever : static_cast<std::uint64_t>(timing.bandwidth_cap) * ports) {
   reads_.latency = std::max(timing.read_latency, parameters.memory_latency);
-  reads_.max_outstanding = or_unlimited(timing.max_reads * per_slot);
+  reads_.max_outstanding = or_unlimited(timing.max_reads);
   writes_.latency = std::max(timing.write_latency, parameters.memory_latency);
-  writes_.max_outstanding = or_unlimited(timing.max_writes * per_slot);
+  writes_.max_outstanding = or_unlimited(timing.max_writes);
   if (timing.pulse_off != 0 || timing.bandwidth_cap != 0) {
     period_cycles_ = pulse_on_ + timing.pulse_off;
   }
@@ -30,9 +31,9 @@ AxiPort::AxiPort(const PortTiming& timing, const UnitParameters& parameters)
 double AxiPort::peak_beats_per_cycle(int burst_beats, int limit) const {
   const std::uint64_t round_beats = std::min(limit, reads_.max_outstanding) * burst_beats;
   const Cycle round_trip = std::max(reads_.latency + burst_beats, round_beats);
-  const double unpulsed = static_cast<double>(round_beats) / static_cast<double>(round_trip);
+  const double unpulsed = static_cast<double>(round_beats << port_bits_) / static_cast<double>(round_trip);
   if (period_cycles_ == 0) return unpulsed;
-  std::uint64_t beats = ceil_div(pulse_on_, round_trip) * round_beats;
+  std::uint64_t beats = ceil_div(pulse_on_, round_trip) * round_beats << port_bits_;
   if (cap_ < beats) beats = round_up(cap_, burst_beats);
   return std::min(unpulsed, static_cast<double>(beats) / static_cast<double>(period_cycles_));
 }
@@ -71,12 +72,12 @@ inline std::uint64_t AxiPort::bursts_in_period(const Period& period, const Chann
   return std::min(bursts, free_slots + rounds * slots);
 }
 
-Transfer AxiPort::serve(Channel& channel, Cycle now, Traffic left, int limit) {
+TransferTimes AxiPort::serve(Channel& channel, Cycle now, Traffic left, int limit, std::uint64_t buffer_beats) {
   if (left.bursts == 0) return {now, now, now};
-  channel.total = channel.total + left;
-  const std::uint64_t slots = std::min(limit, channel.max_outstanding);
   const std::uint64_t burst_beats = ceil_div(left.beats, left.bursts);
-  const Cycle round_trip = channel.latency + burst_beats;
+  std::uint64_t slots = static_cast<std::uint64_t>(std::min(limit, channel.max_outstanding)) << port_bits_;
+  if (buffer_beats != 0) slots = std::clamp<std::uint64_t>(buffer_beats / burst_beats, 1, slots);
+  const Cycle round_trip = channel.latency + data_cycles(burst_beats);
 
   Cycle time = std::max(now, channel.last_address);
   Cycle first = kNever;
@@ -97,8 +98,8 @@ Transfer AxiPort::serve(Channel& channel, Cycle now, Traffic left, int limit) {
     left = {left.bursts - part.bursts, left.beats - part.beats};
 
     const Cycle data_start = std::max(channel.data_free, time + channel.latency);
-    first = std::min(first, data_start + std::min(burst_beats, part.beats));
-    channel.data_free = data_start + part.beats;
+    first = std::min(first, data_start + data_cycles(std::min(burst_beats, part.beats)));
+    channel.data_free = data_start + data_cycles(part.beats);
     channel.round_bursts += part.bursts;
     if (channel.round_bursts > slots) {
       const std::uint64_t rounds = (channel.round_bursts - 1) / slots;
@@ -106,11 +107,11 @@ Transfer AxiPort::serve(Channel& channel, Cycle now, Traffic left, int limit) {
       channel.round_end += rounds * round_trip;
       time = channel.round_end - round_trip;
       channel.data_free =
-          std::max(channel.data_free, time + channel.latency + channel.round_bursts * burst_beats);
+          std::max(channel.data_free, time + channel.latency + data_cycles(channel.round_bursts * burst_beats));
     }
   }
   // Addresses cannot run further ahead of a busy data bus than the outstanding bursts reach.
-  const Cycle reach = channel.latency + slots * burst_beats;
+  const Cycle reach = channel.latency + data_cycles(slots * burst_beats);
   channel.last_address = std::max(time, channel.data_free - std::min(channel.data_free, reach));
   return {channel.last_address, first + pipeline_cycles_, channel.data_free + pipeline_cycles_};
 }

@@ -11,15 +11,10 @@
 namespace npusim::sim {
 
 // When a request's bursts pass. For a write, `first` and `done` are responses.
-struct Transfer {
+struct TransferTimes {
   Cycle last_address = 0;
   Cycle first = 0;
   Cycle done = 0;
-
-  // When all but the last `left` of `total` bytes have passed, at an even pace.
-  Cycle before_last(std::uint64_t left, std::uint64_t total) const {
-    return left >= total ? first : done - (done - first) * left / total;
-  }
 };
 
 // An AXI port and the memory behind it. Requests are served in the order in which they are made,
@@ -28,20 +23,20 @@ struct Transfer {
 class AxiPort {
  public:
   AxiPort() = default;
-  AxiPort(const PortTiming& timing, const UnitParameters& parameters);
+  // Several `ports` side by side each have that timing, and share the traffic evenly.
+  AxiPort(const PortTiming& timing, const UnitParameters& parameters, int ports = 1);
 
-  // `limit` is AXI_LIMIT's bound on outstanding transactions.
-  Transfer read(Cycle now, const Traffic& traffic, int limit) {
-    return serve(reads_, now, traffic, limit);
+  // `limit` is the registers' bound on the outstanding transactions of each port. Unless it is 0,
+  // `buffer_beats` is the reader's own bound.
+  TransferTimes read(Cycle now, const Traffic& traffic, int limit, std::uint64_t buffer_beats = 0) {
+    return serve(reads_, now, traffic, limit, buffer_beats);
   }
-  Transfer write(Cycle now, const Traffic& traffic, int limit) {
-    return serve(writes_, now, traffic, limit);
+  TransferTimes write(Cycle now, const Traffic& traffic, int limit) {
+    return serve(writes_, now, traffic, limit, 0);
   }
 
   Cycle read_latency() const { return reads_.latency + pipeline_cycles_; }
   Cycle write_latency() const { return writes_.latency + pipeline_cycles_; }
-  const Traffic& read_total() const { return reads_.total; }
-  const Traffic& write_total() const { return writes_.total; }
   // The beats per cycle that a long read sustains.
   double peak_beats_per_cycle(int burst_beats, int limit) const;
 
@@ -54,7 +49,6 @@ class AxiPort {
     std::uint64_t round_bursts = 0;
     Cycle last_address = 0;
     Cycle data_free = 0;
-    Traffic total;
   };
   // Reads and writes share a period's cap, and one of them may be booked further ahead.
   struct Period {
@@ -62,7 +56,8 @@ class AxiPort {
     std::uint64_t beats = 0;
   };
 
-  Transfer serve(Channel& channel, Cycle now, Traffic left, int limit);
+  TransferTimes serve(Channel& channel, Cycle now, Traffic left, int limit, std::uint64_t buffer_beats);
+  Cycle data_cycles(std::uint64_t beats) const { return (beats + (1U << port_bits_) - 1) >> port_bits_; }
   // Moves `time` on until addresses may pass, and returns that period.
   Period& open_period(Cycle& time);
   std::uint64_t bursts_in_period(const Period& period, const Channel& channel, const Traffic& left,
@@ -70,6 +65,7 @@ class AxiPort {
 
   Channel reads_;
   Channel writes_;
+  int port_bits_ = 0;  // the number of ports is a power of two
   Cycle pipeline_cycles_ = 0;
   Cycle pulse_on_ = 0;
   Cycle period_cycles_ = 0;  // 0 if nothing is ever held back

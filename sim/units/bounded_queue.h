@@ -1,21 +1,30 @@
 #pragma once
 
-#include <array>
+#include <bit>
 #include <cassert>
 #include <cstddef>
+#include <vector>
 
 namespace npusim::sim {
 
-// The queue between two units. Its capacity is that of the buffers that it stands for.
-template <typename T, std::size_t kCapacity>
+// A ring of items that stay at their address for as long as they are in it.
+template <typename T>
 class BoundedQueue {
  public:
+  // Empties it.
+  void reset(std::size_t capacity) {
+    capacity_ = capacity;
+    items_.resize(std::bit_ceil(capacity));
+    mask_ = items_.size() - 1;
+    head_ = size_ = 0;
+  }
+
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  bool full() const { return size_ == kCapacity; }
+  bool full() const { return size_ == capacity_; }
 
-  T& operator[](std::size_t index) { return items_[(head_ + index) % kCapacity]; }
-  const T& operator[](std::size_t index) const { return items_[(head_ + index) % kCapacity]; }
+  T& operator[](std::size_t index) { return items_[(head_ + index) & mask_]; }
+  const T& operator[](std::size_t index) const { return items_[(head_ + index) & mask_]; }
   T& front() { return items_[head_]; }
   T& back() { return (*this)[size_ - 1]; }
 
@@ -28,13 +37,14 @@ class BoundedQueue {
   }
   void pop() {
     assert(!empty());
-    head_ = (head_ + 1) % kCapacity;
+    head_ = (head_ + 1) & mask_;
     --size_;
   }
-  void clear() { head_ = size_ = 0; }
 
  private:
-  std::array<T, kCapacity> items_ = {};
+  std::vector<T> items_;
+  std::size_t capacity_ = 0;
+  std::size_t mask_ = 0;
   std::size_t head_ = 0;
   std::size_t size_ = 0;
 };

@@ -1,13 +1,23 @@
 #include "sim/units/dma_engine.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "model/base/integers.h"
 
 namespace npusim::sim {
+namespace {
+
+// The model's own grain, not the hardware's: the buffer holds at least this many pieces.
+constexpr int kLeastPieces = 4;
+// Without bursts, the data is copied whenever this much more has been written, and at the end.
+constexpr std::uint64_t kDmaCopyBytes = 8192;
+
+}  // namespace
 
 void DmaEngine::reset() {
-  pieces_.clear();
+  piece_bytes_ = std::bit_floor(static_cast<unsigned>(parameters_.dma_buffer_bytes / kLeastPieces));
+  pieces_.reset(parameters_.dma_buffer_bytes / piece_bytes_);
   state_ = {};
 }
 
@@ -15,84 +25,129 @@ void DmaEngine::step(Cycle now) {
   land_writes(now);
   request_reads(now);
   request_writes(now);
-  if (!pieces_.empty() && pieces_.front().written != 0) {
-    machine_.agenda.wake(Unit::Dma, pieces_.front().written);
-  }
+  if (!pieces_.empty()) wake(written(pieces_.front()));
 }
 
 void DmaEngine::request_reads(Cycle now) {
-  while (state_.tasks_requested < machine_.dmas.size() && !pieces_.full()) {
-    DmaTask& task = machine_.dmas[state_.tasks_requested];
-    const Cycle due =
-        std::max(state_.next_read, task.issued + machine_.parameters.operation_start_cycles);
-    if (now < due) return machine_.agenda.wake(Unit::Dma, due);
+  while (!pieces_.full()) {
+    DmaTask** next = tasks->peek(0);
+    if (next == nullptr) return;
+    DmaTask& task = **next;
+    const Cycle port_free = pieces_.empty() ? 0 : pieces_.back().read.last_address;
+    if (!reached(std::max(port_free, task.issued + parameters_.operation_start_cycles), now)) return;
 
     const DmaOperation& dma = task.dma();
-    OperationProfile& record = machine_.profiler[task.record];
-    if (state_.position == 0) record.start = now;
-    const std::uint64_t bytes = std::min(kDmaPieceBytes, dma.total_bytes() - state_.position);
-    const Channel& channel = machine_.channel(dma.source.region);
-    const Transfer transfer = channel.read(
-        now, dma_traffic(channel.shape, dma, dma.source, state_.position, bytes), record);
-    pieces_.push() = {&task, state_.position, bytes, transfer.done, 0, transfer.first};
-    state_.next_read = transfer.last_address;
+    const std::uint64_t position = state_.position;
+    if (position == 0) profiler_[task.record].start = now;
+    // Pieces of a contiguous source meet between two bursts.
+    const std::uint64_t start = dma.source.dimensions == 1 ? dma.run_address(dma.source, 0, 0) : 0;
+    const std::uint64_t bytes =
+        std::min(piece_bytes_ - (start + position) % piece_bytes_, dma.total_bytes() - position);
+    Piece& piece = pieces_.push();
+    piece = {.task = &task, .first = position, .bytes = bytes};
+    list_dma(dma, dma.source, position, bytes, runs_);
+    bus->submit(now,
+                {.client = unit(),
+                 .channel = AxiChannel::DmaRead,
+                 .what = "DMA source",
+                 .region = dma.source.region.index,
+                 .runs = runs_,
+                 .owner = &task,
+                 .operands = &task.operands},
+                piece.read);
     state_.position += bytes;
     if (state_.position == dma.total_bytes()) {
       state_.position = 0;
-      ++state_.tasks_requested;
+      tasks->pop();
     }
   }
 }
 
-// A piece's write follows its read burst by burst, so it is booked when the first data arrives.
+// A piece's write follows its read burst by burst, so it starts when the first data arrives.
 void DmaEngine::request_writes(Cycle now) {
   for (std::size_t i = 0; i < pieces_.size(); ++i) {
     Piece& piece = pieces_[i];
-    if (piece.written != 0) continue;
-    if (now < piece.first_data) return machine_.agenda.wake(Unit::Dma, piece.first_data);
-
-    const DmaOperation& dma = piece.task->dma();
-    if (dma.destination.shram) {
-      piece.written = std::max(piece.read, now + piece.bytes / machine_.config.axi_beat_bytes) + 1;
-      continue;
+    if (piece.write_start == kNever) {
+      if (!reached(piece.read.first, now)) return;
+      const DmaOperation& dma = piece.task->dma();
+      piece.write_start = now;
+      list_dma(dma, dma.destination, piece.first, piece.bytes, runs_);
+      bus->submit(now,
+                  {.client = unit(),
+                   .channel = AxiChannel::DmaWrite,
+                   .what = "DMA destination",
+                   .region = dma.destination.region.index,
+                   .runs = runs_,
+                   .owner = piece.task,
+                   .operands = &piece.task->operands},
+                  piece.write);
+      piece.write.available = 0;
     }
-    const Channel& channel = machine_.channel(dma.destination.region);
-    const Traffic traffic =
-        dma_traffic(channel.shape, dma, dma.destination, piece.first, piece.bytes);
-    const Transfer transfer = channel.write(now, traffic, machine_.profiler[piece.task->record]);
-    piece.written = std::max(transfer.done, piece.read + channel.port->write_latency()) + 1;
+    if (bus->sends_bursts() && piece.forwarded < piece.bytes) forward(piece);
   }
 }
 
+void DmaEngine::forward(Piece& piece) {
+  const std::uint64_t arrived = piece.read.foreseen ? piece.bytes : piece.read.passed;
+  piece.read.awaited = arrived + 1;
+  if (arrived == piece.forwarded) return;
+  data_.transfer(*piece.task, piece.first + piece.forwarded, arrived - piece.forwarded);
+  piece.write.available = piece.forwarded = arrived;
+  if (piece.write.bytes != 0) bus->port(piece.task->dma().destination.region.index).supply();
+}
+
+Cycle DmaEngine::written(const Piece& piece) {
+  if (piece.write_start == kNever || piece.read.done == kNever || piece.write.done == kNever) {
+    return kNever;
+  }
+  const DmaSide& destination = piece.task->dma().destination;
+  if (destination.shram) {
+    return std::max(piece.read.done, piece.write_start + piece.bytes / parameters_.beat_bytes) + 1;
+  }
+  const Cycle latency = bus->port(destination.region.index).write_latency();
+  return std::max(piece.write.done, piece.read.done + latency) + 1;
+}
+
 void DmaEngine::land_writes(Cycle now) {
-  for (; !pieces_.empty(); pieces_.pop()) {
-    const Piece& piece = pieces_.front();
-    if (piece.written == 0 || piece.written > now) return;
+  for (; !pieces_.empty() && written(pieces_.front()) <= now; pieces_.pop()) {
+    Piece& piece = pieces_.front();
     DmaTask& task = *piece.task;
     const std::uint64_t end = piece.first + piece.bytes;
     const bool last = end == task.dma().total_bytes();
-    if (last || end % kDmaCopyBytes == 0) {
-      const std::uint64_t first = piece.first - piece.first % kDmaCopyBytes;
-      data_.transfer(task, first, end - first);
+    if (bus->sends_bursts()) {
+      forward(piece);
+    } else if (last || end - state_.copied >= kDmaCopyBytes) {
+      data_.transfer(task, state_.copied, end - state_.copied);
+      state_.copied = last ? 0 : end;
     }
 
-    OperationProfile& record = machine_.profiler[task.record];
+    OperationProfile& record = profiler_[task.record];
     const Cycle from = std::max(state_.last_end, record.start);
-    const Cycle busy = std::min(now - from, ceil_div(piece.bytes, machine_.config.axi_beat_bytes));
+    const Cycle busy = std::min(now - from, ceil_div(piece.bytes, parameters_.beat_bytes));
     record.busy_cycles += busy;
-    IdleTime(machine_.profiler, task.record, from + busy, now)
-        .until(piece.read, StallCause::InputRead)
+    IdleTime(profiler_, task.record, from + busy, now)
+        .until(piece.read.done, StallCause::InputRead)
         .rest(StallCause::OutputWrite);
-    machine_.profiler.busy(Unit::Dma, record.offset, from, now);
+    profiler_.busy(unit(), record.offset, from, now);
     state_.last_end = now;
     if (!last) continue;
 
-    machine_.profiler.complete_dma(task.record, now);
+    profiler_.complete_dma(task.record, now);
     data_.complete(task);
-    machine_.dmas.pop();
-    --state_.tasks_requested;
-    machine_.agenda.wake(Unit::Sequencer, now);
+    dmas_retired->increment();
   }
+}
+
+void DmaEngine::probe(Cycle now, Probes& probes) const {
+  if (pieces_.empty()) {
+    probes.add_state(UnitState::Idle, 0);
+  } else {
+    const Piece& piece = pieces_[0];
+    probes.changes_at(piece.read.first);
+    probes.add_state(now < piece.read.first ? UnitState::WaitsForMemory : UnitState::Busy,
+                     piece.task->dma().offset);
+  }
+  probes.add("pieces", 8, pieces_.size());
 }
 
 }  // namespace npusim::sim

@@ -15,7 +15,7 @@ void for_each_dma_run(const DmaOperation& dma, const DmaSide& side, std::uint64_
                       std::uint64_t count, Visit visit) {
   if (side.shram || count == 0) return;
   if (side.dimensions == 1) {
-    const std::uint64_t address = side.region.base + side.offset + first;
+    const std::uint64_t address = dma.run_address(side, 0, 0) + first;
     return visit(ByteRange{address, address + count});
   }
   for (const std::uint64_t end = first + count; first < end;) {

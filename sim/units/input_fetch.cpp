@@ -5,85 +5,145 @@
 
 namespace npusim::sim {
 
+void InputFetch::reset() {
+  fillings_.reset(static_cast<std::size_t>(parameters_.input_buffers) * parameters_.buffer_parts);
+  state_ = {};
+}
+
 void InputFetch::step(Cycle now) {
-  while (!machine_.inputs.full()) {
-    KernelTask* task = machine_.kernel(state_.task);
-    if (task == nullptr) break;
-    if (const Cycle start = task->times.issued + machine_.parameters.operation_start_cycles;
-        now < start) {
-      machine_.agenda.wake(Unit::InputFetch, start);
-      break;
-    }
-    if (held_by_previous(*task)) {
-      machine_.input_held = true;
-      break;
-    }
-    if (!state_.job) {
-      state_.job = task->plan->first_job();
-      machine_.profiler[task->record].start = now;
-    }
-    request(*task, now);
-    move_on(*task);
+  while (may_request(now)) {
+    request(now);
+    move_on();
   }
-  gather_arrived(now);
+  hand_on(now);
 }
 
-void InputFetch::gather_arrived(Cycle now) {
-  for (std::size_t i = 0; i < machine_.inputs.size(); ++i) {
-    InputBuffer& buffer = machine_.inputs[i];
-    if (!buffer.to_gather) continue;
-    if (buffer.ready > now) return machine_.agenda.wake(Unit::InputFetch, buffer.ready);
-    buffer.block = &data_.gather(*buffer.task, *buffer.to_gather);
-    buffer.to_gather.reset();
+bool InputFetch::may_request(Cycle now) {
+  if (state_.task == nullptr) {
+    KernelTask** next = tasks->peek(0);
+    if (next == nullptr) return false;
+    state_.task = *next;
+    state_.job = state_.task->plan->first_job();
   }
+  if (fillings_.size() + mac_inputs->level() + elementwise_inputs->level() >=
+      state_.task->plan->input_slots()) {
+    // Asking for the impossible has the next pop of either wake this unit.
+    mac_inputs->below(0);
+    elementwise_inputs->below(0);
+    state_.waits = UnitState::WaitsForRoom;
+    return false;
+  }
+  state_.waits = UnitState::Held;
+  if (!reached(state_.task->times.issued + parameters_.operation_start_cycles, now)) return false;
+  if (!held_by_previous()) return true;
+  state_.held = true;
+  return false;
 }
 
-bool InputFetch::held_by_previous(const KernelTask& task) const {
-  const KernelTask* previous = machine_.kernel(state_.task - 1);
-  if (previous == nullptr) return false;
-  const std::uint64_t dependency = task.op().block_dependency;
-  if (previous->blocks_unwritten > dependency - std::min(dependency, state_.slices_done)) {
-    return true;
-  }
+bool InputFetch::held_by_previous() {
+  const KernelOperation& op = state_.task->op();
+  const std::uint64_t dependency = op.block_dependency;
+  const std::uint64_t unwritten = dependency - std::min(dependency, state_.jobs_done);
+  const std::uint64_t before = state_.blocks_before;
+  if (!blocks_written->reached(before - std::min(before, unwritten))) return true;
   // SHRAM cannot be laid out anew while the operation before still has data in it.
-  return task.op().shram != previous->op().shram && !previous->left_shram;
+  return !state_.started && op.shram != state_.layout_before && !blocks_drained->reached(before);
 }
 
-void InputFetch::request(KernelTask& task, Cycle now) {
+void InputFetch::request(Cycle now) {
+  KernelTask& task = *state_.task;
+  const Job& job = state_.job;
+  if (!std::exchange(state_.started, true)) {
+    for (const IssuedKernel& member : task.members()) profiler_[member.record].start = now;
+  }
+  Filling& filling = fillings_.push();
+  filling.task = &task;
+  filling.asked = now;
+  filling.buffer = {std::exchange(state_.held, false) ? now : 0, kNever};
+  filling.completes.reset();
+  filling.read_count = 0;
+
   const KernelOperation& op = task.op();
-  const Job& job = *state_.job;
-  OperationProfile& record = machine_.profiler[task.record];
-  const auto read = [&](const FeatureMap& map, const Box& box) {
-    const Channel& channel = machine_.channel(map.region);
-    const Transfer transfer = channel.read(now, read_traffic(channel.shape, map, box), record);
-    // The port interleaves its readers' bursts, so the first arrives before those queued ahead end.
-    const Cycle first_data = std::max(state_.filled, now + channel.port->read_latency());
-    state_.filled = std::max(transfer.done, first_data + task.plan->fill_cycles(box));
-  };
-  read(op.ifm, task.plan->input_box(job));
-  if (op.reads_ifm2()) read(op.ifm2, ifm2_box(op, job.block));
-  const Cycle ready = state_.filled;
-
-  InputBuffer& buffer = machine_.inputs.push();
-  buffer = {&task, std::exchange(machine_.input_held, false) ? now : 0, ready};
-  if (task.plan->last_of_block(job)) buffer.to_gather = job.block;
-  machine_.profiler.busy(Unit::InputFetch, op.offset, now, ready);
-  machine_.agenda.offer(task.elementwise() ? Unit::OutputStage : Unit::MacArray, ready);
+  if (op.reads_ifm()) read(filling, task.head(), false, task.plan->input_box(job));
+  if (op.reads_ifm2()) read(filling, task.head(), true, task.plan->second_input_box(job));
+  if (!task.plan->last_of_block(job)) return;
+  filling.completes = job.block;
+  for (IssuedKernel& member : task.members().subspan(1)) {
+    if (member.op().reads_ifm()) read(filling, member, false, ifm_box(member.op(), job.block));
+    if (member.op().reads_ifm2()) read(filling, member, true, ifm2_box(member.op(), job.block));
+  }
 }
 
-void InputFetch::move_on(const KernelTask& task) {
-  const JobPlan& plan = *task.plan;
-  Job& job = *state_.job;
-  bool more = false;
+void InputFetch::read(Filling& filling, IssuedKernel& member, bool second, const Box& box) {
+  const FeatureMap& map = second ? member.op().ifm2 : member.op().ifm;
+  Read& added = filling.reads[filling.read_count++];
+  added.region = map.region.index;
+  added.fill_cycles = filling.task->plan->fill_cycles(map, box);
+  list_read(map, box, runs_);
+  bus->submit(filling.asked,
+              {.client = unit(),
+               .channel = AxiChannel::Ifm,
+               .what = second ? "IFM2" : "IFM",
+               .region = map.region.index,
+               .runs = runs_,
+               .owner = &member,
+               .operands = &member.operands,
+               .buffer_bytes = parameters_.input_read_bytes},
+              added.transfer);
+}
+
+void InputFetch::move_on() {
+  const JobPlan& plan = *state_.task->plan;
+  Job& job = state_.job;
+  if (plan.last_strip(job.block)) ++state_.jobs_done;
   if (plan.keeps_input() && plan.last_of_block(job)) {
     // The position's other blocks read nothing, but their jobs count.
-    state_.slices_done += 1 + (plan.blocks() / plan.positions() - 1) * plan.slices();
-    more = plan.next_position(job);
-  } else {
-    more = plan.next_job(job);
-    if ((job.kernel_y | job.kernel_x) == 0) ++state_.slices_done;
+    state_.jobs_done += (plan.blocks() / plan.positions() - 1) * plan.slices();
+    if (plan.next_position(job)) return;
+  } else if (plan.next_job(job)) {
+    return;
   }
-  if (!more) state_ = {.task = state_.task + 1, .filled = state_.filled};
+  state_ = {.filled = state_.filled,
+            .blocks_before = state_.blocks_before + plan.blocks(),
+            .layout_before = state_.task->op().shram};
+  tasks->pop();
+}
+
+bool InputFetch::find_ready(Filling& filling) {
+  Cycle filled = state_.filled;
+  for (const Read& each : std::span(filling.reads).first(filling.read_count)) {
+    if (each.transfer.done == kNever) return false;
+    if (each.transfer.bytes == 0) continue;
+    // The port interleaves its readers' bursts, so the first arrives before those queued ahead end.
+    const Cycle first_data = std::max(filled, filling.asked + bus->port(each.region).read_latency());
+    filled = std::max(each.transfer.done, first_data + each.fill_cycles);
+  }
+  state_.filled = filling.buffer.ready = std::max(filled, filling.asked);
+  profiler_.busy(unit(), filling.task->op().offset, filling.asked, state_.filled);
+  return true;
+}
+
+// A block is gathered when its last input has arrived. Other buffers go ahead with their time.
+void InputFetch::hand_on(Cycle now) {
+  for (; !fillings_.empty(); fillings_.pop()) {
+    Filling& filling = fillings_.front();
+    InputBuffer& buffer = filling.buffer;
+    if (buffer.ready == kNever && !find_ready(filling)) return;
+    if (filling.completes) {
+      if (!reached(buffer.ready, now)) return;
+      buffer.block = &data_.gather(*filling.task, *filling.completes);
+    }
+    (filling.task->elementwise() ? elementwise_inputs : mac_inputs)->push(buffer, buffer.ready);
+  }
+}
+
+void InputFetch::probe(Cycle now, Probes& probes) const {
+  probes.changes_at(state_.filled);
+  const KernelTask* task = fillings_.empty() ? state_.task : fillings_[0].task;
+  const bool busy = !fillings_.empty() || now < state_.filled;
+  probes.add_state(busy ? UnitState::Busy : state_.waits, task != nullptr ? task->op().offset : 0);
+  probes.add("buffers_in_use", 8,
+             fillings_.size() + mac_inputs->level() + elementwise_inputs->level());
 }
 
 }  // namespace npusim::sim

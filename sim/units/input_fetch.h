@@ -1,34 +1,73 @@
 #pragma once
 
+#include <array>
+#include <optional>
+
+#include "sim/units/channels.h"
 #include "sim/units/data_mover.h"
-#include "sim/units/machine.h"
+#include "sim/units/memory_port.h"
 
 namespace npusim::sim {
 
-// Reads each job's input into one of the two input buffers, as soon as one is free and BLOCKDEP
-// allows.
-class InputFetch {
+// Reads each job's input into an input buffer, as soon as one is free and BLOCKDEP allows.
+class InputFetch final : public UnitModule {
  public:
-  InputFetch(Machine& machine, DataMover& data) : machine_(machine), data_(data) {}
+  QueueIn<KernelTask*> tasks{"tasks"};
+  // The two share the input buffers. Elementwise operations go straight to the output stage.
+  QueueOut<InputBuffer> mac_inputs{"mac_inputs"};
+  QueueOut<InputBuffer> elementwise_inputs{"elementwise_inputs"};
+  CountIn blocks_drained{"blocks_drained"};
+  CountIn blocks_written{"blocks_written"};
+  BusPort bus{"bus"};
 
-  void reset() { state_ = {}; }
-  void step(Cycle now);
+  InputFetch(const sc_core::sc_module_name& name, const UnitSetting& setting, DataMover& data)
+      : UnitModule(name, Unit::InputFetch, setting), data_(data) {}
+
+  void reset() override;
+  void step(Cycle now) override;
+  void probe(Cycle now, Probes& probes) const override;
 
  private:
-  void gather_arrived(Cycle now);
-  bool held_by_previous(const KernelTask& task) const;
-  void request(KernelTask& task, Cycle now);
-  void move_on(const KernelTask& task);
-
-  struct State {
-    std::uint64_t task = 0;
-    std::optional<Job> job;         // empty between operations
-    std::uint64_t slices_done = 0;  // of this operation: BLOCKDEP's count of jobs
-    Cycle filled = 0;               // when the last buffer asked for is full
+  struct Read {
+    Transfer transfer;
+    int region = 0;
+    Cycle fill_cycles = 0;
+  };
+  // An input buffer from the request of its data until it is handed on.
+  struct Filling {
+    KernelTask* task = nullptr;
+    Cycle asked = 0;
+    InputBuffer buffer;
+    std::optional<Box> completes;  // the block whose last input it is
+    // Two operands, and one more for each further member of a chain.
+    std::array<Read, kMaxChainLength + 1> reads;
+    std::size_t read_count = 0;
   };
 
-  Machine& machine_;
+  bool may_request(Cycle now);
+  bool held_by_previous();
+  void request(Cycle now);
+  void read(Filling& filling, IssuedKernel& member, bool second, const Box& box);
+  void move_on();
+  bool find_ready(Filling& filling);
+  void hand_on(Cycle now);
+
+  struct State {
+    KernelTask* task = nullptr;  // null between operations
+    Job job;
+    std::uint64_t jobs_done = 0;  // of this operation, as BLOCKDEP counts them
+    bool started = false;
+    bool held = false;  // the next job has had to wait for the operation before
+    UnitState waits = UnitState::Idle;
+    Cycle filled = 0;  // when the last buffer whose time is known is full
+
+    std::uint64_t blocks_before = 0;  // of all earlier operations
+    ShramLayout layout_before;
+  };
+
   DataMover& data_;
+  BoundedQueue<Filling> fillings_;
+  RunList runs_;
   State state_;
 };
 

@@ -22,9 +22,9 @@ struct InputSpan {
 
 }  // namespace
 
-void JobPlan::cut(const KernelOperation& op, int slice_depth, int sub_kernel_extent) {
+void JobPlan::cut(const KernelOperation& op, int slice_depth, const UnitParameters& parameters) {
   op_ = &op;
-  extent_ = sub_kernel_extent;
+  extent_ = op.sub_kernel_extent;
   const Shape3 counts = BlockGrid(op).counts();
   positions_ = std::int64_t{counts.height} * counts.width;
   blocks_ = positions_ * counts.depth;
@@ -32,13 +32,15 @@ void JobPlan::cut(const KernelOperation& op, int slice_depth, int sub_kernel_ext
   input_depth_ = sliced ? op.ifm.shape.depth : 1;
   slice_depth_ = sliced ? slice_depth : 1;
   slices_ = ceil_div(input_depth_, slice_depth_);
-  keeps_input_ = sliced && slices_ <= kInputBuffers && op.window.height <= extent_ &&
-                 op.window.width <= extent_;
+  strip_rows_ = op.block.height;
+  keeps_input_ = false;
+  input_slots_ = parameters.input_buffers;
+  accumulator_slots_ = parameters.accumulator_buffers;
 }
 
 Job JobPlan::first_job() const {
   const Shape3& ofm = op_->ofm.shape;
-  return {{0, 0, 0, std::min(op_->block.height, ofm.height), std::min(op_->block.width, ofm.width),
+  return {{0, 0, 0, std::min(strip_rows_, ofm.height), std::min(op_->block.width, ofm.width),
            std::min(op_->block.depth, ofm.depth)}};
 }
 
@@ -54,8 +56,15 @@ bool JobPlan::next_job(Job& job) const {
 }
 
 bool JobPlan::next_block(Job& job) const {
-  if (last_of_position(job.block)) return next_position(job);
   job = {job.block};
+  if (in_strips()) {
+    const int bottom = block_bottom(job.block);
+    const bool last = last_strip(job.block);
+    job.block.y = last ? block_top(job.block) : job.block.y + job.block.height;
+    job.block.height = std::min(strip_rows_, bottom - job.block.y);
+    if (!last) return true;
+  }
+  if (last_of_position(job.block)) return next_position(job);
   job.block.c += job.block.depth;
   job.block.depth = std::min(op_->block.depth, op_->ofm.shape.depth - job.block.c);
   return true;
@@ -67,9 +76,9 @@ bool JobPlan::next_position(Job& job) const {
   int y = job.block.y;
   if (x >= ofm.width) {
     x = 0;
-    y += job.block.height;
+    y += op_->block.height;
   }
-  job = {{y, x, 0, std::min(op_->block.height, ofm.height - y),
+  job = {{y, x, 0, std::min(strip_rows_, ofm.height - y),
           std::min(op_->block.width, ofm.width - x), std::min(op_->block.depth, ofm.depth)}};
   return y < ofm.height;
 }

@@ -1,101 +1,75 @@
 #include "sim/units/mac_array.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace npusim::sim {
 
 void MacArray::step(Cycle now) {
-  if (state_.working) {
-    if (now < state_.pass_end) return machine_.agenda.wake(Unit::MacArray, state_.pass_end);
-    KernelTask& task = *machine_.kernel(state_.task);
-    decoder_.release(now);
-    if (!state_.work.done()) return run_pass(task, now);
-    end_job(task, now);
-  }
-  if (KernelTask* task = current_task(); task != nullptr && start_job(*task, now)) {
-    run_pass(*task, now);
-  }
+  while ((state_.input != nullptr || start_job(now)) && weights->advance(now)) end_job(now);
 }
 
-KernelTask* MacArray::current_task() {
-  if (state_.job) return machine_.kernel(state_.task);
-  for (state_.task = std::max(state_.task, machine_.kernels_retired);; ++state_.task) {
-    KernelTask* task = machine_.kernel(state_.task);
-    if (task == nullptr) return nullptr;
-    if (task->elementwise()) continue;
-    state_.job = task->plan->first_job();
-    return task;
+bool MacArray::start_job(Cycle now) {
+  if (state_.task == nullptr) {
+    KernelTask** next = tasks->peek(0);
+    if (next == nullptr) return false;
+    state_.task = *next;
+    state_.job = state_.task->plan->first_job();
   }
-}
+  const KernelTask& task = *state_.task;
+  const JobPlan& plan = *task.plan;
+  const Job& job = state_.job;
 
-std::size_t MacArray::input_index(const KernelTask& task) const {
-  const bool kept = task.plan->keeps_input() && !task.plan->last_of_position(state_.job->block);
-  return kept && state_.job->slice != 0 ? 1 : 0;
-}
+  // The buffers of a kept input are freed only by the last block that uses them.
+  const bool kept = plan.keeps_input() && !plan.last_of_position(job.block);
+  InputBuffer* const input = inputs->peek(kept ? plan.kept_buffer(job) : 0);
+  state_.waits = UnitState::WaitsForInput;
+  if (input == nullptr || !reached(input->ready, now)) return false;
+  state_.waits = UnitState::WaitsForRoom;
+  if (job.first_of_block() && !accumulators->below(plan.accumulator_slots())) return false;
 
-bool MacArray::start_job(KernelTask& task, Cycle now) {
-  const Job& job = *state_.job;
-  const std::size_t index = input_index(task);
-  if (!machine_.input_ready(task, index, Unit::MacArray, now)) return false;
-  if (job.first_of_block()) {
-    if (machine_.accumulators.full()) return false;
-    machine_.accumulators.push() = {};
-  }
-  if (now > machine_.work_end) {
-    IdleTime idle(machine_.profiler, task.record, machine_.work_end, now);
+  if (now > profiler_.work_end) {
+    IdleTime idle(profiler_, task.record(), profiler_.work_end, now);
     task.times.explain(idle)
-        .until(machine_.inputs[index].unblocked, StallCause::BlockDependency)
-        .until(machine_.inputs[index].ready, StallCause::InputRead)
-        .rest(machine_.output_limit);
+        .until(input->unblocked, StallCause::BlockDependency)
+        .until(input->ready, StallCause::InputRead)
+        .rest(profiler_.output_limit);
   }
-
-  const MacCost cost = task.plan->mac_cost(job);
+  MacCost cost = plan.mac_cost(job);
+  cost.array_cycles = at_rate(cost.array_cycles, parameters_.mac_rate);
   const Cycle own = cost.array_cycles + cost.hazard_cycles;
-  const Cycle slower = cost.decoder_cycles - std::min(cost.decoder_cycles, cost.array_cycles);
-  OperationProfile& record = machine_.profiler[task.record];
+  OperationProfile& record = profiler_[task.record()];
   record.busy_cycles += own;
   record.mac_slots += cost.slots;
-  machine_.profiler.stall(task.record, StallCause::WeightDecode, slower);
-
-  state_.working = true;
-  state_.work = {own + slower, decoder_.bytes_for(task, cost)};
-  state_.decoder_cycles = cost.decoder_cycles;
-  state_.waiting = slower;
+  weights->begin_job(task, cost, own);
+  state_.input = input;
   return true;
 }
 
-void MacArray::run_pass(const KernelTask& task, Cycle now) {
-  const Pass pass = decoder_.take(now, state_.work);
-  machine_.profiler.stall(task.record, StallCause::WeightRead, pass.start - now);
-  const Cycle waiting = std::min(state_.waiting, pass.end - pass.start);
-  state_.waiting -= waiting;
-  machine_.profiler.busy(Unit::MacArray, task.op().offset, pass.start + waiting, pass.end);
-  state_.pass_end = pass.end;
-  machine_.agenda.work(Unit::MacArray, pass.end);
-}
-
-void MacArray::end_job(KernelTask& task, Cycle now) {
+void MacArray::end_job(Cycle now) {
+  KernelTask& task = *state_.task;
   const JobPlan& plan = *task.plan;
-  Job& job = *state_.job;
-  state_.working = false;
-  machine_.work_end = now;
-  machine_.profiler.busy(Unit::WeightDecoder, task.op().offset, now - state_.decoder_cycles, now);
+  Job& job = state_.job;
+  InputBuffer& input = *std::exchange(state_.input, nullptr);
+  profiler_.work_end = now;
 
   if (plan.last_of_block(job)) {
-    Block* block = std::exchange(machine_.inputs[input_index(task)].block, nullptr);
+    Block* block = std::exchange(input.block, nullptr);
     if (block == nullptr) block = &data_.gather(task, job.block);  // a kept input, used again
     data_.accumulate(task, *block);
-    machine_.accumulators.back().block = block;
-    machine_.agenda.offer(Unit::OutputStage, now);
+    accumulators->push(block, now);
   }
-  if (!plan.keeps_input() || plan.last_of_position(job.block)) {
-    machine_.inputs.pop();
-    machine_.agenda.wake(Unit::InputFetch, now);
-  }
+  if (!plan.keeps_input() || plan.last_of_position(job.block)) inputs->pop();
   if (!plan.next_job(job)) {
-    state_ = {.task = state_.task + 1};
+    tasks->pop();
+    state_ = {};
   }
+}
+
+void MacArray::probe(Cycle now, Probes& probes) const {
+  probes.add_state(state_.input != nullptr ? weights->state(now, probes) : state_.waits,
+                   state_.task != nullptr ? state_.task->op().offset : 0);
+  probes.add("input_buffers", 8, inputs->level());
+  probes.add("accumulator_buffers", 8, accumulators->level());
 }
 
 }  // namespace npusim::sim

@@ -1,42 +1,38 @@
 #pragma once
 
+#include "sim/units/channels.h"
 #include "sim/units/data_mover.h"
-#include "sim/units/machine.h"
 #include "sim/units/weight_decoder.h"
 
 namespace npusim::sim {
 
-// Sums each job's input and weights into one of the two accumulator buffers. Elementwise
-// operations pass it by.
-class MacArray {
+// Sums each job's input and weights into an accumulator buffer. Elementwise operations pass it by.
+class MacArray final : public UnitModule {
  public:
-  MacArray(Machine& machine, DataMover& data, WeightDecoder& decoder)
-      : machine_(machine), data_(data), decoder_(decoder) {}
+  QueueIn<KernelTask*> tasks{"tasks"};
+  QueueIn<InputBuffer> inputs{"inputs"};
+  sc_core::sc_port<WeightSupply> weights{"weights"};
+  QueueOut<Block*> accumulators{"accumulators"};
 
-  void reset() { state_ = {}; }
-  void step(Cycle now);
+  MacArray(const sc_core::sc_module_name& name, const UnitSetting& setting, DataMover& data)
+      : UnitModule(name, Unit::MacArray, setting), data_(data) {}
+
+  void reset() override { state_ = {}; }
+  void step(Cycle now) override;
+  void probe(Cycle now, Probes& probes) const override;
 
  private:
-  KernelTask* current_task();
-  // Which of the machine's input buffers the job reads.
-  std::size_t input_index(const KernelTask& task) const;
-  bool start_job(KernelTask& task, Cycle now);
-  void run_pass(const KernelTask& task, Cycle now);
-  void end_job(KernelTask& task, Cycle now);
+  bool start_job(Cycle now);
+  void end_job(Cycle now);
 
   struct State {
-    std::uint64_t task = 0;
-    std::optional<Job> job;  // empty between operations
-    bool working = false;
-    PacedWork work;
-    Cycle decoder_cycles = 0;
-    Cycle waiting = 0;  // the part of the work that is left in which only the decoder works
-    Cycle pass_end = 0;
+    KernelTask* task = nullptr;  // null between operations
+    Job job;
+    InputBuffer* input = nullptr;  // null between jobs
+    UnitState waits = UnitState::Idle;
   };
 
-  Machine& machine_;
   DataMover& data_;
-  WeightDecoder& decoder_;
   State state_;
 };
 

@@ -1,139 +1,169 @@
 #include "sim/units/output_stage.h"
 
 #include <algorithm>
-#include <utility>
-
-#include "sim/units/weight_decoder.h"
 
 namespace npusim::sim {
+namespace {
+
+constexpr std::size_t kBlocksBeingWritten = 4;
+
+}  // namespace
 
 void OutputStage::reset() {
-  scales_.reset(machine_.parameters.scale_buffer_bytes);
-  writes_.clear();
+  scales_.reset(*this, *bus[0], parameters_.scale_buffer_bytes, parameters_.prefetch_parts);
+  writes_.reset(kBlocksBeingWritten * parameters_.buffer_parts);
   state_ = {};
 }
 
-void OutputStage::begin(KernelTask& task, Cycle now) {
-  const Sequence scales = sequence_of(machine_, task, &WeightStream::scales);
-  task.scale_bytes = scales.bytes() / task.plan->positions();
-  scales_.add(now, scales);
-}
-
 void OutputStage::step(Cycle now) {
-  if (state_.block != nullptr && now >= state_.pass_end) {
-    KernelTask& task = *machine_.kernel(state_.task);
-    scales_.release(now);
-    if (state_.work.done()) {
-      end_block(task, now);
-    } else {
-      run_pass(task, now);
-    }
+  for (; KernelTask** task = tasks->peek(state_.tasks_seen); ++state_.tasks_seen) {
+    scales_.add(now, scale_sequence(**task));
   }
-  land_writes(now);
-  if (state_.block == nullptr) {
-    KernelTask* task = machine_.kernel(state_.task);
-    if (task == nullptr || !start_block(*task, now)) return;
-    run_pass(*task, now);
-  }
-  machine_.agenda.work(Unit::OutputStage, state_.pass_end);
+  do {
+    if (state_.current != nullptr && work_on(*state_.current, now)) end_block(*state_.current, now);
+    land_writes(now);
+  } while (state_.current == nullptr && start_block(now));
 }
 
-void OutputStage::land_writes(Cycle now) {
-  for (; !writes_.empty(); writes_.pop()) {
-    if (writes_.front().done > now)
-      return machine_.agenda.wake(Unit::OutputStage, writes_.front().done);
-    KernelTask& task = machine_.kernels.front();
-    data_.scatter(task, *writes_.front().block);
-    --task.blocks_unwritten;
-    if (machine_.input_held) machine_.agenda.wake(Unit::InputFetch, now);
-    if (task.blocks_unwritten != 0) continue;
-
-    machine_.profiler.complete_kernel(task.record, now);
-    data_.complete(task);
-    machine_.kernels.pop();
-    ++machine_.kernels_retired;
-    machine_.agenda.wake(Unit::Sequencer, now);
-  }
+Block* OutputStage::take_elementwise_input(const KernelTask& task, Cycle now) {
+  const InputBuffer* input = elementwise_inputs->peek(0);
+  if (input == nullptr) return nullptr;
+  IdleTime idle(profiler_, task.record(), profiler_.work_end, now);
+  task.times.explain(idle)
+      .until(input->unblocked, StallCause::BlockDependency)
+      .until(input->ready, StallCause::InputRead)
+      .rest(writes_.empty() ? StallCause::OutputStage : StallCause::OutputWrite);
+  return input->block;
 }
 
-bool OutputStage::start_block(KernelTask& task, Cycle now) {
+bool OutputStage::start_block(Cycle now) {
+  if (state_.tasks_seen == 0) return false;
+  KernelTask& task = **tasks->peek(0);
+  state_.offset = task.op().offset;
+  state_.waits = UnitState::WaitsForRoom;
   if (writes_.full()) return false;
+  state_.waits = UnitState::WaitsForInput;
+  Block* block = nullptr;
   if (task.elementwise()) {
-    if (!machine_.input_ready(task, 0, Unit::OutputStage, now)) return false;
-    const InputBuffer& input = machine_.inputs.front();
-    state_.block = input.block;
-    IdleTime idle(machine_.profiler, task.record, machine_.work_end, now);
-    task.times.explain(idle)
-        .until(input.unblocked, StallCause::BlockDependency)
-        .until(input.ready, StallCause::InputRead)
-        .rest(writes_.empty() ? StallCause::OutputStage : StallCause::OutputWrite);
-  } else {
-    if (machine_.accumulators.empty()) return false;
-    state_.block = machine_.accumulators.front().block;
-    if (state_.block == nullptr) return false;
+    block = take_elementwise_input(task, now);
+  } else if (Block** sums = accumulators->peek(0)) {
+    block = *sums;
   }
+  if (block == nullptr) return false;
 
-  const KernelOperation& op = task.op();
-  const Box& box = state_.block->box;
-  OperationProfile& record = machine_.profiler[task.record];
-  state_.work = {task.plan->output_cycles(box), scale_bytes_for(task, box)};
-  if (task.elementwise()) record.busy_cycles += state_.work.cycles;
-  machine_.output_limit = StallCause::OutputStage;
+  if (state_.blocks_started == 0) state_.scale_bytes = scale_sequence(task).bytes_once();
+  state_.work = {at_rate(task.plan->output_cycles(block->box), parameters_.output_rate),
+                 scale_bytes_for(task, block->box)};
+  state_.computed = now;
+  if (task.elementwise()) profiler_[task.record()].busy_cycles += state_.work.cycles;
+  profiler_.output_limit = StallCause::OutputStage;
 
-  // The block streams out while it is computed, so its write is booked from its start.
-  const Channel& channel = machine_.channel(op.ofm.region);
-  const Traffic traffic =
-      write_traffic(channel.shape, op.ofm, box, machine_.parameters.write_group_channels);
-  const Transfer transfer = channel.write(now, traffic, record);
-  state_.write_latency = channel.port->write_latency();
-  state_.written = transfer.done;
-  state_.buffered = transfer.before_last(machine_.parameters.output_buffer_bytes,
-                                         box.elements() * element_bytes(op.ofm.type)) -
-                    state_.write_latency;
+  Write& write = writes_.push();
+  write.task = &task;
+  write.block = block;
+  write.ends_block = task.plan->last_strip(block->box);
+  write.last = write.ends_block && ++state_.blocks_started == task.plan->blocks();
+  write.ended = kNever;
+  start_write(write, now);
+  state_.current = &write;
   return true;
 }
 
 std::uint64_t OutputStage::scale_bytes_for(const KernelTask& task, const Box& box) {
-  if (task.scale_bytes == 0) return 0;
+  if (state_.scale_bytes == 0 || !task.plan->first_strip(box)) return 0;
   const std::uint64_t before = box.c == 0 ? 0 : state_.scale_bytes_done;
-  state_.scale_bytes_done = task.scale_bytes * (box.c + box.depth) / task.op().ofm.shape.depth;
+  state_.scale_bytes_done = state_.scale_bytes * (box.c + box.depth) / task.op().ofm.shape.depth;
   return state_.scale_bytes_done - before;
 }
 
-void OutputStage::run_pass(const KernelTask& task, Cycle now) {
-  const Pass pass = scales_.take(now, state_.work);
-  if (pass.start > now) machine_.output_limit = StallCause::WeightRead;
-  machine_.profiler.busy(Unit::OutputStage, task.op().offset, pass.start, pass.end);
-  state_.pass_end = pass.end;
-  if (state_.work.done() && state_.buffered > pass.end) {
-    state_.pass_end = state_.buffered;
-    machine_.output_limit = StallCause::OutputWrite;
-    if (task.elementwise()) {
-      machine_.profiler.stall(task.record, StallCause::OutputWrite, state_.buffered - pass.end);
-    }
+// The block streams out while it is computed, so its write starts with it.
+void OutputStage::start_write(Write& write, Cycle now) {
+  IssuedKernel& tail = write.task->tail();
+  const FeatureMap& ofm = tail.op().ofm;
+  const Box box = write.block->box;
+  if (bus->sends_bursts()) {
+    data_.finish(*write.task, *write.block);
+    data_.scatter(*write.task, *write.block);
+  }
+  list_write(ofm, box, parameters_.write_group_channels, runs_);
+  bus->submit(now,
+              {.client = unit(),
+               .channel = AxiChannel::Ofm,
+               .what = "OFM",
+               .region = ofm.region.index,
+               .runs = runs_,
+               .owner = &tail,
+               .operands = &tail.operands,
+               .spread = state_.work.cycles},
+              write.transfer);
+  // The padding of bricks takes no room in the buffer.
+  const std::uint64_t results = box.elements() * element_bytes(ofm.type);
+  const std::uint64_t room = parameters_.output_buffer_bytes;
+  write.unbuffered_bytes = results <= room ? 0 : write.transfer.bytes * (results - room) / results;
+}
+
+// A block ends when it is computed, and what is left of it fits the output buffer.
+bool OutputStage::work_on(Write& write, Cycle now) {
+  const bool computed = scales_.advance(now, state_.work, [&](const Pass& pass) {
+    if (pass.start > pass.asked) profiler_.output_limit = StallCause::WeightRead;
+    profiler_.busy(unit(), state_.offset, pass.start, pass.end);
+    state_.computed = pass.end;
+  });
+  return computed && reached(write.transfer.when(write.unbuffered_bytes), now);
+}
+
+void OutputStage::end_block(Write& write, Cycle now) {
+  KernelTask& task = *write.task;
+  if (now > state_.computed) profiler_.output_limit = StallCause::OutputWrite;
+  if (!bus->sends_bursts()) data_.finish(task, *write.block);
+  if (task.elementwise()) {
+    profiler_.stall(task.record(), StallCause::OutputWrite, now - state_.computed);
+    profiler_.work_end = now;
+    elementwise_inputs->pop();
+  } else {
+    accumulators->pop();
+  }
+  write.ended = now;
+  state_.current = nullptr;
+  if (writes_.full()) profiler_.output_limit = StallCause::OutputWrite;
+  if (write.ends_block) blocks_drained->increment();
+  if (!write.last) return;
+  tasks->pop();
+  state_ = {.tasks_seen = state_.tasks_seen - 1};
+}
+
+void OutputStage::land_writes(Cycle now) {
+  for (; !writes_.empty() && writes_.front().ended != kNever; writes_.pop()) {
+    const Write& write = writes_.front();
+    KernelTask& task = *write.task;
+    // The last result leaves in the cycle after the block ends, and is then a write's latency away.
+    const Cycle latency = write.transfer.bytes == 0
+                              ? 0
+                              : bus->port(task.tail().op().ofm.region.index).write_latency();
+    if (!reached(std::max(write.transfer.done, write.ended + latency + 1), now)) return;
+    if (!bus->sends_bursts()) data_.scatter(task, *write.block);
+    data_.release(*write.block);
+    if (write.ends_block) blocks_written->increment();
+    if (!write.last) continue;
+
+    for (const IssuedKernel& member : task.members()) profiler_.complete_kernel(member.record, now);
+    data_.complete(task);
+    kernels_retired->increment();
   }
 }
 
-void OutputStage::end_block(KernelTask& task, Cycle now) {
-  Block& block = *std::exchange(state_.block, nullptr);
-  if (task.elementwise()) {
-    data_.accumulate(task, block);
-    machine_.inputs.pop();
-    machine_.work_end = now;
-    machine_.agenda.wake(Unit::InputFetch, now);
-  } else {
-    machine_.accumulators.pop();
-  }
-  data_.finish(task, block);
-  if (!machine_.inputs.empty()) machine_.agenda.offer(Unit::MacArray, now);
-
-  // The last result leaves in the cycle after the block ends, and is then a write's latency away.
-  writes_.push() = {&block, std::max(state_.written, now + state_.write_latency + 1)};
-  if (writes_.full()) machine_.output_limit = StallCause::OutputWrite;
-  if (++state_.blocks_done < task.plan->blocks()) return;
-  task.left_shram = true;
-  state_ = {.task = state_.task + 1};
-  if (machine_.input_held) machine_.agenda.wake(Unit::InputFetch, now);
+void OutputStage::probe(Cycle now, Probes& probes) const {
+  UnitState state = state_.current != nullptr ? scales_.state(now, probes) : state_.waits;
+  if (state_.current != nullptr && state == UnitState::Idle) state = UnitState::WaitsForRoom;
+  const bool lookup =
+      state == UnitState::Busy &&
+      std::ranges::any_of(state_.current->task->members(), [](const IssuedKernel& member) {
+        return member.op().activation.function != Activation::Function::Clamp;
+      });
+  probes.add_state(state, state_.offset);
+  probes.add("lookup", 1, lookup ? 1 : 0);
+  probes.add("scale_bytes", 16, scales_.level_bytes());
+  probes.add("blocks_unwritten", 8, writes_.size());
 }
 
 }  // namespace npusim::sim

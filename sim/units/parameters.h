@@ -1,38 +1,58 @@
-// The numbers that the shared units work with, beyond NpuConfig and System. A family gives them.
+// The numbers that the shared units work with, beyond NpuConfig and System. A family gives them,
+// and a Design may change some.
 #pragma once
 
+#include <array>
+#include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 
 namespace npusim::sim {
 
 using Cycle = std::uint64_t;
+// Also stands for a time that is not known yet.
 inline constexpr Cycle kNever = std::numeric_limits<Cycle>::max();
+
+// The values of a family's fitted constants.
+using Constants = std::array<int, 28>;
 
 // Sizes are those of all cores together.
 struct UnitParameters {
+  std::array<int, 2> ports = {1, 1};  // side by side, to SRAM and to external memory
+  int beat_bytes = 8;
+  int longest_burst_bytes = 256;  // whatever the registers allow
   int memory_latency = 0;         // the least of any memory
   int bus_pipeline_cycles = 0;    // between a port and the unit that asked, there and back
-  int transactions_per_slot = 1;  // that one of a port's max_reads or max_writes admits
   int command_queue_bytes = 0;
   int command_word_cycles = 0;
   int operation_start_cycles = 0;  // from a command's issue to its first read
+  int dmas_in_flight = 1;
+  int dma_buffer_bytes = 0;
+  int input_buffers = 2;
+  int input_read_bytes = 0;  // of feature maps that may be on their way at once; 0 is unlimited
+  int accumulator_buffers = 2;
+  int buffer_parts = 1;  // the most jobs, or strips of blocks, that share one of those buffers
   int weight_buffer_bytes = 0;
-  int weight_step_cycles = 0;
+  int prefetch_parts = 2;  // in which the buffers of weights, scale records and commands are freed
   int scale_buffer_bytes = 0;
   int output_buffer_bytes = 0;
-  int output_block_cycles = 0;
   int write_group_channels = 0;  // of an NHWC pixel that are written at a time
+  Constants constants = {};      // for the family's own JobPlan
+
+  double mac_rate = 1;
+  double output_rate = 1;
+  double decoder_rate = 1;
+  // Cycles do not depend on the data, so a fit of constants does without it.
+  bool moves_data = true;
 };
 
-// The depths of the queues between the units.
 inline constexpr int kKernelQueueDepth = 2;
-inline constexpr int kInputBuffers = 2;
-inline constexpr int kAccumulatorBuffers = 2;
+inline constexpr std::size_t kMaxChainLength = 4;
 
-// The model's own grain, not the hardware's: a DMA takes its turn on a port in pieces of this size.
-inline constexpr std::uint64_t kDmaPieceBytes = 1024;
-// Its data is copied whenever this much more has been written, and at its end.
-inline constexpr std::uint64_t kDmaCopyBytes = 8 * kDmaPieceBytes;
+// What work takes on a unit that is `rate` times as fast.
+inline Cycle at_rate(Cycle cycles, double rate) {
+  return rate == 1 ? cycles : static_cast<Cycle>(std::ceil(static_cast<double>(cycles) / rate));
+}
 
 }  // namespace npusim::sim

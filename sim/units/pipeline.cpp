@@ -1,7 +1,6 @@
 #include "sim/units/pipeline.h"
 
 #include <algorithm>
-#include <stdexcept>
 #include <utility>
 
 #include "model/core/limits.h"
@@ -14,145 +13,165 @@ StreamEvent fault_event(const Fault& fault, const Command* command) {
           .fault = command == nullptr ? fault : located(fault, *command)};
 }
 
+UnitParameters with_design(UnitParameters parameters, const Design& design) {
+  parameters.beat_bytes = design.axi_beat_bytes.value_or(parameters.beat_bytes);
+  parameters.dmas_in_flight = design.dmas_in_flight.value_or(parameters.dmas_in_flight);
+  parameters.input_buffers = design.input_buffers.value_or(parameters.input_buffers);
+  parameters.accumulator_buffers =
+      design.accumulator_buffers.value_or(parameters.accumulator_buffers);
+  parameters.weight_buffer_bytes =
+      design.weight_buffer_bytes.value_or(parameters.weight_buffer_bytes);
+  parameters.mac_rate = design.mac_rate;
+  parameters.output_rate = design.output_rate;
+  parameters.decoder_rate = design.decoder_rate;
+  return parameters;
+}
+
 }  // namespace
 
-Pipeline::Pipeline(const NpuConfig& config, System system, const TimedOptions& options, Bus& bus,
-                   const std::vector<DeviceObserver*>& observers)
-    : system_(std::move(system)),
-      next_parameters_(timing_of(config).parameters(config)),
-      machine_(config, options.timeline_intervals),
-      data_(config, bus, options.stages, observers),
-      dma_(machine_, data_),
-      input_(machine_, data_),
-      decoder_(machine_),
-      mac_(machine_, data_, decoder_),
-      output_(machine_, data_),
-      sequencer_(
-          {machine_, timing_of(config), bus, data_, decoder_, output_, observers, control_}) {}
-
-Channel Pipeline::channel(const StreamSetup& setup, int limit_index) {
-  const BusLimits limits = registers_of(machine_.config).bus_limits(setup, limit_index);
-  return {.port = &machine_.ports[limits.port],
-          .port_index = limits.port,
-          .shape = {machine_.config.axi_beat_bytes, limits.burst_bytes},
-          .max_reads = limits.max_reads,
-          .max_writes = limits.max_writes};
+Pipeline::Pipeline(const NpuConfig& config, const TimedOptions& options,
+                   const Surroundings& surroundings)
+    : config_(config),
+      design_(options.design),
+      next_parameters_(with_design(timing_of(config).parameters(config, timing_of(config).fitted_values()), design_)),
+      parameters_(next_parameters_),
+      profiler_(config, parameters_, options.timeline_intervals),
+      setting_{clock_, parameters_, profiler_, surroundings.memory_may_wait},
+      ports_{surroundings.make_port("axi0_port", 0, setting_), surroundings.make_port("axi1_port", 1, setting_)},
+      bus_("bus", *ports_[0], *ports_[1]),
+      data_(config, parameters_, surroundings.memory, bus_.sends_bursts(), options.stages,
+            surroundings.observers),
+      sequencer_("sequencer", setting_, config, data_, surroundings.observers),
+      dma_("dma", setting_, data_),
+      input_fetch_("input_fetch", setting_, data_),
+      weight_decoder_("weight_decoder", setting_),
+      mac_array_("mac_array", setting_, data_),
+      output_stage_("output_stage", setting_, data_) {
+  clock_.woken_from_outside = bus_.sends_bursts();
+  connect();
 }
 
-void Pipeline::start(const StreamSetup& setup, bool resume) {
-  machine_.parameters = next_parameters_;
-  for (std::size_t i = 0; i < machine_.ports.size(); ++i) {
-    machine_.ports[i] = AxiPort(system_.ports[i], machine_.parameters);
+void Pipeline::connect() {
+  const auto join = [](auto& writer, auto& channel, auto& reader) {
+    writer.bind(channel);
+    reader.bind(channel);
+  };
+  join(sequencer_.dma_tasks, dma_tasks_, dma_.tasks);
+  join(sequencer_.input_tasks, input_tasks_, input_fetch_.tasks);
+  join(sequencer_.weight_tasks, weight_tasks_, weight_decoder_.tasks);
+  join(sequencer_.mac_tasks, mac_tasks_, mac_array_.tasks);
+  join(sequencer_.output_tasks, output_tasks_, output_stage_.tasks);
+  join(input_fetch_.mac_inputs, mac_inputs_, mac_array_.inputs);
+  join(input_fetch_.elementwise_inputs, elementwise_inputs_, output_stage_.elementwise_inputs);
+  join(mac_array_.accumulators, accumulators_, output_stage_.accumulators);
+  join(output_stage_.blocks_drained, blocks_drained_, input_fetch_.blocks_drained);
+  join(output_stage_.blocks_written, blocks_written_, input_fetch_.blocks_written);
+  join(output_stage_.kernels_retired, kernels_retired_, sequencer_.kernels_retired);
+  join(dma_.dmas_retired, dmas_retired_, sequencer_.dmas_retired);
+  mac_array_.weights.bind(weight_decoder_.weights);
+  for (BusPort* port : {&sequencer_.bus, &dma_.bus, &input_fetch_.bus, &weight_decoder_.bus,
+                        &output_stage_.bus}) {
+    port->bind(bus_);
   }
+}
+
+void Pipeline::set_parameters(const UnitParameters& parameters) {
+  next_parameters_ = with_design(parameters, design_);
+}
+
+void Pipeline::set_routes(const System& system, const StreamSetup& setup) {
+  const auto route = [&](int index) {
+    const BusLimits limits = registers_of(config_).bus_limits(setup, index);
+    return Route{limits.port, index, {parameters_.beat_bytes, std::min(limits.burst_bytes, parameters_.longest_burst_bytes)}, limits.max_reads,
+                 limits.max_writes};
+  };
+  bus_.route(-1) = route(setup.stream_limit);
   for (int region = 0; region < kRegionCount; ++region) {
-    machine_.channels[region] = channel(setup, setup.region_limits[region]);
+    bus_.route(region) = route(setup.region_limits[region]);
   }
-  machine_.command_channel = channel(setup, setup.stream_limit);
-  machine_.reset();
-
-  Profile& profile = machine_.profiler.profile();
-  profile.clock_mhz = system_.clock_mhz;
   for (int i = 0; i < 2; ++i) {
-    const Channel widest = channel(setup, 2 * i);
-    profile.peak_bytes_per_cycle[i] =
-        widest.shape.beat_bytes *
-        widest.port->peak_beats_per_cycle(widest.shape.burst_bytes / widest.shape.beat_bytes,
-                                          widest.max_reads);
+    ports_[i]->start(system.ports[i], setup);
+    const Route widest = route(2 * i);
+    profiler_.profile().peak_bytes_per_cycle[i] =
+        parameters_.beat_bytes *
+        AxiPort(system.ports[i], parameters_, parameters_.ports[i])
+            .peak_beats_per_cycle(widest.shape.burst_bytes / parameters_.beat_bytes, widest.max_reads);
   }
-
-  data_.reset();
-  dma_.reset();
-  input_.reset();
-  decoder_.reset();
-  mac_.reset();
-  output_.reset();
-  sequencer_.start(setup, resume);
-  now_ = 0;
-  machine_.agenda.wake(Unit::Sequencer, 0);
 }
 
-Cycle Pipeline::next_step() const { return machine_.agenda.first().time; }
+void Pipeline::start(const System& system, const sc_core::sc_time& period, const StreamSetup& setup,
+                     bool resume) {
+  parameters_ = next_parameters_;
+  clock_.restart(period);
+  expired_ = false;
+  profiler_.start();
+  profiler_.profile().clock_mhz = system.clock_mhz;
+  profiler_.profile().calibrated = !design_.changes_anything();
+  set_routes(system, setup);
 
-std::optional<StreamEvent> Pipeline::run_until(Cycle horizon) {
-  std::optional<StreamEvent> event;
-  try {
-    event = step_units(horizon);
-  } catch (const DeviceFault& error) {
-    return abort(error.fault());
+  dma_tasks_.reset(parameters_.dmas_in_flight);
+  for (auto* tasks : {&input_tasks_, &weight_tasks_, &mac_tasks_, &output_tasks_}) {
+    tasks->reset(kKernelQueueDepth);
   }
-  update_traffic();
-  if (event && event->ends_stream()) machine_.profiler.finish(now_);
+  const std::size_t parts = parameters_.buffer_parts;
+  mac_inputs_.reset(parts * parameters_.input_buffers);
+  elementwise_inputs_.reset(parts * parameters_.input_buffers);
+  accumulators_.reset(parts * parameters_.accumulator_buffers);
+  for (Counter* counter : {&blocks_drained_, &blocks_written_, &kernels_retired_, &dmas_retired_}) {
+    counter->reset();
+  }
+  data_.reset();
+  for (UnitModule* unit : units_) unit->reset();
+  sequencer_.start(setup, resume);
+}
+
+void Pipeline::expire() {
+  clock_.expire();
+  expired_ = !clock_.running();
+}
+
+StreamEvent Pipeline::failure_event(const std::exception_ptr& failure,
+                                    std::exception_ptr& exception) const {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const PortFault& error) {
+    return fault_event(error.fault(), nullptr);
+  } catch (const DeviceFault& error) {
+    return fault_event(error.fault(), data_.current());
+  } catch (const std::exception& error) {
+    exception = failure;
+    return fault_event({.kind = FaultKind::Interrupted, .cause = error.what()}, data_.current());
+  }
+}
+
+std::optional<StreamEvent> Pipeline::take_event(std::exception_ptr& exception) {
+  std::optional<StreamEvent> event = sequencer_.take_event();
+  if (const std::exception_ptr failure = clock_.take_failure()) {
+    event = failure_event(failure, exception);
+  } else if (std::exchange(expired_, false)) {
+    event = fault_event(cycle_limit_fault(control().cycle_limit).fault(), sequencer_.oldest_command());
+  }
+  if (event && event->ends_stream()) {
+    for (const auto& port : ports_) port->abandon();
+    profiler_.finish(clock_.now());
+  }
   return event;
 }
 
-StreamEvent Pipeline::abort(const Fault& fault) {
-  update_traffic();
-  machine_.profiler.finish(now_);
-  return fault_event(fault, data_.current());
+void Pipeline::reset() {
+  clock_.restart(clock_.period());
+  for (const auto& port : ports_) port->abandon();
+  sequencer_.reset_registers();
+  data_.forget();
 }
 
-std::optional<StreamEvent> Pipeline::step_units(Cycle horizon) {
-  while (true) {
-    const auto [time, unit] = machine_.agenda.first();
-    if (time == kNever) throw std::logic_error("the timed pipeline has stalled for good");
-    if (time > control_.cycle_limit) {
-      now_ = std::max(now_, control_.cycle_limit);
-      return fault_event(cycle_limit_fault(control_.cycle_limit).fault(), oldest_command());
-    }
-    if (time > horizon) return std::nullopt;
-    now_ = time;
-    machine_.agenda.remove(unit);
-    step(unit);
-    if (sequencer_.event()) {
-      machine_.agenda.wake(Unit::Sequencer, now_);
-      return std::exchange(sequencer_.event(), std::nullopt);
-    }
-  }
-}
-
-void Pipeline::step(Unit unit) {
-  switch (unit) {
-    case Unit::Sequencer:
-      return sequencer_.step(now_);
-    case Unit::Dma:
-      return dma_.step(now_);
-    case Unit::InputFetch:
-      return input_.step(now_);
-    case Unit::WeightDecoder:  // it moves in step with the MAC array
-    case Unit::MacArray:
-      return mac_.step(now_);
-    case Unit::OutputStage:
-      return output_.step(now_);
-  }
-}
-
-const Command* Pipeline::oldest_command() {
-  const KernelTask* kernel = machine_.kernels.empty() ? nullptr : &machine_.kernels.front();
-  const DmaTask* dma = machine_.dmas.empty() ? nullptr : &machine_.dmas.front();
-  if (dma != nullptr && (kernel == nullptr || dma->sequence < kernel->sequence))
-    return &dma->command;
-  return kernel != nullptr ? &kernel->command : sequencer_.command();
-}
-
-PmuCounts Pipeline::counts() const {
-  PmuCounts counts = {.busy_cycles = profile().busy_cycles,
-                      .mac_stalls = machine_.profiler.stalls(Unit::MacArray),
-                      .output_stalls = machine_.profiler.stalls(Unit::OutputStage)};
-  for (std::size_t i = 0; i < machine_.ports.size(); ++i) {
-    const Traffic& reads = machine_.ports[i].read_total();
-    const Traffic& writes = machine_.ports[i].write_total();
-    counts.ports[i] = {reads.bursts, reads.beats, writes.bursts, writes.beats};
-  }
-  return counts;
-}
-
-void Pipeline::update_traffic() {
-  const std::uint64_t width = machine_.config.axi_beat_bytes;
-  for (std::size_t i = 0; i < machine_.ports.size(); ++i) {
-    const std::uint64_t reads = machine_.ports[i].read_total().beats;
-    const std::uint64_t writes = machine_.ports[i].write_total().beats;
-    machine_.profiler.profile().ports[i] = {reads, writes, reads * width, writes * width};
-  }
+std::vector<std::pair<const char*, const Probed*>> Pipeline::probed() const {
+  std::vector<std::pair<const char*, const Probed*>> modules;
+  modules.reserve(units_.size() + ports_.size());
+  for (const UnitModule* unit : units_) modules.emplace_back(unit->basename(), unit);
+  modules.emplace_back("axi0", ports_[0].get());
+  modules.emplace_back("axi1", ports_[1].get());
+  return modules;
 }
 
 }  // namespace npusim::sim

@@ -8,6 +8,24 @@
 
 namespace npusim::sim::port_test {
 
+Traffic read_traffic(const BusShape& bus, const FeatureMap& map, const Box& box) {
+  RunList list;
+  list_read(map, box, list);
+  return traffic_of(bus, list);
+}
+
+Traffic write_traffic(const BusShape& bus, const FeatureMap& map, const Box& box, int group) {
+  RunList list;
+  list_write(map, box, group, list);
+  return traffic_of(bus, list);
+}
+
+Traffic dma_traffic(const BusShape& bus, const DmaOperation& dma, const DmaSide& side) {
+  RunList list;
+  list_dma(dma, side, 0, dma.total_bytes(), list);
+  return traffic_of(bus, list);
+}
+
 Traffic count_runs(const BusShape& bus, const FeatureMap& map, const Box& box) {
   Traffic total;
   for_each_run(map, box, [&](ByteRange run) {
@@ -30,6 +48,18 @@ TEST(Traffic, EqualsCountingWhenEveryAlignmentOccursAlike) {
   }
 }
 
+TEST(Traffic, BeatsAreExactAtAnyAlignmentAndAcrossTiles) {
+  std::mt19937 random(2);
+  for (int round = 0; round < 200; ++round) {
+    const int depth = 1 + static_cast<int>(random() % 40);
+    FeatureMap map = FeatureMap::dense(0, random() % 64, DataType::Int8, {9, 11, depth});
+    map.height0 = map.height1 = 1 + round % 12;
+    map.tile_offsets[2] = 5000 + random() % 64;
+    const Box box = {1, 2, 0, 1 + round % 7, 1 + round % 5, depth};
+    EXPECT_EQ(read_traffic({}, map, box).beats, count_runs({}, map, box).beats) << "round " << round;
+  }
+}
+
 TEST(Traffic, BricksMoveWhole) {
   const FeatureMap map = FeatureMap::dense(0, 0, DataType::Int8, {2, 4, 17}, Layout::Nhcwb16);
   EXPECT_EQ(read_traffic({}, map, Box::whole(map.shape)), (Traffic{4, 32}));
@@ -45,8 +75,8 @@ TEST(Traffic, DeepPixelsAreWrittenInGroups) {
 
 TEST(Traffic, RowsOfADmaAreBurstsOfTheirOwn) {
   const DmaOperation dma = {.source = {.dimensions = 2}, .bytes = 16, .rows = 8, .row_skip = 48};
-  EXPECT_EQ(dma_traffic({16, 64}, dma, dma.source, 0, 128), (Traffic{8, 8}));
-  EXPECT_EQ(dma_traffic({16, 64}, dma, dma.destination, 0, 128), (Traffic{2, 8}));
+  EXPECT_EQ(dma_traffic({16, 64}, dma, dma.source), (Traffic{8, 8}));
+  EXPECT_EQ(dma_traffic({16, 64}, dma, dma.destination), (Traffic{2, 8}));
 }
 
 constexpr int kBurstBeats = 8;
@@ -82,7 +112,7 @@ TEST(AxiPort, AgreesWithBurstByBurst) {
     const auto expected = static_cast<double>(read_burst_by_burst(timing, kBursts));
     for (const std::uint64_t piece : {kBursts, 16, 1}) {
       AxiPort port(timing, kNoOverheads);
-      Transfer transfer;
+      TransferTimes transfer;
       for (std::uint64_t i = 0; i < kBursts / piece; ++i) {
         transfer = port.read(transfer.last_address, {piece, piece * kBurstBeats}, 32);
       }
@@ -111,6 +141,12 @@ TEST(AxiPort, ReadsAndWritesShareTheCapButNotTheBus) {
   AxiPort capped({.pulse_on = 1000, .bandwidth_cap = 64}, kNoOverheads);
   EXPECT_EQ(capped.read(0, {8, 64}, 32).done, 64);
   EXPECT_EQ(capped.write(0, {8, 64}, 16).done, 1064);
+}
+
+TEST(AxiPort, PortsSideBySideShareTheWorkButNotAReadersBuffer) {
+  const PortTiming timing = {.max_reads = 2, .read_latency = 96};
+  EXPECT_EQ(AxiPort(timing, kNoOverheads, 2).read(0, {8, 64}, 32).done, 96 + 100 + 16U);
+  EXPECT_EQ(AxiPort(timing, kNoOverheads, 2).read(0, {8, 64}, 32, 8).done, 800U);
 }
 
 TEST(AxiPort, NoAddressPassesBetweenPulses) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/units/job_plan.h"
+
 namespace npusim::sim {
 namespace {
 
@@ -19,6 +21,26 @@ void Profiler::start() {
   stalls_ = {};
   for (std::vector<BusyInterval>& track : tracks_) track.clear();
   gaps_ = 0;
+  channels_ = {};
+  work_end = 0;
+  output_limit = StallCause::OutputStage;
+}
+
+PmuCounts Profiler::counts() const {
+  PmuCounts counts = {
+      .busy_cycles = profile_.busy_cycles,
+      .mac_stalls = stalls_[static_cast<std::size_t>(Unit::MacArray)],
+      .output_stalls = stalls_[static_cast<std::size_t>(Unit::OutputStage)],
+  };
+  for (const auto& channel : channels_) {
+    for (std::size_t i = 0; i < channel.size(); ++i) {
+      counts.ports[i].read_bursts += channel[i].read_bursts;
+      counts.ports[i].read_beats += channel[i].read_beats;
+      counts.ports[i].write_bursts += channel[i].write_bursts;
+      counts.ports[i].write_beats += channel[i].write_beats;
+    }
+  }
+  return counts;
 }
 
 Record Profiler::add(const Command& command, Cycle now) {
@@ -26,18 +48,14 @@ Record Profiler::add(const Command& command, Cycle now) {
       {.offset = offset_of(command), .kind = kind_name(command), .start = now, .end = now});
   const auto* op = std::get_if<KernelOperation>(&command);
   const Unit worker = op == nullptr              ? Unit::Dma
-                      : is_elementwise(op->kind) ? Unit::OutputStage
+                      : passes_mac_array_by(op->kind) ? Unit::OutputStage
                                                  : Unit::MacArray;
   return {static_cast<std::uint32_t>(profile_.operations.size() - 1), worker};
 }
 
-void Profiler::complete(OperationProfile& record, Cycle from, Cycle now) const {
+void Profiler::complete(OperationProfile& record, Cycle from, Cycle now) {
   record.end = now;
   record.cycles = now - from;
-  for (PortTraffic& port : record.ports) {
-    port.read_bytes = port.read_beats * config_.axi_beat_bytes;
-    port.write_bytes = port.write_beats * config_.axi_beat_bytes;
-  }
   const auto* largest = std::max_element(record.stall_cycles.begin(), record.stall_cycles.end());
   if (*largest > record.cycles / kNegligibleStallShare) {
     record.main_stall = static_cast<StallCause>(largest - record.stall_cycles.data());
@@ -49,7 +67,8 @@ void Profiler::complete_kernel(Record record, Cycle now) {
   complete(op, std::exchange(last_kernel_end_, now), now);
   if (op.mac_slots == 0) return;
   const auto macs = static_cast<double>(op.macs);
-  op.mac_use = std::min(1.0, macs / config_.macs / static_cast<double>(op.cycles));
+  op.mac_use =
+      std::min(1.0, macs / (config_.macs * parameters_.mac_rate) / static_cast<double>(op.cycles));
   op.padding_waste = std::max(0.0, 1 - macs / static_cast<double>(op.mac_slots));
 }
 

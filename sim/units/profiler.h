@@ -9,7 +9,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "model/core/address_space.h"
+#include "model/core/pmu.h"
 #include "sim/units/parameters.h"
+#include "sim/units/traffic.h"
 
 namespace npusim::sim {
 
@@ -22,8 +25,9 @@ struct Record {
 // Builds the Profile of a stream as its units report.
 class Profiler {
  public:
-  Profiler(const NpuConfig& config, std::size_t timeline_intervals)
-      : config_(config), timeline_intervals_(timeline_intervals) {}
+  Profiler(const NpuConfig& config, const UnitParameters& parameters,
+           std::size_t timeline_intervals)
+      : config_(config), parameters_(parameters), timeline_intervals_(timeline_intervals) {}
 
   void start();
   Record add(const Command& command, Cycle now);
@@ -42,30 +46,49 @@ class Profiler {
     (*this)[record].stall_cycles[static_cast<std::size_t>(cause)] += cycles;
     stalls_[static_cast<std::size_t>(record.worker)][static_cast<std::size_t>(cause)] += cycles;
   }
+  // The record is null for the command stream.
+  void count(int port, AxiChannel channel, bool write, const Traffic& traffic,
+             const Record* record) {
+    PmuCounts::Port& counts = channels_[static_cast<std::size_t>(channel)][port];
+    (write ? counts.write_bursts : counts.read_bursts) += traffic.bursts;
+    (write ? counts.write_beats : counts.read_beats) += traffic.beats;
+    const auto add = [&](PortTraffic& total) {
+      (write ? total.write_beats : total.read_beats) += traffic.beats;
+      (write ? total.write_bytes : total.read_bytes) += traffic.beats * parameters_.beat_bytes;
+    };
+    add(profile_.ports[port]);
+    if (record != nullptr) add((*this)[*record].ports[port]);
+  }
   void complete_kernel(Record record, Cycle now);
   void complete_dma(Record record, Cycle now);
   void finish(Cycle now);
 
-  const std::array<std::uint64_t, kStallCauseCount>& stalls(Unit worker) const {
-    return stalls_[static_cast<std::size_t>(worker)];
-  }
+  // Since the start of the stream. Active and idle cycles are left at 0.
+  PmuCounts counts() const;
   Profile& profile() { return profile_; }
   const Profile& profile() const { return profile_; }
+
+  // What the sharing out of stalls goes by. No unit's timing depends on them.
+  Cycle work_end = 0;  // when a unit last finished a job or an elementwise block
+  StallCause output_limit =
+      StallCause::OutputStage;  // what held back the output stage's last block
 
  private:
   void draw(const BusyInterval& interval);
   // Joins the interval to the track's last one if the gap is small enough.
   void append(std::vector<BusyInterval>& track, const BusyInterval& interval);
   void coarsen();
-  void complete(OperationProfile& record, Cycle from, Cycle now) const;
+  static void complete(OperationProfile& record, Cycle from, Cycle now);
 
   NpuConfig config_;
+  const UnitParameters& parameters_;
   std::size_t timeline_intervals_;
   Profile profile_;
   Cycle last_kernel_end_ = 0;
   std::array<Cycle, kUnitCount> busy_until_ = {};
   std::array<std::array<std::uint64_t, kStallCauseCount>, kUnitCount> stalls_ = {};
   std::array<std::vector<BusyInterval>, kUnitCount> tracks_;
+  std::array<std::array<PmuCounts::Port, 2>, 10> channels_ = {};
   std::size_t gaps_ = 0;  // intervals that are not the first of their unit and command
 };
 

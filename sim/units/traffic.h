@@ -1,9 +1,12 @@
-// The bursts and beats that an access takes on an AXI port, in closed form.
+// The addresses that an access touches, and the bursts and beats that they take on an AXI port.
 #pragma once
 
 #include <npusim/model/operation.h>
 
+#include <array>
 #include <cstdint>
+#include <span>
+#include <vector>
 
 #include "model/core/geometry.h"
 
@@ -16,7 +19,6 @@ struct Traffic {
   Traffic operator+(const Traffic& other) const {
     return {bursts + other.bursts, beats + other.beats};
   }
-  Traffic operator*(std::uint64_t count) const { return {bursts * count, beats * count}; }
   bool operator==(const Traffic&) const = default;
 };
 
@@ -26,15 +28,42 @@ struct BusShape {
   int burst_bytes = 64;
 };
 
-Traffic run_traffic(const BusShape& bus, std::uint64_t address, std::uint64_t bytes);
+// Runs of bytes of equal length, on a lattice of addresses. Both buses work from these: one counts
+// them, and the other sends them.
+struct Runs {
+  struct Axis {
+    std::uint32_t count = 1;
+    std::int64_t stride = 0;
+  };
+  // Of each `period` bytes of a run, a write changes only those from `begin` to `end`.
+  struct Lanes {
+    std::uint8_t period = 0;  // 0 if it changes all
+    std::uint8_t begin = 0;
+    std::uint8_t end = 0;
+  };
 
-// Where strides are not multiples of the beat or the burst, these count the mean over the
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::array<Axis, 3> axes = {};  // the innermost first
+  Lanes lanes;
+  ByteRange home;  // for Operands::collect()
+
+  std::uint64_t count() const { return std::uint64_t{axes[0].count} * axes[1].count * axes[2].count; }
+  std::uint64_t address_of(std::uint64_t index) const;
+};
+using RunList = std::vector<Runs>;
+
+// Beats are exact. Where strides are not multiples of the burst size, bursts are the mean over the
 // alignments that occur.
-Traffic read_traffic(const BusShape& bus, const FeatureMap& map, const Box& box);
-Traffic write_traffic(const BusShape& bus, const FeatureMap& map, const Box& box,
-                      int group_channels);
+Traffic traffic_of(const BusShape& bus, std::span<const Runs> list);
+std::uint64_t bytes_of(std::span<const Runs> list);
+
+// Each of these replaces the list. Bricks move whole, however few of their channels are in use.
+void list_read(const FeatureMap& map, const Box& box, RunList& list);
+// NHWC pixels that are deeper than a brick are written `group_channels` at a time.
+void list_write(const FeatureMap& map, const Box& box, int group_channels, RunList& list);
 // Bytes [first, first + count) of a transfer.
-Traffic dma_traffic(const BusShape& bus, const DmaOperation& dma, const DmaSide& side,
-                    std::uint64_t first, std::uint64_t count);
+void list_dma(const DmaOperation& dma, const DmaSide& side, std::uint64_t first,
+              std::uint64_t count, RunList& list);
 
 }  // namespace npusim::sim

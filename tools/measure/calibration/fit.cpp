@@ -11,7 +11,7 @@ constexpr double kLeastGain = 0.99;
 
 // Gives up once the sum is above `bound`.
 double squared_error(std::span<Experiment* const> experiments,
-                     const sim::u55::FittedConstants& constants, double bound) {
+                     const sim::Constants& constants, double bound) {
   double sum = 0;
   for (Experiment* experiment : experiments) {
     const double error =
@@ -25,19 +25,21 @@ double squared_error(std::span<Experiment* const> experiments,
 }  // namespace
 
 // A compass search: each constant in turn moves while that helps, and then the strides are halved.
-sim::u55::FittedConstants fit(std::span<Experiment* const> experiments) {
-  sim::u55::FittedConstants best;
-  for (const sim::u55::FittedConstant& constant : sim::u55::kFittedConstants) {
-    const int steps = (constant.max - constant.min) / constant.step;
-    best.*constant.value = constant.min + steps / 2 * constant.step;
+sim::Constants fit(std::span<Experiment* const> experiments) {
+  const std::span<const sim::FittedConstant> constants = experiments[0]->family().constants();
+  sim::Constants best = {};
+  for (std::size_t i = 0; i < constants.size(); ++i) {
+    const int steps = (constants[i].max - constants[i].min) / constants[i].step;
+    best[i] = constants[i].min + steps / 2 * constants[i].step;
   }
   double least = squared_error(experiments, best, std::numeric_limits<double>::infinity());
 
-  const auto try_move = [&](const sim::u55::FittedConstant& constant, int steps) {
-    sim::u55::FittedConstants trial = best;
-    int& value = trial.*constant.value;
+  const auto try_move = [&](std::size_t index, int steps) {
+    const sim::FittedConstant& constant = constants[index];
+    sim::Constants trial = best;
+    int& value = trial[index];
     value = std::clamp(value + steps * constant.step, constant.min, constant.max);
-    if (value == best.*constant.value) return false;
+    if (value == best[index]) return false;
     const double error = squared_error(experiments, trial, kLeastGain * least);
     if (error >= kLeastGain * least) return false;
     best = trial;
@@ -47,8 +49,8 @@ sim::u55::FittedConstants fit(std::span<Experiment* const> experiments) {
   for (const int stride : {4, 2, 1}) {
     for (bool moved = true; moved;) {
       moved = false;
-      for (const sim::u55::FittedConstant& constant : sim::u55::kFittedConstants) {
-        moved |= try_move(constant, -stride) || try_move(constant, stride);
+      for (std::size_t i = 0; i < constants.size(); ++i) {
+        moved |= try_move(i, -stride) || try_move(i, stride);
       }
     }
   }

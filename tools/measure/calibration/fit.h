@@ -8,6 +8,6 @@ namespace npusim::timing {
 
 // The constants with the least squared relative error in cycles. The search starts in the middle
 // of each range, so that it knows nothing but these experiments.
-sim::u55::FittedConstants fit(std::span<Experiment* const> experiments);
+sim::Constants fit(std::span<Experiment* const> experiments);
 
 }  // namespace npusim::timing

@@ -9,7 +9,6 @@
 #include <map>
 
 #include "sim/systemc/calibration.h"
-#include "sim/units/stages.h"
 
 namespace npusim::timing {
 namespace {
@@ -45,7 +44,7 @@ std::uint64_t count(const Row& row, const std::string& column) {
 }
 
 std::optional<std::uint64_t> optional_count(const Row& row, const std::string& column) {
-  return row.contains(column) ? std::optional(count(row, column)) : std::nullopt;
+  return row.contains(column) && row.at(column) != "0" ? std::optional(count(row, column)) : std::nullopt;
 }
 
 Measurement parse_row(const std::vector<std::string>& columns,
@@ -57,21 +56,26 @@ Measurement parse_row(const std::vector<std::string>& columns,
   for (std::size_t i = 0; i < cells.size(); ++i) {
     if (!cells[i].empty()) row[columns[i]] = cells[i];
   }
-  return {required(row, "network"),
-          required(row, "npu"),
-          required(row, "system"),
-          required(row, "memory_mode"),
-          count(row, "cycles"),
-          optional_count(row, "axi0_beats"),
-          optional_count(row, "axi1_read_beats"),
-          optional_count(row, "vela_estimate")};
+  Measurement measurement = {.network = required(row, row.contains("layer") ? "layer" : "network"),
+                             .npu = required(row, "npu"),
+                             .file = row["file"],
+                             .system = required(row, "system"),
+                             .memory_mode = required(row, "memory_mode"),
+                             .cycles = count(row, "cycles"),
+                             .mac_active = optional_count(row, "mac_active"),
+                             .vela_estimate = optional_count(row, "vela_estimate")};
+  for (std::size_t i = 0; i < kBeatColumns.size(); ++i) {
+    measurement.beats[i] = optional_count(row, std::string(kBeatColumns[i].name));
+  }
+  return measurement;
 }
 
-// Cycles do not depend on the data, so a fit need not wait for the arithmetic.
-class NoArithmetic final : public sim::Stages {
-  void accumulate(const Kernel& /*kernel*/, Block& /*block*/) override {}
-  void finish(const Kernel& /*kernel*/, Block& /*block*/) override {}
-};
+std::string model_path(const Measurement& row, const std::string& models) {
+  const std::string folder = fmt::format("{}/{}/", models, row.network);
+  if (!row.file.empty()) return folder + row.file;
+  const std::string raw = folder + row.npu + ".npz";
+  return std::filesystem::exists(raw) ? raw : folder + row.npu + ".tflite";
+}
 
 }  // namespace
 
@@ -92,21 +96,23 @@ std::vector<Measurement> read_measurements(const std::string& path) {
 }
 
 Experiment::Experiment(Measurement measurement, const std::string& models,
-                       const std::string& systems)
+                       const std::string& systems, sim::Bus bus)
     : measurement_(std::move(measurement)),
-      model_(driver::load_model(
-          fmt::format("{}/{}/{}.tflite", models, measurement_.network, measurement_.npu))) {
+      model_(driver::load_model(model_path(measurement_, models))) {
   const std::string file = fmt::format("{}/{}.json", systems, measurement_.system);
   device_ = sim::make_timed_device(
       model_.config,
       sim::System::load(std::filesystem::exists(file) ? file : measurement_.system, model_.config),
-      {.stages = std::make_shared<NoArithmetic>()});
+      {.bus = bus});
 
   const auto add_stream = [this](int /*step*/) {
     const Profile& profile = *device_->profile();
     counts_.cycles += profile.active_cycles;
-    counts_.axi0_beats += profile.ports[0].read_beats + profile.ports[0].write_beats;
-    counts_.axi1_read_beats += profile.ports[1].read_beats;
+    counts_.mac_cycles += profile.busy_cycles[static_cast<std::size_t>(Unit::MacArray)];
+    for (std::size_t port = 0; port < profile.ports.size(); ++port) {
+      counts_.beats[2 * port] += profile.ports[port].read_beats;
+      counts_.beats[2 * port + 1] += profile.ports[port].write_beats;
+    }
   };
   session_.emplace(
       model_, *device_,
@@ -117,8 +123,10 @@ Experiment::Experiment(Measurement measurement, const std::string& models,
   }
 }
 
-Counts Experiment::run(const sim::u55::FittedConstants& constants) {
-  sim::set_parameters(*device_, sim::u55::unit_parameters(device_->config(), constants));
+Counts Experiment::run(const sim::Constants& constants) {
+  sim::UnitParameters parameters = family().parameters(device_->config(), constants);
+  parameters.moves_data = false;
+  sim::set_parameters(*device_, parameters);
   counts_ = {};
   session_->run(inputs_);
   return counts_;
