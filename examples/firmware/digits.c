@@ -36,7 +36,7 @@ enum { kImageBytes = 64, kClasses = 10 };
 extern const uint8_t model_file[];
 extern const int8_t images[][kImageBytes], expected_scores[][kClasses];
 
-static volatile int8_t cache[8192] __attribute__((aligned(16), section(".isram")));
+static volatile int8_t cache[16384] __attribute__((aligned(16), section(".isram")));
 static volatile int8_t arena[ARENA_BYTES] __attribute__((aligned(16), section(ARENA_SECTION)));
 static volatile int finished;
 

@@ -39,6 +39,7 @@ PYBIND11_MODULE(_core, module) {
   bind_devices(module);
   bind_models(module);
   bind_verbs(module);
+  bind_firmware(module);
   bind_graphs(module);
 }
 

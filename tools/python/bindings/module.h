@@ -16,6 +16,7 @@ void bind_commands(py::module_& module);
 void bind_devices(py::module_& module);
 void bind_models(py::module_& module);
 void bind_verbs(py::module_& module);
+void bind_firmware(py::module_& module);
 void bind_graphs(py::module_& module);
 
 }  // namespace npusim::python
