@@ -11,7 +11,7 @@ endforeach()
 add_custom_target(npusim_schemas DEPENDS ${schema_headers})
 
 npusim_library(driver PUBLIC npusim::model
-               PRIVATE PkgConfig::FLATBUFFERS PkgConfig::ZIP PkgConfig::XXHASH
+               PRIVATE PkgConfig::FLATBUFFERS PkgConfig::MINIZIP PkgConfig::XXHASH
                        nlohmann_json::nlohmann_json)
 add_dependencies(npusim_driver npusim_schemas)
 target_include_directories(npusim_driver SYSTEM PUBLIC

@@ -18,6 +18,11 @@ npusim_tests(tools EXCLUDE "${exclude}" LIBRARIES npusim::cli nlohmann_json::nlo
 add_executable(npusim cli/main.cpp)
 npusim_configure_target(npusim)
 target_link_libraries(npusim PRIVATE npusim::cli)
+# A library that is not called would still be loaded at each start.
+target_link_options(npusim PRIVATE LINKER:--as-needed)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_compile_definitions(npusim PRIVATE NPUSIM_SANITIZED)
+endif()
 
 foreach(folder IN LISTS subprojects)
   add_subdirectory(${folder})

@@ -2,13 +2,10 @@
 
 #include <npusim/driver/tflite.h>
 
-#include <memory>
 #include <optional>
 #include <string>
 
-#include "model/base/bytes.h"
-
-struct zip;
+#include "driver/formats/zip_file.h"
 
 namespace npusim::driver {
 
@@ -23,7 +20,7 @@ class NpzArchive {
   std::optional<Bytes> member(const std::string& name, std::uint64_t limit_bytes) const;
 
  private:
-  std::unique_ptr<zip, void (*)(zip*)> archive_;
+  ZipReader archive_;
 };
 
 }  // namespace npusim::driver

@@ -1,11 +1,11 @@
 // Vela's --output-format raw, without its pickled members.
 #include <npusim/driver/compiler.h>
 #include <npusim/driver/files.h>
-#include <zip.h>
 
 #include <algorithm>
 #include <map>
 
+#include "driver/formats/zip_file.h"
 #include "model/base/bytes.h"
 
 namespace npusim::driver::graph {
@@ -62,41 +62,10 @@ void add_raw_tensors(NpzMembers& members, const std::string& role, const Model& 
   for (const auto& [suffix, values] : lists) members[role + suffix] = raw_integers({count}, values);
 }
 
-void require_zip(bool succeeded) {
-  if (!succeeded) throw Error("cannot build the .npz archive");
-}
-
-// Stored, with a fixed date, so that equal models give equal files.
-void add_zip_member(zip_t* archive, const std::string& name, const Bytes& file) {
-  constexpr zip_uint16_t kFirstDayOf1980 = 1 << 5 | 1;
-  zip_source_t* source = zip_source_buffer(archive, file.data(), file.size(), 0);
-  const zip_int64_t index = zip_file_add(archive, name.c_str(), source, 0);
-  if (index < 0) zip_source_free(source);
-  require_zip(index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
-              zip_file_set_dostime(archive, index, 0, kFirstDayOf1980, 0) == 0);
-}
-
 Bytes zip_members(const NpzMembers& members) {
-  const std::unique_ptr<zip_source_t, void (*)(zip_source_t*)> buffer(
-      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
-  std::unique_ptr<zip_t, void (*)(zip_t*)> archive(
-      zip_open_from_source(buffer.get(), ZIP_TRUNCATE, nullptr), zip_discard);
-  require_zip(archive != nullptr);
-  zip_source_keep(buffer.get());
-  std::vector<Bytes> files;  // libzip reads them when the archive is closed
-  files.reserve(members.size());
-  for (const auto& [name, array] : members) {
-    add_zip_member(archive.get(), name + ".npy", files.emplace_back(to_npy(array)));
-  }
-  require_zip(zip_close(archive.get()) == 0);
-  std::ignore = archive.release();
-
-  zip_stat_t status;
-  require_zip(zip_source_stat(buffer.get(), &status) == 0 && zip_source_open(buffer.get()) == 0);
-  Bytes bytes(status.size);
-  require_zip(zip_source_read(buffer.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
-  zip_source_close(buffer.get());
-  return bytes;
+  std::map<std::string, Bytes> files;
+  for (const auto& [name, array] : members) files[name + ".npy"] = to_npy(array);
+  return to_zip(files);
 }
 
 }  // namespace

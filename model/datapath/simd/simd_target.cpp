@@ -65,6 +65,33 @@ SimdTarget describe_target(std::string_view name) {
 
 #if HWY_ONCE
 namespace npusim {
+namespace {
+
+// On x86 the compiler is asked, since loading Highway's library takes 4 ms to calibrate a timer.
+// Each target needs the features that Highway compiles it with, and those of the one before.
+std::int64_t supported_targets() {
+#if HWY_ARCH_X86
+#define NPUSIM_HAS(feature) (__builtin_cpu_supports(feature) != 0)
+  __builtin_cpu_init();
+  const bool ssse3 = NPUSIM_HAS("ssse3");
+  const bool sse4 = ssse3 && NPUSIM_HAS("sse4.2") && NPUSIM_HAS("pclmul") && NPUSIM_HAS("aes");
+  const bool avx2 = sse4 && NPUSIM_HAS("avx2") && NPUSIM_HAS("bmi") && NPUSIM_HAS("bmi2") &&
+                    NPUSIM_HAS("fma");
+  const bool avx3 = avx2 && NPUSIM_HAS("avx512f") && NPUSIM_HAS("avx512vl") &&
+                    NPUSIM_HAS("avx512dq") && NPUSIM_HAS("avx512bw") && NPUSIM_HAS("avx512cd");
+  const bool avx3_dl = avx3 && NPUSIM_HAS("avx512vnni") && NPUSIM_HAS("avx512vbmi") &&
+                       NPUSIM_HAS("avx512vbmi2") && NPUSIM_HAS("avx512bitalg") &&
+                       NPUSIM_HAS("avx512vpopcntdq") && NPUSIM_HAS("vpclmulqdq") &&
+                       NPUSIM_HAS("gfni");
+#undef NPUSIM_HAS
+  return (ssse3 ? HWY_SSSE3 : 0) | (sse4 ? HWY_SSE4 : 0) | (avx2 ? HWY_AVX2 : 0) |
+         (avx3 ? HWY_AVX3 : 0) | (avx3_dl ? HWY_AVX3_DL : 0);
+#else
+  return hwy::SupportedTargets();
+#endif
+}
+
+}  // namespace
 
 std::span<const SimdTarget> simd_targets() {
   static const std::vector<SimdTarget> targets = [] {
@@ -82,7 +109,7 @@ std::span<const SimdTarget> simd_targets() {
              Candidate{"ssse3", HWY_SSSE3, HWY_CHOOSE_SSSE3(describe_target)},
              Candidate{"neon", HWY_NEON, HWY_CHOOSE_NEON(describe_target)},
          }) {
-      if (describe != nullptr && (hwy::SupportedTargets() & bit)) found.push_back(describe(name));
+      if (describe != nullptr && (supported_targets() & bit)) found.push_back(describe(name));
     }
     found.push_back({.name = "plain", .copy = HWY_STATIC_DISPATCH(copy)});
     return found;
