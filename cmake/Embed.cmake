@@ -1,8 +1,11 @@
-# npusim_embed(<target> <file> <name>)
-# Lets the target's sources include <name>, which lists the file's bytes for an array's braces.
+# npusim_embed(<target> <name> <file>...)
+# Lets the target's sources include <name>, which lists the files' bytes for an array's braces.
 # This file also runs as the script that writes the list.
 if(CMAKE_SCRIPT_MODE_FILE)
-  file(READ "${INPUT}" digits HEX)
+  foreach(input IN LISTS INPUTS)
+    file(READ "${input}" more HEX)
+    string(APPEND digits "${more}")
+  endforeach()
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${digits}")
   file(WRITE "${OUTPUT}" "${bytes}\n")
   return()
@@ -11,10 +14,10 @@ endif()
 # What must exist before the sources can be compiled one by one, or linted.
 add_custom_target(npusim_embedded)
 
-function(npusim_embed target file name)
+function(npusim_embed target name)
   set(output "${PROJECT_BINARY_DIR}/generated/${name}")
-  add_custom_command(OUTPUT "${output}" DEPENDS "${file}" VERBATIM
-                     COMMAND "${CMAKE_COMMAND}" "-DINPUT=${file}" "-DOUTPUT=${output}"
+  add_custom_command(OUTPUT "${output}" DEPENDS ${ARGN} VERBATIM
+                     COMMAND "${CMAKE_COMMAND}" "-DINPUTS=${ARGN}" "-DOUTPUT=${output}"
                              -P "${CMAKE_CURRENT_FUNCTION_LIST_FILE}")
   string(MAKE_C_IDENTIFIER "npusim_${name}" step)
   add_custom_target(${step} DEPENDS "${output}")

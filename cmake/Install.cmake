@@ -21,7 +21,8 @@ install(FILES cmake/npusimConfig.cmake "${PROJECT_BINARY_DIR}/npusimConfigVersio
               cmake/NpusimRtl.cmake cmake/NpusimVerilate.cmake DESTINATION "${config_dir}")
 install(DIRECTORY sim/rtl/plugin/ DESTINATION "${config_dir}/rtl-plugin")
 install(DIRECTORY sim/rtl/hdl/ DESTINATION "${CMAKE_INSTALL_DATADIR}/npusim/rtl")
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES LICENSE NOTICE README.md TYPE DOC)
+install(FILES sim/firmware/shim/LICENSE TYPE DOC RENAME LICENSE.qemu-shim)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
@@ -37,5 +38,7 @@ string(JOIN "" CPACK_DEBIAN_PACKAGE_DESCRIPTION ${CPACK_DEBIAN_PACKAGE_DESCRIPTI
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What find_package(npusim) needs; the command runs without them.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS libflatbuffers-dev libfmt-dev libhwy-dev
-       libpugixml-dev libsystemc-dev libxxhash-dev libzip-dev libzstd-dev nlohmann-json3-dev pkg-config)
+       libminizip-dev libpugixml-dev libsystemc-dev libxxhash-dev libzstd-dev nlohmann-json3-dev
+       pkg-config)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS qemu-system-arm)
 include(CPack)

@@ -12,3 +12,10 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS run/profile.html)
 file(READ run/profile.html page)
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/generated/profile_page.inc"
      CONTENT "R\"page(@page@)page\"\n" @ONLY)
+
+set(digits "${CMAKE_CURRENT_SOURCE_DIR}/golden/cases/digits")
+file(GLOB images "${digits}/samples/digit?.npy")
+file(GLOB scores "${digits}/samples/scores?.npy")
+npusim_embed(npusim_conformance demo_model.inc "${digits}/u55-128.tflite")
+npusim_embed(npusim_conformance demo_images.inc ${images})
+npusim_embed(npusim_conformance demo_scores.inc ${scores})

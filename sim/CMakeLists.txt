@@ -11,7 +11,7 @@ set(shim "${CMAKE_CURRENT_BINARY_DIR}/qemu_shim.so")
 add_custom_command(OUTPUT "${shim}" DEPENDS firmware/shim/shim.c firmware/shim/protocol.h VERBATIM
                    COMMAND "${CMAKE_CXX_COMPILER}" -x c -O2 -Wall -fPIC -shared -s -Wl,--as-needed
                            "${CMAKE_CURRENT_SOURCE_DIR}/firmware/shim/shim.c" -o "${shim}" -ldl)
-npusim_embed(npusim_sim "${shim}" qemu_shim.inc)
+npusim_embed(npusim_sim qemu_shim.inc "${shim}")
 
 npusim_tests(sim EXCLUDE "^rtl/" LIBRARIES npusim::sim)
 if(NPUSIM_BUILD_TESTS)

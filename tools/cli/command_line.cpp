@@ -371,6 +371,12 @@ void declare(Arguments& args, FirmwareCommandOptions& command) {
   args.text("--record", options.record, "F.trace", "Record a trace that replays without QEMU");
 }
 
+void declare(Arguments& args, conformance::DemoOptions& options) {
+  args.number("DIGIT", options.digit, 0, 9, "Whose image to classify, 0 to 9 (default 3)");
+  args.text("--output-dir", options.output_directory, "DIR",
+            "Keep the model, the image, the scores and the profile there");
+}
+
 void declare(Arguments& args, FvpLinksOptions& options) {
   args.text("DIR", options.directory, "", "The folder for them, to be put first on PATH");
 }
@@ -380,8 +386,11 @@ void add_command(CLI::App& app, int& exit_code, const std::string& name,
                  int (*command)(const Options&), const std::string& help) {
   const auto options = std::make_shared<Options>();
   CLI::App* subcommand = app.add_subcommand(name, help);
-  Arguments args(subcommand);
-  declare(args, *options);
+  // Declaring every command's flags would take longer than a small inference.
+  subcommand->preparse_callback([=](std::size_t /*remaining*/) {
+    Arguments args(subcommand);
+    declare(args, *options);
+  });
   subcommand->callback([=, &exit_code] { exit_code = command(*options); });
 }
 
@@ -395,6 +404,7 @@ int parse_and_run(int argc, const char* const* argv) {
       "Exit codes: 0 matched; 1 mismatch, finding or broken budget; 2 could not start; 3 device "
       "fault");
   int code = kExitRefused;
+  add_command(app, code, "demo", demo_command, "Classify a handwritten digit with a built-in model");
   add_command(app, code, "run", run_command,
               "Run a compiled model, compare its outputs and count its cycles");
   add_command(app, code, "check", check_command, "Run every case in some folders");

@@ -69,6 +69,16 @@ int replay_command(const conformance::ReplayOptions& options) {
   return report_fault(fmt::format("{}: {}", options.trace, result.new_fault->message()));
 }
 
+int demo_command(const conformance::DemoOptions& options) {
+  const conformance::DemoResult result = conformance::demo(options);
+  print_result(result.summary());
+  if (!options.output_directory.empty()) {
+    print_result(fmt::format("Open {}/profile.html to see where the cycles went.\n",
+                             options.output_directory));
+  }
+  return exit_code_of(result.run.passed());
+}
+
 int diff_command(const conformance::DiffOptions& options) {
   const conformance::DiffResult result = conformance::diff(options);
   print_result(result.text);

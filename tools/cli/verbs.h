@@ -3,6 +3,7 @@
 #pragma once
 
 #include <npusim/conformance/check.h>
+#include <npusim/conformance/demo.h>
 #include <npusim/conformance/diff.h>
 #include <npusim/conformance/fuzz.h>
 #include <npusim/conformance/replay.h>
@@ -20,6 +21,7 @@ int run_command(const conformance::RunOptions& given);
 int check_command(const conformance::CheckOptions& given);
 int verify_command(const conformance::VerifyOptions& options);
 int replay_command(const conformance::ReplayOptions& options);
+int demo_command(const conformance::DemoOptions& options);
 int diff_command(const conformance::DiffOptions& options);
 int fuzz_command(const FuzzCommandOptions& given);
 

@@ -33,14 +33,39 @@ endif()
 
 set(package "${PROJECT_BINARY_DIR}/python/npusim")
 npusim_glob(sources "bindings/*.cpp" "")
+
+function(npusim_configure_module target)
+  npusim_configure_target(${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME _core CXX_VISIBILITY_PRESET hidden
+                                             LIBRARY_OUTPUT_DIRECTORY "${package}")
+  target_include_directories(${target} SYSTEM PRIVATE ${ARGN})
+  # The bindings only pass arguments on, and optimizing them would triple their compile time.
+  target_compile_options(${target} PRIVATE -O0)
+  target_link_libraries(${target} PRIVATE npusim::conformance npusim_version)
+  target_link_options(${target} PRIVATE LINKER:--as-needed)
+  if(SKBUILD)
+    install(TARGETS ${target} LIBRARY DESTINATION npusim)
+  endif()
+endfunction()
+
 Python_add_library(npusim_python MODULE WITH_SOABI ${sources})
-npusim_configure_target(npusim_python)
-set_target_properties(npusim_python PROPERTIES OUTPUT_NAME _core CXX_VISIBILITY_PRESET hidden
-                                               LIBRARY_OUTPUT_DIRECTORY "${package}")
-target_include_directories(npusim_python SYSTEM PRIVATE "${NPUSIM_PYBIND11_INCLUDE_DIR}")
-# The bindings only pass arguments on, and optimizing them would triple their compile time.
-target_compile_options(npusim_python PRIVATE -O0)
-target_link_libraries(npusim_python PRIVATE npusim::conformance npusim_version)
+npusim_configure_module(npusim_python "${NPUSIM_PYBIND11_INCLUDE_DIR}")
+
+# A wheel may hold a module for a second Python, such as "3.13". That needs only its headers and a
+# pybind11 that knows it. The settings are not cached, so the next wheel is a plain one again.
+set(other_python "${NPUSIM_OTHER_PYTHON}")
+set(other_headers "${NPUSIM_OTHER_PYTHON_INCLUDE_DIR}")
+unset(NPUSIM_OTHER_PYTHON CACHE)
+unset(NPUSIM_OTHER_PYTHON_INCLUDE_DIR CACHE)
+if(other_python)
+  add_library(npusim_other_python MODULE ${sources})
+  npusim_configure_module(npusim_other_python "${other_headers}/python${other_python}"
+                          "${other_headers}")
+  string(REPLACE "." "" digits "${other_python}")
+  string(REGEX REPLACE "^cpython-[0-9]+" "cpython-${digits}" abi "${Python_SOABI}")
+  set_target_properties(npusim_other_python PROPERTIES PREFIX "" SUFFIX ".${abi}.so")
+  add_dependencies(npusim_python npusim_other_python)
+endif()
 
 file(MAKE_DIRECTORY "${package}")
 file(GLOB modules CONFIGURE_DEPENDS npusim/*.py npusim/*.pyi npusim/py.typed)
@@ -48,7 +73,3 @@ foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
 endforeach()
-
-if(SKBUILD)
-  install(TARGETS npusim_python LIBRARY DESTINATION npusim)
-endif()

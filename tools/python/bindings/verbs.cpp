@@ -1,5 +1,6 @@
 // The verbs, as the command calls them. These add only the handling of the GIL and of signals.
 #include <npusim/conformance/check.h>
+#include <npusim/conformance/demo.h>
 #include <npusim/conformance/diff.h>
 #include <npusim/conformance/fuzz.h>
 #include <npusim/conformance/replay.h>
@@ -63,6 +64,14 @@ conformance::CaseResult check_item(CheckOptions options, const CheckItem& item,
                        [&] { return conformance::Checker(options, folder).check(item); });
 }
 
+std::pair<conformance::RunResult, py::str> run_demo(int digit, const std::string& directory) {
+  const conformance::DemoResult result = [&] {
+    const WithoutGil released;
+    return conformance::demo({digit, directory});
+  }();
+  return {result.run, text_to_python(result.summary())};
+}
+
 conformance::FuzzResult fuzz_seeds(conformance::FuzzOptions options) {
   // An interrupted device would count as a failure, so signals are looked at between programs.
   options.progress = [](std::int64_t /*done*/, std::int64_t /*total*/) { check_signals(); };
@@ -83,6 +92,7 @@ void bind_verbs(py::module_& module) {
   module.def("verify", &verify_layers);
   module.def("replay", &replay_trace);
   module.def("diff", &conformance::diff, Unlocked());
+  module.def("demo", &run_demo);
   module.def("fuzz", &fuzz_seeds);
 }
 

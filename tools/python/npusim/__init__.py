@@ -16,8 +16,10 @@ from .golden import CONFIGURATIONS
 if TYPE_CHECKING or importlib.util.find_spec("npusim._core"):
     from . import _core, commands, graph, kernels, quality, testing
     from ._check import CaseResult, CheckResult, check
+    from ._demo import demo
     from ._device import Device, Statistics
     from ._diff import Diff, diff
+    from ._firmware import FirmwareResult, firmware
     from ._fuzz import FuzzResult, fuzz
     from ._model import Model, Result, TensorInfo
     from ._quantizer import Quantizer
@@ -48,4 +50,5 @@ __all__ = [
     "TraceDiff", "Verification", "check", "commands", "convert_trace", "diff", "diff_traces",
     "fuzz", "git_revision", "golden", "graph", "kernels", "load", "quality", "replay", "run",
     "testing", "verify",
+    "FirmwareResult", "demo", "firmware",
 ]  # fmt: skip
