@@ -45,10 +45,9 @@ else:
 
 __all__ = [
     "CONFIGURATIONS", "CaseResult", "CheckResult", "Descriptor", "Device", "DeviceFault", "Diff",
-    "Difference", "Error", "Finding", "FuzzResult", "MemoryMode", "Mode", "Model", "Quantizer",
-    "Replay", "Result", "Rtl", "RtlReport", "RtlUnit", "Statistics", "Tensor", "TensorInfo",
-    "TraceDiff", "Verification", "check", "commands", "convert_trace", "diff", "diff_traces",
-    "fuzz", "git_revision", "golden", "graph", "kernels", "load", "quality", "replay", "run",
-    "testing", "verify",
-    "FirmwareResult", "demo", "firmware",
+    "Difference", "Error", "Finding", "FirmwareResult", "FuzzResult", "MemoryMode", "Mode", "Model",
+    "Quantizer", "Replay", "Result", "Rtl", "RtlReport", "RtlUnit", "Statistics", "Tensor",
+    "TensorInfo", "TraceDiff", "Verification", "check", "commands", "convert_trace", "demo", "diff",
+    "diff_traces", "firmware", "fuzz", "git_revision", "golden", "graph", "kernels", "load",
+    "quality", "replay", "run", "testing", "verify",
 ]  # fmt: skip

@@ -14,6 +14,7 @@ import pytest
 from examples import PAGES, blocks
 
 OPTIONAL_PACKAGES = {"ai_edge_litert", "distributed", "ethosu", "torch"}
+FIRMWARE_PROGRAMS = ("qemu-system-arm", "arm-none-eabi-gcc")
 
 
 @pytest.fixture
@@ -33,6 +34,8 @@ def checkout(root, build_dir, tmp_path, monkeypatch):
 )
 def test_examples_run(page, checkout):
     variables, missing = {}, set()
+    if page.name == "firmware.md" and not all(map(shutil.which, FIRMWARE_PROGRAMS)):
+        pytest.skip(f"needs {' and '.join(FIRMWARE_PROGRAMS)}")
     saved_shell = checkout / ".variables"
     saved_shell.touch()
     for block in blocks(page, "python", "sh"):

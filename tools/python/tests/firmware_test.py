@@ -54,7 +54,8 @@ int main(void) {
   REGISTER(0xE000E014) = 0xFFFFFF;
   REGISTER(0xE000E010) = 5;
   __asm volatile("mov r0, #1000; 1: subs r0, #1; bne 1b" ::: "r0", "cc");
-  const int counts[] = {REGISTER(0xE0001004), REGISTER(0xE000307C), 0xFFFFFF - REGISTER(0xE000E018)};
+  const int counts[] = {REGISTER(0xE0001004), REGISTER(0xE000307C),
+                        0xFFFFFF - REGISTER(0xE000E018)};
   for (int i = 0; i < 3; ++i) print_number(counts[i]), print(" ");
   return 0;
 }

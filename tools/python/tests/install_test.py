@@ -52,6 +52,7 @@ def demo(cases):
 def run_demo_command(program, demo):
     model, image, scores = demo
     assert "cycles" in run(program, "run", model, "--input", image, "--expect", scores)
+    assert "It is a 7" in run(program, "demo", 7)
 
 
 def run_demo_in_new_environment(requirement, demo, **variables):
