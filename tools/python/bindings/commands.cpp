@@ -113,7 +113,7 @@ void bind_commands(py::module_& module) {
       .def("copy", &CommandBuilder::copy, Locked())
       .def("submit", &CommandBuilder::submit, OnDevice());
   module.def("scale_of", &driver::scale_of);
-  module.def("assemble", &assemble);
+  module.def("assemble", [](std::string_view listing) { return assemble(listing); });
   module.def("disassemble",
              [](const std::vector<std::uint32_t>& words) { return disassemble(words); });
 }
