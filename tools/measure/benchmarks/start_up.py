@@ -9,7 +9,6 @@ import shutil
 import statistics
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from measure import add_common_arguments, cpu_name, median_ratio, print_table
@@ -17,7 +16,7 @@ from measure import add_common_arguments, cpu_name, median_ratio, print_table
 MOST_TIMES, MOST_SECONDS = 8, 0.008
 
 
-def process_seconds(command: Sequence[str]) -> tuple[float, float]:
+def process_seconds(command: list[str]) -> tuple[float, float]:
     """Wall and CPU time. `subprocess` would add a time of its own that is as long."""
     silenced = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
     start = time.perf_counter()

@@ -85,10 +85,8 @@ def firmware(
     require_counts(cycle_limit=cycle_limit, cpu_cycle_limit=cpu_cycle_limit)
     if isinstance(arguments, str):
         raise Error("arguments must be a list of words, not one string")
-    for number in [
-        vector_table or 0,
-        *(each for _, *numbers in [*load, *dump] for each in numbers),
-    ]:
+    numbers = [address for _, address in load] + [n for each in dump for n in each[1:]]
+    for number in [vector_table or 0, *numbers]:
         if not 0 <= number < 2**32:
             raise Error(f"an address or a size is from 0 to 0xffffffff, not {number:#x}")
     options = _core.FirmwareOptions(
