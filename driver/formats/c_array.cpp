@@ -1,6 +1,7 @@
 #include "driver/formats/c_array.h"
 
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <charconv>
@@ -8,6 +9,7 @@
 
 #include "driver/formats/file_kind.h"
 #include "driver/formats/formats.h"
+#include "model/base/user_text.h"
 
 namespace npusim::driver {
 namespace {
@@ -36,6 +38,7 @@ class CTokens {
     return source_.substr(begin, position_ - begin);
   }
 
+  std::string_view peek() const { return CTokens(*this).next(); }
   std::size_t position() const { return position_; }
 
  private:
@@ -84,34 +87,92 @@ std::optional<int> parse_c_integer(std::string_view word) {
   return value;
 }
 
-// Windows PowerShell saves `xxd -i model.tflite > model.cc` as UTF-16. Only its ASCII matters here.
-constexpr std::string_view kUtf16Mark = "\xFF\xFE";
+// Windows PowerShell saves `xxd -i model.tflite > model.cc` as UTF-16.
+bool has_utf16_mark(std::string_view source) {
+  return source.starts_with("\xFF\xFE") || source.starts_with("\xFE\xFF");
+}
 
-std::string ascii_of_utf16(std::string_view source) {
-  std::string text;
-  for (std::size_t i = kUtf16Mark.size(); i + 1 < source.size(); i += 2) {
-    text += source[i + 1] == 0 ? source[i] : '?';
+std::string utf8_of_utf16(std::string source) {
+  std::string text(2 * source.size(), '\0');
+  char* from = source.data();
+  char* to = text.data();
+  std::size_t unread = source.size();
+  std::size_t room = text.size();
+  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
+    iconv(converter, &from, &unread, &to, &room);
+    iconv_close(converter);
   }
+  if (unread > 0) throw Error("it cannot be read as UTF-16 text; save it as UTF-8");
+  text.resize(text.size() - room);
   return text;
 }
 
-struct BracedList {
+struct ByteList {
   Bytes bytes;
   std::string problem;  // why it is not a whole list of bytes
   std::size_t problem_position = 0;
+  bool is_string = false;
 };
 
-// Reads what follows an opening brace, as far as it is a list of bytes. A nested brace starts anew.
-BracedList read_braced_list(CTokens& tokens) {
-  BracedList list;
+// Takes the escape that follows a backslash off the text. Absent if it stands for no byte.
+std::optional<std::uint8_t> take_c_escape(std::string_view& text) {
+  constexpr std::string_view kLetters = "abtnvfr";  // the codes from 7 up
+  const char first = text.front();
+  const bool hex = first == 'x';
+  if (!hex && (first < '0' || first > '7')) {
+    text.remove_prefix(1);
+    if (kLetters.find(first) != std::string_view::npos) return 7 + kLetters.find(first);
+    if (std::string_view("\\'\"?").find(first) != std::string_view::npos) return first;
+    return std::nullopt;
+  }
+  const std::string_view digits = hex ? text.substr(1) : text.substr(0, 3);
+  std::uint8_t byte = 0;
+  const auto parsed =
+      std::from_chars(digits.data(), digits.data() + digits.size(), byte, hex ? 16 : 8);
+  text.remove_prefix(parsed.ptr - text.data());
+  return parsed.ec == std::errc() ? std::optional(byte) : std::nullopt;
+}
+
+// Reads a string literal and those that follow it directly, without the final NUL.
+ByteList read_string_literals(std::string_view literal, CTokens& tokens) {
+  ByteList list = {.is_string = true};
   const auto stop = [&](std::string problem) {
     list.problem_position = tokens.position();
-    list.problem = tokens.next().empty() ? "the array is cut off before its closing brace"
+    list.problem = std::move(problem);
+    return std::move(list);
+  };
+  for (;; literal = tokens.next()) {
+    for (literal.remove_prefix(1); literal.size() > 1;) {
+      const char letter = literal.front();
+      literal.remove_prefix(1);
+      if (letter != '\\') {
+        list.bytes.push_back(letter);
+      } else if (literal.starts_with('\n') || literal.starts_with("\r\n")) {
+        literal.remove_prefix(literal.find('\n') + 1);
+      } else if (const std::optional<std::uint8_t> byte = take_c_escape(literal)) {
+        list.bytes.push_back(*byte);
+      } else {
+        return stop("an escape in the string is not a byte");
+      }
+    }
+    if (tokens.peek().empty()) return stop("the string is cut off before its semicolon");
+    if (!tokens.peek().starts_with('"')) return list;
+  }
+}
+
+// Reads what follows an opening brace, as far as it is a list of bytes. A nested brace starts anew.
+ByteList read_braced_list(CTokens& tokens) {
+  ByteList list;
+  const auto stop = [&](std::string problem) {
+    list.problem_position = tokens.position();
+    list.problem = tokens.peek().empty() ? "the array is cut off before its closing brace"
                                          : std::move(problem);
     return std::move(list);
   };
   bool wants_value = true;
   for (std::string_view token = tokens.next(); token != "}"; token = tokens.next()) {
+    if (token.starts_with('"') && list.bytes.empty()) return read_string_literals(token, tokens);
     if (token == "{") {
       list.bytes.clear();
       wants_value = true;
@@ -136,34 +197,37 @@ BracedList read_braced_list(CTokens& tokens) {
 
 bool looks_like_c_source(ByteSpan file) {
   const std::string_view text = as_text(file);
-  return file_kind(file) == FileKind::Unknown &&
-         (text.starts_with(kUtf16Mark) ||
-          text.substr(0, 4096).find('\0') == std::string_view::npos) &&
-         text.find('{') != std::string_view::npos && text.find('[') != std::string_view::npos;
+  if (file_kind(file) != FileKind::Unknown) return false;
+  if (has_utf16_mark(text)) return true;
+  return text.substr(0, 4096).find('\0') == std::string_view::npos &&
+         text.find_first_of("{\"") != std::string_view::npos;
 }
 
 Bytes parse_c_array(std::string_view source) {
-  const std::string ascii = source.starts_with(kUtf16Mark) ? ascii_of_utf16(source) : "";
-  if (!ascii.empty()) source = ascii;
-  CTokens tokens(source);
-  BracedList best;
+  const std::string text =
+      plain_text(has_utf16_mark(source) ? utf8_of_utf16(std::string(source)) : source);
+  CTokens tokens(text);
+  ByteList best;
   int models = 0;
   for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
-    if (token != "{") continue;
-    BracedList list = read_braced_list(tokens);
+    const bool literal = token.starts_with('"');
+    if (token != "{" && !literal) continue;
+    ByteList list = literal ? read_string_literals(token, tokens) : read_braced_list(tokens);
     const bool is_model = file_kind(list.bytes) != FileKind::Unknown;
     models += is_model ? 1 : 0;
+    // A string without a zero byte is ordinary text.
+    if (!is_model && list.is_string && std::ranges::count(list.bytes, 0) == 0) continue;
     if (is_model || (models == 0 && list.bytes.size() > best.bytes.size())) best = std::move(list);
   }
   if (models > 1) {
     throw Error(fmt::format("the source holds {} models; keep one array in the file", models));
   }
   if (best.bytes.empty()) throw OtherKindOfFile("not a model: the text holds no C array of bytes");
-  if (!best.problem.empty()) {
-    const auto line = 1 + std::ranges::count(source.substr(0, best.problem_position), '\n');
-    throw Error(fmt::format("line {}: {}", line, best.problem));
-  }
-  return std::move(best.bytes);
+  if (best.problem.empty()) return std::move(best.bytes);
+  const auto line = 1 + std::ranges::count(text.substr(0, best.problem_position), '\n');
+  const std::string problem = fmt::format("line {}: {}", line, best.problem);
+  if (models == 0) throw OtherKindOfFile(problem);
+  throw Error(problem);
 }
 
 }  // namespace npusim::driver

@@ -9,7 +9,7 @@
 
 namespace npusim::driver {
 
-// Whether the file is text with a braced list in it.
+// Whether the file is text with a braced list or a string in it.
 bool looks_like_c_source(ByteSpan file);
 
 // The bytes of the source's model: the one array that holds a model file, or else the longest.

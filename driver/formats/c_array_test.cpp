@@ -29,6 +29,20 @@ TEST(CArray, SkipsWhatSurroundsTheArray) {
   EXPECT_EQ(parse_c_array("std::array<uint8_t, 2> m{{1, 2}};"), (Bytes{1, 2}));
 }
 
+TEST(CArray, ReadsStdArrayAndStringLiterals) {
+  const Bytes model = {0x1C, 0, 0, 0, 'T', 'F', 'L', '3', '\n', '"', '\\', 255};
+  for (const std::string source :
+       {"constexpr std::array<uint8_t, 12> m{{28, 0, 0, 0, 84, 70, 76, 51, 10, 34, 92, 255}};",
+        R"(const char* name = "a longer text than the model is";
+           const char m[] = "\x1c\0\000\x00" /* */ "TFL3\n\"\\\377";)",
+        R"(unsigned char m[13] = {"\034\0\0\0TFL3\12\x22\\" "\xff"};)"}) {
+    ASSERT_TRUE(looks_like_c_source(as_byte_span(source)));
+    EXPECT_EQ(parse_c_array(source), model) << source;
+  }
+  EXPECT_THAT(c_refusal(R"(char m[] = "\0\0\0\0TFL3\x1234";)"), mentions("not a byte"));
+  EXPECT_THAT(c_refusal(R"(char m[] = "\0\0\0\0TFL3" "ab)"), mentions("cut off"));
+}
+
 TEST(CArray, ReadsUtf16) {
   const std::u16string source = u"\uFEFF// \u017B\r\nchar a[] = {1, 2};";
   ASSERT_TRUE(looks_like_c_source(as_byte_span(source)));

@@ -10,7 +10,10 @@ std::vector<std::uint8_t> read_file(const std::string& path, std::uint64_t limit
 }
 
 std::string read_text_file(const std::string& path, std::uint64_t limit) {
-  return read_text(path, limit);
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const std::vector<std::uint8_t> bytes = read_bytes(path, limit);
+  return std::string(
+      as_text(bytes).substr(has_magic(bytes, 0, kByteOrderMark) ? kByteOrderMark.size() : 0));
 }
 
 void write_file(const std::string& path, std::span<const std::uint8_t> bytes) {

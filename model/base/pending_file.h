@@ -2,15 +2,20 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <span>
 #include <string_view>
 
+#include "model/base/files.h"
+
 namespace npusim {
 
-// A file that is written piece by piece and appears whole or not at all. Where the file system
-// allows it, the file has no name until then, so that even a killed process leaves nothing. Throws
-// Error.
+// Whether what is written to the path is added to a stream, and replaces no file: a pipe, a device,
+// one of this process's descriptors, or the file that its standard output or error goes to.
+bool is_stream_output(const std::filesystem::path& path);
+
+// A file that is written piece by piece and appears whole or not at all, with the mode of the file
+// that it replaces. Where the file system allows it, the file has no name until then, so that even
+// a killed process leaves nothing. A stream gets all of it at commit(). Throws Error.
 class PendingFile {
  public:
   explicit PendingFile(const std::filesystem::path& path, std::uint64_t limit_bytes = UINT64_MAX);
@@ -29,13 +34,17 @@ class PendingFile {
   void commit();
 
  private:
-  [[noreturn]] void fail(std::error_code code) const;
+  [[noreturn]] void fail() const;
+  template <typename Take>
+  void read_back(const Take& take);
+  void send_to_stream();
+  void replace_target();
 
   std::filesystem::path path_;
   std::filesystem::path target_;   // behind any symbolic link
-  std::filesystem::path partial_;  // empty once committed, and for a pipe or a device
-  int nameless_ = -1;              // a descriptor, or -1 if the file is written under partial_
-  std::fstream file_;
+  std::filesystem::path partial_;  // empty once committed, and for a stream
+  bool nameless_ = true;           // or else the file is written under partial_
+  OpenFile file_;
   std::uint64_t limit_bytes_;
   std::uint64_t bytes_ = 0;
 };

@@ -29,6 +29,16 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
 }
 
+std::string short_list(const std::vector<std::string>& names) {
+  constexpr std::size_t kMostListed = 5;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), kMostListed); ++i) {
+    text += (i > 0 ? ", " : "") + names[i];
+  }
+  if (names.size() <= kMostListed) return text;
+  return fmt::format("{} and {} more", text, grouped(names.size() - kMostListed));
+}
+
 std::string text_table(std::string_view alignment,
                        const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths(alignment.size());

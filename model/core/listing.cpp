@@ -6,6 +6,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "model/base/user_text.h"
 #include "model/core/command_set.h"
 
 namespace npusim {
@@ -150,7 +151,8 @@ std::string isa::CommandSet::disassemble(std::span<const std::uint32_t> words) c
 }
 
 std::vector<std::uint32_t> isa::CommandSet::assemble(std::string_view listing) const {
-  if (listing.starts_with("\xEF\xBB\xBF")) listing.remove_prefix(3);
+  const std::string text = plain_text(listing);
+  listing = text;
   std::vector<std::uint32_t> words;
   for (int number = 1; !listing.empty(); ++number) {
     try {

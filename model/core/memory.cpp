@@ -17,8 +17,8 @@ constexpr std::uint64_t kPageBytes = 0x1000;
 void check_addresses(const std::string& name, std::uint64_t address, std::uint64_t bytes,
                      ByteRange allowed) {
   if (address < allowed.begin || address >= allowed.end || bytes > allowed.end - address) {
-    throw Error(fmt::format("{} ({} bytes at {:#x}) does not fit the addresses {:#x} to {:#x}", name,
-                            bytes, address, allowed.begin, allowed.end - 1));
+    throw Error(fmt::format("{} ({} bytes at {:#x}) does not fit the addresses {:#x} to {:#x}",
+                            name, bytes, address, allowed.begin, allowed.end - 1));
   }
 }
 
@@ -77,7 +77,7 @@ std::uint64_t Memory::map(std::string name, std::uint64_t bytes) {
 
 void Memory::map_at(std::string name, std::uint64_t address, std::uint64_t bytes) {
   check_room(name, bytes);
-  check_addresses(name, address, bytes, {1, address_end_});
+  check_addresses(name, address, bytes, {0, address_end_});
   insert(std::make_unique<Mapping>(Buffer{std::move(name), {address, address + bytes}}));
 }
 

@@ -5,19 +5,19 @@
 #include <npusim/sim/system.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cmath>
-#include <map>
 #include <optional>
 #include <set>
 
+#include "model/base/user_text.h"
+#include "sim/system/ini_file.h"
 #include "sim/system/port_fields.h"
+#include "sim/system/system_source.h"
 
 namespace npusim::sim {
 namespace {
 
-constexpr std::string_view kSystemPrefix = "System_Config.";
 constexpr std::array<std::string_view, 4> kMemoryKinds = {"sram", "dram", "onchipflash",
                                                           "offchipflash"};
 constexpr std::array<std::string_view, 7> kMemoryKeys = {
@@ -26,44 +26,6 @@ constexpr std::array<std::string_view, 7> kMemoryKeys = {
 // Vela states a rate; the port enforces it over periods of about this many cycles.
 constexpr double kRatePeriodCycles = 1000;
 constexpr int kRateGrainBeats = 32;
-
-using IniSection = std::map<std::string, std::string>;
-using IniFile = std::map<std::string, IniSection>;
-
-std::string lower_case(std::string text) {
-  for (char& letter : text)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
-std::string trimmed(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r");
-  if (first == std::string_view::npos) return {};
-  return std::string(text.substr(first, text.find_last_not_of(" \t\r") + 1 - first));
-}
-
-// Not inih, which cuts section names at 49 characters and lines at 200.
-IniFile parse_ini(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  IniFile file;
-  IniSection* section = nullptr;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::string_view whole = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), whole.size() + 1));
-    const std::string line = trimmed(whole.substr(0, whole.find_first_of(";#")));
-    if (line.empty()) continue;
-    if (line.front() == '[' && line.back() == ']') {
-      section = &file[line.substr(1, line.size() - 2)];
-    } else if (const std::size_t equals = line.find('=');
-               equals != std::string::npos && section != nullptr) {
-      (*section)[lower_case(trimmed(line.substr(0, equals)))] = trimmed(line.substr(equals + 1));
-    } else {
-      throw Error(
-          fmt::format("line {} is not a [section], a key=value pair in one, or a comment", number));
-    }
-  }
-  return file;
-}
 
 std::string choose_section(const IniFile& file, std::string_view wanted) {
   if (wanted.starts_with(kSystemPrefix)) wanted.remove_prefix(kSystemPrefix.size());
@@ -78,19 +40,6 @@ std::string choose_section(const IniFile& file, std::string_view wanted) {
       "{}; name one as FILE:NAME, from {}",
       wanted.empty() ? "there are several systems" : fmt::format("there is no system '{}'", wanted),
       fmt::join(names, ", ")));
-}
-
-IniSection with_inherited(const IniFile& file, std::string name) {
-  IniSection merged;
-  for (std::set<std::string> seen; seen.insert(name).second;) {
-    const auto section = file.find(name);
-    if (section == file.end()) throw Error(fmt::format("inherit names no section: '{}'", name));
-    merged.insert(section->second.begin(), section->second.end());
-    const auto parent = section->second.find("inherit");
-    if (parent == section->second.end()) return merged;
-    name = parent->second;
-  }
-  throw Error(fmt::format("[{}] inherits from itself", name));
 }
 
 void check_ini_keys(const IniSection& section) {
@@ -119,15 +68,16 @@ std::optional<double> ini_number(const IniSection& section, const std::string& k
 // What the section leaves out takes Vela's default.
 PortTiming port_from_ini(const IniSection& section, const std::string& port_key) {
   const auto entry = section.find(port_key);
-  const std::string kind = entry == section.end() ? "sram" : lower_case(entry->second);
+  const std::string kind = entry == section.end() ? "sram" : lower_cased(entry->second);
   if (std::ranges::count(kMemoryKinds, kind) == 0) {
     throw Error(fmt::format("{} is '{}'; it must be Sram, Dram, OnChipFlash or OffChipFlash",
                             port_key, entry->second));
   }
   PortTiming port;
   for (const PortField& field : kPortFields) {
+    const int absent = std::string_view(field.name).starts_with("max_") ? 1 : 0;
     port.*field.value = static_cast<int>(
-        ini_number(section, kind + "_" + field.name, 0, kMaxPortValue).value_or(0));
+        ini_number(section, kind + "_" + field.name, 0, kMaxPortValue).value_or(absent));
   }
   const double beats_per_cycle = ini_number(section, kind + "_clock_scale", 0.001, 16).value_or(1);
   port.bandwidth_cap =
@@ -141,7 +91,12 @@ PortTiming port_from_ini(const IniSection& section, const std::string& port_key)
 
 System System::from_vela_ini(std::string_view text, std::string_view section,
                              const NpuConfig& config) {
-  const IniFile file = parse_ini(text);
+  IniFile file;
+  read_ini(text, file);
+  return system_from_ini(file, section, config);
+}
+
+System system_from_ini(const IniFile& file, std::string_view section, const NpuConfig& config) {
   const std::string name = choose_section(file, section);
   const IniSection keys = with_inherited(file, std::string(kSystemPrefix) + name);
   check_ini_keys(keys);

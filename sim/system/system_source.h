@@ -4,6 +4,9 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+
+#include "sim/system/ini_file.h"
 
 namespace npusim::sim {
 
@@ -15,9 +18,15 @@ class SystemSource {
   System for_npu(const NpuConfig& config) const;
 
  private:
+  void read_files(const std::string& given);
+
   std::string name_;
   std::string section_;
-  std::optional<std::string> text_;  // absent for a preset
+  // Both are absent for a preset.
+  std::optional<std::string> json_;
+  std::optional<IniFile> ini_;
 };
+
+System system_from_ini(const IniFile& file, std::string_view section, const NpuConfig& config);
 
 }  // namespace npusim::sim

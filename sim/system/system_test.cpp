@@ -82,7 +82,7 @@ TEST(System, ReadsAnInheritingVelaSection) {
   EXPECT_EQ(system.name, "Board_Slow_Flash");
   EXPECT_EQ(system.clock_mhz, 400);
   EXPECT_EQ(system.ports[0], (PortTiming{8, 4, 12, 10, 1024, 0, 1024}));
-  EXPECT_EQ(system.ports[1], (PortTiming{4, 0, 20, 0, 1024, 0, 64}));
+  EXPECT_EQ(system.ports[1], (PortTiming{4, 1, 20, 0, 1024, 0, 64}));
 }
 
 TEST(System, TakesLongNamesAndCommentsFromVela) {
@@ -90,6 +90,37 @@ TEST(System, TakesLongNamesAndCommentsFromVela) {
   const std::string text =
       "; " + std::string(300, '-') + "\n[System_Config." + name + "]\n  core_clock = 2e8 ; Hz";
   EXPECT_EQ(System::from_vela_ini(text, name, u55()).clock_mhz, 200);
+}
+
+TEST(System, ReadsIniAsVelaDoes) {
+  const System system = System::from_vela_ini(
+      "[DEFAULT]\rSram_read_latency: 7\rarena_cache_size=1\r"
+      "[System_Config.Base]\rcore_clock : 2e8\rSRAM_READ_LATENCY=9\r"
+      "[System_Config.Mine]\rinherit: System_Config.Base\r",
+      "Mine", u55());
+  EXPECT_EQ(system.clock_mhz, 200);
+  EXPECT_EQ(system.ports[0].read_latency, 7);
+  EXPECT_EQ(system.ports[0].max_reads, 1);
+}
+
+TEST(System, TakesTheNamesThatVelaTakes) {
+  const System named = System::load("Ethos_U55_High_End_Embedded", u55());
+  EXPECT_EQ(named.ports[1].read_latency, 64);
+  EXPECT_EQ(System::load("internal-default", u55()), named);
+  EXPECT_EQ(System::load("Arm/vela.ini:Ethos_U55_High_End_Embedded", u55()), named);
+  const System child = System::from_vela_ini(
+      "[System_Config.Mine]\ninherit=System_Config.Ethos_U55_High_End_Embedded\ncore_clock=1e8", "",
+      u55());
+  EXPECT_EQ(child.ports, named.ports);
+  EXPECT_EQ(child.clock_mhz, 100);
+}
+
+TEST(System, InheritsAcrossFiles) {
+  const std::string overlay = "sim/system/testdata/overlay.ini";
+  const System both = System::load("sim/system/testdata/vela.ini," + overlay + ":Overlay", u55());
+  EXPECT_EQ(both.clock_mhz, 100);
+  EXPECT_EQ(both.ports[0].read_latency, 12);
+  EXPECT_THAT([&] { System::load(overlay, u55()); }, ThrowsMessage<Error>(HasSubstr("give both")));
 }
 
 TEST(System, NamesWhatIsWrongWithAVelaFile) {
@@ -104,6 +135,8 @@ TEST(System, NamesWhatIsWrongWithAVelaFile) {
       {start + "inherit=System_Config.A", "inherits from itself"},
       {start + "inherit=System_Config.B", "inherit names no section"},
       {start + "nonsense", "line 3"},
+      {start + "core_clock=2e8", "line 3 gives core_clock a second value"},
+      {std::string("\xFF\xFE[\0S\0", 6), "UTF-16"},
       {"[System_Config.A]\naxi0_port=Sram", "no core_clock"},
       {"[Memory_Mode.A]\nconst_mem_area=Axi0", "no [System_Config.NAME]"},
   };

@@ -2,6 +2,7 @@
 
 #include <sysc/kernel/sc_cor.h>
 
+#include <new>
 #include <systemc>
 #include <utility>
 
@@ -30,6 +31,14 @@ struct PackageAccess {
 template struct PackageAccess<&sc_core::sc_simcontext::m_cor_pkg>;
 
 }  // namespace
+
+void pause_kernels() { kernel_mutex().lock(); }
+
+void resume_kernels(bool in_child) {
+  if (!in_child) return kernel_mutex().unlock();
+  // The child's thread has another id, so it cannot unlock what its parent locked.
+  new (&kernel_mutex()) std::recursive_mutex;
+}
 
 PrivateKernel::Scope::Scope(sc_core::sc_simcontext* context)
     : lock_(kernel_mutex()), outer_(sc_core::sc_get_curr_simcontext()) {

@@ -9,6 +9,11 @@ class sc_simcontext;
 
 namespace npusim::sim {
 
+// Call these around fork(), in both processes. The first waits until no other thread is inside a
+// kernel, since that thread would be missing in the child.
+void pause_kernels();
+void resume_kernels(bool in_child);
+
 // A SystemC kernel of one's own. The standard allows one per process, elaborated once, so this uses
 // an internal of the Accellera library: the pointer to the current simulation context.
 class PrivateKernel {

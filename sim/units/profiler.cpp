@@ -1,6 +1,7 @@
 #include "sim/units/profiler.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "sim/units/job_plan.h"
@@ -56,6 +57,15 @@ Record Profiler::add(const Command& command, Cycle now) {
 void Profiler::complete(OperationProfile& record, Cycle from, Cycle now) {
   record.end = now;
   record.cycles = now - from;
+  // An operation may wait while the one before it still runs. That time is not among its cycles.
+  const std::uint64_t stalled =
+      std::accumulate(record.stall_cycles.begin(), record.stall_cycles.end(), std::uint64_t{0});
+  if (stalled > record.cycles) {
+    const double share = static_cast<double>(record.cycles) / static_cast<double>(stalled);
+    for (std::uint64_t& cycles : record.stall_cycles) {
+      cycles = static_cast<std::uint64_t>(static_cast<double>(cycles) * share);
+    }
+  }
   const auto* largest = std::max_element(record.stall_cycles.begin(), record.stall_cycles.end());
   if (*largest > record.cycles / kNegligibleStallShare) {
     record.main_stall = static_cast<StallCause>(largest - record.stall_cycles.data());

@@ -1,30 +1,32 @@
 #include "tools/measure/calibration/measurements.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <npusim/driver/files.h>
 #include <npusim/sim/timed_device.h>
 
-#include <charconv>
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
+#include "model/base/errors.h"
+#include "model/base/files.h"
+#include "model/base/printable.h"
+#include "model/base/user_text.h"
 #include "sim/systemc/calibration.h"
+#include "tools/measure/calibration/csv_table.h"
 
 namespace npusim::timing {
 namespace {
 
 using Row = std::map<std::string, std::string>;
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else if (letter != '\r') {
-      parts.back() += letter;
-    }
-  }
-  return parts;
+std::vector<std::string_view> known_columns() {
+  std::vector<std::string_view> names = {"network", "layer",      "npu",
+                                         "file",    "system",     "memory_mode",
+                                         "cycles",  "mac_active", "vela_estimate"};
+  for (const auto& column : kBeatColumns) names.push_back(column.name);
+  return names;
 }
 
 const std::string& required(const Row& row, const std::string& column) {
@@ -34,31 +36,26 @@ const std::string& required(const Row& row, const std::string& column) {
 }
 
 std::uint64_t count(const Row& row, const std::string& column) {
-  const std::string& text = required(row, column);
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value == 0) {
-    throw Error(fmt::format("'{}' is '{}', not a count above 0", column, text));
+  std::string_view text = required(row, column);
+  // A column with gaps becomes a column of floats in many programs.
+  for (const std::string_view ending : {".0", ",0", ".00", ",00"}) {
+    if (text.ends_with(ending)) text.remove_suffix(ending.size());
   }
-  return value;
+  const std::uint64_t value = parse_whole_number(text).value_or(0);
+  if (value > 0) return value;
+  throw Error(fmt::format("'{}' is '{}', not a count above 0 in plain digits", column,
+                          required(row, column)));
 }
 
 std::optional<std::uint64_t> optional_count(const Row& row, const std::string& column) {
-  return row.contains(column) && row.at(column) != "0" ? std::optional(count(row, column)) : std::nullopt;
+  return row.contains(column) && row.at(column) != "0" ? std::optional(count(row, column))
+                                                       : std::nullopt;
 }
 
-Measurement parse_row(const std::vector<std::string>& columns,
-                      const std::vector<std::string>& cells) {
-  if (cells.size() != columns.size()) {
-    throw Error(fmt::format("it has {} cells, and the header {}", cells.size(), columns.size()));
-  }
-  Row row;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (!cells[i].empty()) row[columns[i]] = cells[i];
-  }
+Measurement parse_row(const Row& row) {
   Measurement measurement = {.network = required(row, row.contains("layer") ? "layer" : "network"),
-                             .npu = required(row, "npu"),
-                             .file = row["file"],
+                             .npu = lower_cased(required(row, "npu")),
+                             .file = row.contains("file") ? row.at("file") : "",
                              .system = required(row, "system"),
                              .memory_mode = required(row, "memory_mode"),
                              .cycles = count(row, "cycles"),
@@ -80,16 +77,20 @@ std::string model_path(const Measurement& row, const std::string& models) {
 }  // namespace
 
 std::vector<Measurement> read_measurements(const std::string& path) {
-  const std::vector<std::string> lines = split(driver::read_text_file(path), '\n');
-  const std::vector<std::string> columns = split(lines.front(), ',');
+  const std::string text = read_text(path, driver::kMaxFileBytes);
+  const CsvTable table = with_context(path, [&] { return parse_csv(text, "npu"); });
   std::vector<Measurement> measurements;
-  for (std::size_t i = 1; i < lines.size(); ++i) {
-    if (lines[i].empty()) continue;
-    try {
-      measurements.push_back(parse_row(columns, split(lines[i], ',')));
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}, line {}: {}", path, i + 1, error.what()));
-    }
+  measurements.reserve(table.rows.size());
+  for (const CsvTable::Row& row : table.rows) {
+    measurements.push_back(with_context(fmt::format("{}, row {}", path, row.number),
+                                        [&] { return parse_row(row.cells); }));
+  }
+  const std::vector<std::string_view> known = known_columns();
+  for (const std::string& column : table.columns) {
+    const auto fills = [&](const CsvTable::Row& row) { return row.cells.contains(column); };
+    if (std::ranges::count(known, column) > 0 || std::ranges::none_of(table.rows, fills)) continue;
+    fmt::print(stderr, "npusim-timing: note: the column '{}' is not compared; the columns are {}\n",
+               printable(column), fmt::join(known, ", "));
   }
   if (measurements.empty()) throw Error(fmt::format("{} holds no measurement", path));
   return measurements;

@@ -51,7 +51,8 @@ struct Measurement {
   std::optional<std::uint64_t> vela_estimate;
 };
 
-// CSV with a header that names the members above. Other columns are ignored. Throws Error.
+// CSV with a header that names the members above. Any other column gets a note on standard error.
+// Throws Error.
 std::vector<Measurement> read_measurements(const std::string& path);
 
 // One row's model on its device, ready to run again and again.
