@@ -1,6 +1,9 @@
 #include <fmt/format.h>
 #include <npusim/traces/replay.h>
 
+#include <map>
+
+#include "traces/register_names.h"
 #include "traces/results.h"
 #include "traces/trace_file.h"
 
@@ -34,7 +37,12 @@ class DiffCursor {
   }
   std::uint64_t streams() const { return streams_; }
 
+  // The last checked read of each register since the host's last write or load. The reads before it
+  // are the host's patience.
+  const std::map<std::uint32_t, PollEvent>& polls() const { return polls_; }
+
   void advance() {
+    if (at_input()) polls_.clear();
     if (const auto* end = get<StreamEndEvent>()) {
       ++streams_;
       if (end->cycles) cycles_ = cycles_.value_or(0) + *end->cycles;
@@ -42,6 +50,7 @@ class DiffCursor {
     while ((event_ = file_.next())) {
       ++count_;
       if (at_input() || at_outcome() || get<CompareEvent>() != nullptr) return;
+      if (const auto* e = get<PollEvent>(); e != nullptr && e->mask != 0) polls_[e->offset] = *e;
       if (const auto* e = get<DescribeEvent>()) names_.add(e->descriptor);
       if (const auto* e = get<MapEvent>()) names_.forget({e->address, e->address + e->bytes});
     }
@@ -56,6 +65,7 @@ class DiffCursor {
   std::uint64_t streams_ = 0;
   std::optional<std::uint64_t> cycles_;
   TensorNames names_;
+  std::map<std::uint32_t, PollEvent> polls_;
 };
 
 Difference unlike_events(const DiffCursor& a, const DiffCursor& b) {
@@ -99,6 +109,19 @@ std::optional<Difference> compare_outcomes(const DiffCursor& a, const DiffCursor
                                   describe_ending(*p), describe_ending(*q)));
 }
 
+std::optional<Difference> compare_polls(const DiffCursor& a, const DiffCursor& b) {
+  for (const auto& [offset, x] : a.polls()) {
+    const auto y = b.polls().find(offset);
+    if (y == b.polls().end() || ((x.value ^ y->second.value) & x.mask & y->second.mask) == 0) {
+      continue;
+    }
+    return a.difference(fmt::format(
+        "register {:#05x} {} is polled for {:#010x} in A, and {:#010x} in B", offset,
+        register_name(a.config(), offset), x.value & x.mask, y->second.value & y->second.mask));
+  }
+  return std::nullopt;
+}
+
 // A load is named by the descriptors that follow it, so its bytes are described after the step.
 void note_input_difference(DiffCursor& a, DiffCursor& b, TraceDiff& result) {
   result.input_difference = compare_inputs(a, b);
@@ -119,9 +142,17 @@ void diff_step(DiffCursor& a, DiffCursor& b, TraceDiff& result) {
   if (a.at_outcome() != b.at_outcome() && !a.done() && !b.done() &&
       !(result.operations > 0 && (a.at_input() || b.at_input()))) {
     // A log from a board has no results to compare with.
+    const DiffCursor& ahead = a.at_outcome() ? a : b;
+    const auto* end = ahead.get<StreamEndEvent>();
+    if (end != nullptr && end->fault) result.difference = unlike_events(a, b);
+    result.unpaired_operations += end == nullptr ? 1 : 0;
     advance_a = a.at_outcome();
     advance_b = b.at_outcome();
   } else if (a.at_input() || b.at_input()) {
+    if (!result.input_difference && a.at_input() && b.at_input()) {
+      result.difference = compare_polls(a, b);
+      if (result.difference) return;
+    }
     if (!result.input_difference && compare_inputs(a, b))
       return note_input_difference(a, b, result);
     advance_a = a.at_input();
@@ -148,6 +179,7 @@ TraceDiff diff(const std::filesystem::path& a, const std::filesystem::path& b) {
                                           first.config().name(), second.config().name())};
   }
   while (!result.difference && !(first.done() && second.done())) diff_step(first, second, result);
+  if (result.equal()) result.difference = compare_polls(first, second);
   while (!first.done()) first.advance();
   while (!second.done()) second.advance();
   result.cycles_a = first.cycles();

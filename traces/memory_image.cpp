@@ -41,7 +41,9 @@ void MemoryImageReader::skip_comment() {
   std::streambuf& input = *input_->rdbuf();
   const int opener = input.snextc();
   if (opener == '/') {
-    while (input.sgetc() != '\n' && input.sgetc() != kEndOfImage) input.sbumpc();
+    while (input.sgetc() != '\n' && input.sgetc() != '\r' && input.sgetc() != kEndOfImage) {
+      input.sbumpc();
+    }
     return;
   }
   if (opener != '*') fail("a '/' starts no comment");
@@ -85,7 +87,8 @@ bool MemoryImageReader::read_word() {
   }
   if (token.empty()) return false;
   if (token.find_first_not_of("0123456789abcdefxz") != std::string::npos ||
-      (token.size() > 2 && token.starts_with("0x") && std::ssize(token) != 2 * word_bytes_)) {
+      (token.size() > 2 && token.starts_with("0x") &&
+       (std::ssize(token) != 2 * word_bytes_ || token.find('x', 2) == std::string::npos))) {
     fail(fmt::format("{:?} is no hexadecimal word", token.substr(0, 40)));
   }
   if (std::ssize(token) > 2 * word_bytes_) {

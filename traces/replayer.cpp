@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 #include <npusim/model/profile.h>
+#include <npusim/model/registers.h>
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "model/core/geometry.h"
 #include "traces/register_names.h"
@@ -44,10 +46,14 @@ class Replayer final : public DeviceObserver {
     if (!expected_.empty() || expected_end_) {
       throw Error(reader_.place() + ": the trace expects results, but never waits for them");
     }
+    if (!result_.difference) require_a_check();
     return result_;
   }
 
+  void on_issue(const Command& /*command*/) override { poisoned_ = {}; }
+
   void on_complete(const Command& command) override {
+    poisoned_ = {};
     const auto found = expected_.find(offset_of(command));
     if (found == expected_.end()) return;
     Expectation& expectation = found->second;
@@ -74,6 +80,14 @@ class Replayer final : public DeviceObserver {
       return actual && actual->hash == recorded.hash && actual->kind == recorded.kind;
     }
   };
+
+  void require_a_check() {
+    const bool compared = result_.operations + result_.bytes_compared > 0 ||
+                          result_.registers_compared > 0 || result_.fault || checked_ending_;
+    result_.unchecked = awaits_run_ || !compared;
+    if (awaits_run_) return differ("the trace starts a stream, and ends without waiting for it");
+    if (!compared) differ("the trace has no result, compare or poll that checks the NPU");
+  }
 
   void differ(std::string message) {
     result_.difference = {result_.events, result_.streams, std::nullopt,
@@ -105,15 +119,40 @@ class Replayer final : public DeviceObserver {
     memory_.map_at(e.name, e.address, e.bytes);
     names_.forget({e.address, e.address + e.bytes});
   }
-  void apply(const UnmapEvent& e) { memory_.unmap(e.address); }
-  void apply(const PoisonEvent& e) { memory_.poison({e.address, e.address + e.bytes}); }
-  void apply(const WriteEvent& e) { device_.write32(e.offset, e.value); }
+  void apply(const UnmapEvent& e) {
+    if (const Buffer* buffer = memory_.buffer_at(e.address)) poisoned_.erase(buffer->range);
+    memory_.unmap(e.address);
+  }
+
+  // Bytes that still hold the poison are left alone, so that repeating a large one costs nothing.
+  void apply(const PoisonEvent& e) {
+    const ByteRange range = {e.address, e.address + e.bytes};
+    require_mapped(e.address, e.bytes);
+    std::uint64_t next = range.begin;
+    poisoned_.for_each(range, [&](ByteRange kept, bool /*value*/) {
+      memory_.poison({next, kept.begin});
+      next = kept.end;
+    });
+    memory_.poison({next, range.end});
+    poisoned_.assign(range, true);
+  }
+
+  void apply(const WriteEvent& e) {
+    if (e.offset == reg::RESET) awaits_run_ = false;
+    if (e.offset == reg::CMD && (e.value & reg::cmd::kRun) != 0) {
+      if (!std::exchange(started_, true)) result_.registers_compared = 0;
+      awaits_run_ = true;
+    }
+    device_.write32(e.offset, e.value);
+  }
+
   void apply(const StreamEndEvent& e) { expected_end_ = e; }
   void apply(const ResultEvent& e) { expected_[e.offset] = {e, result_.events}; }
 
   void apply(const LoadEvent& e) {
     require_mapped(e.address, e.bytes.size());
     memory_.write(e.address, e.bytes);
+    poisoned_.erase({e.address, e.address + e.bytes.size()});
   }
 
   void apply(const DescribeEvent& e) {
@@ -138,6 +177,7 @@ class Replayer final : public DeviceObserver {
   }
 
   void apply(const PollEvent& e) {
+    result_.registers_compared += e.mask != 0 ? 1 : 0;
     if (((device_.read32(e.offset) ^ e.value) & e.mask) == 0) return;
     run_device();
     if (result_.difference || result_.cut_short) return;
@@ -158,6 +198,7 @@ class Replayer final : public DeviceObserver {
 
   bool run_device() {
     stream_ended_ = false;
+    awaits_run_ = false;
     const bool raised = device_.run_until_irq(options_.cycle_limit);
     const std::optional<Fault> fault = stream_ended_ ? device_.fault() : std::nullopt;
     check_results(fault.has_value());
@@ -189,6 +230,7 @@ class Replayer final : public DeviceObserver {
     }
     if (fault) result_.fault = fault;
     if (result_.cut_short) return;
+    checked_ending_ = checked_ending_ || expected_end_;
     if (expected_end_ && (!stream_ended_ || (expected && !fault))) {
       return differ(fmt::format("stream {} {} in the trace, but {} here", result_.streams,
                                 describe_ending(*expected_end_),
@@ -212,6 +254,10 @@ class Replayer final : public DeviceObserver {
   std::map<std::uint32_t, Expectation> expected_;      // by offset
   std::optional<StreamEndEvent> expected_end_;
   bool stream_ended_ = false;
+  bool started_ = false;     // any stream
+  bool awaits_run_ = false;  // a stream was started, and no time has passed since
+  bool checked_ending_ = false;
+  RangeMap<bool> poisoned_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@
 namespace npusim::traces {
 namespace {
 
-constexpr std::size_t kMaxLineBytes = 1 << 20;
+constexpr std::size_t kMaxLineBytes = 3 << 20;  // room for the largest image as hex=
 constexpr std::uint64_t kMaxImageWordBytes = 64;
 
 std::uint32_t take_word32(TextLine& line, std::string_view what) {
@@ -93,6 +93,10 @@ Event take_event(const std::string& command, TextLine& line, const NpuConfig& co
 
 // "01ff" as the image "01 ff".
 std::unique_ptr<std::istream> inline_image(const std::string& digits) {
+  // Each pair is a byte in memory order, and "0x" would be a byte of unknown value.
+  if (digits.size() > 2 && (digits.starts_with("0x") || digits.starts_with("0X"))) {
+    throw Error("hex= takes the bytes in memory order, without 0x; write an unknown byte as xx");
+  }
   if (digits.size() % 2 != 0) throw Error("hex= needs two digits for each byte");
   std::string image;
   for (std::size_t i = 0; i < digits.size(); i += 2) image += digits.substr(i, 2) + ' ';
@@ -152,7 +156,8 @@ class TextReader final : public EventReader {
       ++line_number_;
       std::string text;
       for (int letter = input.sbumpc(); letter != '\n' && letter != kEnd; letter = input.sbumpc()) {
-        if (text.size() == kMaxLineBytes) throw Error("the line is longer than 1 MiB");
+        if (letter == '\r' && input.sgetc() != '\n' && input.sgetc() != '\r') break;
+        if (text.size() == kMaxLineBytes) throw Error("the line is longer than 3 MiB");
         text += static_cast<char>(letter);
       }
       if (line_number_ == 1 && text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);

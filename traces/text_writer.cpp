@@ -81,7 +81,10 @@ struct LineFormatter {
 class TextWriter final : public EventWriter {
  public:
   TextWriter(const std::filesystem::path& path, const NpuConfig& config)
-      : config_(config), file_(path, kMaxTraceBytes), folder_(path.string() + ".images") {
+      : config_(config),
+        file_(path, kMaxTraceBytes),
+        folder_(path.string() + ".images"),
+        inline_images_(is_stream_output(path)) {
     std::error_code ignored;
     made_folder_ = !std::filesystem::exists(folder_, ignored);
     file_.write(fmt::format("{} {}\nnpu {}\n", kTextMagic, kFormatVersion, config.name()));
@@ -117,6 +120,10 @@ class TextWriter final : public EventWriter {
   // trace stay valid until the new text is in place.
   void write_image(std::string_view command, std::uint64_t address,
                    std::span<const std::uint8_t> bytes) {
+    if (inline_images_) {
+      return file_.write(
+          fmt::format("{} {:#x} hex={:02x}\n", command, address, fmt::join(bytes, "")));
+    }
     const std::uint64_t hash = XXH3_64bits(bytes.data(), bytes.size());
     const std::string name = fmt::format("{:016x}.hex", hash);
     if (written_.insert(hash).second) {
@@ -133,6 +140,7 @@ class TextWriter final : public EventWriter {
   NpuConfig config_;
   PendingFile file_;
   std::filesystem::path folder_;
+  bool inline_images_;  // a pipe has no folder beside it
   bool made_folder_ = false;
   std::set<std::uint64_t> written_;
   std::vector<std::filesystem::path> new_images_;

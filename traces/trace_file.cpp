@@ -3,37 +3,21 @@
 #include <fmt/format.h>
 #include <npusim/traces/replay.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <sstream>
 
 #include "model/base/errors.h"
+#include "model/base/file_ledger.h"
+#include "model/base/files.h"
+#include "model/base/user_text.h"
 #include "traces/binary_form.h"
 
 namespace npusim::traces {
 namespace {
 
-std::unique_ptr<std::istream> open_input_file(const std::filesystem::path& path) {
-  std::error_code code;
-  const std::uint64_t bytes = std::filesystem::file_size(path, code);
-  if (code) {
-    const bool exists = std::filesystem::exists(path, code);
-    throw Error(fmt::format("{}: cannot read it: {}", path.string(),
-                            exists ? "it is not a regular file" : "No such file or directory"));
-  }
-  if (bytes > kMaxTraceBytes) {
-    throw Error(fmt::format("{}: the file is too large; the limit is {} bytes", path.string(),
-                            kMaxTraceBytes));
-  }
-  auto input = std::make_unique<std::ifstream>(path, std::ios::binary);
-  if (!*input) {
-    throw Error(fmt::format("{}: cannot read it: {}", path.string(),
-                            std::generic_category().message(errno)));
-  }
-  return input;
-}
-
 std::string first_bytes(std::istream& input) {
-  std::string head(64 << 10, '\0');
+  std::string head(kTraceStartBytes, '\0');
   input.read(head.data(), std::ssize(head));
   head.resize(input.gcount());
   input.clear();
@@ -53,11 +37,52 @@ bool starts_as_trace(std::string_view head) {
   for (;;) {
     head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
     if (!head.starts_with('#') && !head.starts_with("//")) return head.starts_with(kTextMagic);
-    head.remove_prefix(std::min(head.find('\n'), head.size()));
+    head.remove_prefix(std::min(head.find_first_of("\r\n"), head.size()));
   }
 }
 
+// A text trace in UTF-16 counts, to be refused for its encoding.
+bool is_wide_text_trace(std::string head) {
+  if (std::erase(head, '\0') == 0) return false;
+  return starts_as_trace(
+      std::string_view(head).substr(std::min(head.find_first_not_of("\xFF\xFE"), head.size())));
+}
+
+// Of a pipe, no more is taken than shows that it holds no trace.
+std::uint64_t piped_trace_limit(ByteSpan start) {
+  return starts_as_trace(as_text(start)) ? kMaxTraceBytes : 0;
+}
+
+std::unique_ptr<std::istream> open_input_file(const std::filesystem::path& path) {
+  const FileLedger ledger;
+  const std::string readable = seekable_input(path, piped_trace_limit);
+  std::error_code code;
+  if (std::filesystem::file_size(readable, code) > kMaxTraceBytes && !code) {
+    throw Error(fmt::format("{}: the file is too large; the limit is {} bytes", path.string(),
+                            kMaxTraceBytes));
+  }
+  auto input = std::make_unique<std::ifstream>(readable, std::ios::binary);
+  if (!*input) throw read_failure(path);
+  return input;
+}
+
+std::unique_ptr<std::istream> open_image_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored)) {
+    throw Error(fmt::format("{}: cannot read it: it is not a regular file", path.string()));
+  }
+  std::unique_ptr<std::istream> input = open_input_file(path);
+  const std::string head = first_bytes(*input);
+  with_context(path.string(), [&] { require_utf8(head); });
+  if (head.starts_with("\xEF\xBB\xBF")) input->seekg(3);
+  return input;
+}
+
 }  // namespace
+
+bool has_trace_start(std::string_view start) {
+  return starts_as_trace(start) || is_wide_text_trace(std::string(start));
+}
 
 std::unique_ptr<EventReader> make_reader(std::istream& input, ImageOpener open_image) {
   const std::string head = first_bytes(input);
@@ -65,6 +90,7 @@ std::unique_ptr<EventReader> make_reader(std::istream& input, ImageOpener open_i
     throw Error("is a Git LFS pointer, not the file itself; run 'git lfs pull'");
   }
   if (!starts_as_trace(head)) {
+    if (is_wide_text_trace(head)) require_utf8(head);
     throw Error(
         fmt::format("is {}; record one with a run's {}, or start a text trace with "
                     "the line '{} {}'",
@@ -79,7 +105,7 @@ TraceFile::TraceFile(const std::filesystem::path& path)
     : name_(path.string()), input_(open_input_file(path)) {
   try {
     reader_ = make_reader(*input_, [folder = path.parent_path()](const std::string& image) {
-      return open_input_file(folder / image);
+      return open_image_file(folder / image);
     });
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", name_, error.what()));
@@ -97,13 +123,12 @@ std::optional<Event> TraceFile::next() {
 NpuConfig trace_config(const std::filesystem::path& path) { return TraceFile(path).config(); }
 
 bool is_trace(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  std::ifstream input(path, std::ios::binary);
-  return starts_as_trace(first_bytes(input));
+  return has_trace_start(as_text(read_start(path, kTraceStartBytes)));
 }
 
 void convert(const std::filesystem::path& from, const std::filesystem::path& to, TraceForm form) {
+  FileLedger ledger;
+  ledger.will_write(to);
   TraceFile reader(from);
   const std::unique_ptr<EventWriter> writer = form == TraceForm::Binary
                                                   ? make_binary_writer(to, reader.config())

@@ -4,11 +4,16 @@
 #include <fstream>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "traces/event.h"
 #include "traces/text_form.h"
 
 namespace npusim::traces {
+
+inline constexpr std::size_t kTraceStartBytes = 64 << 10;
+// is_trace() for a file's first kTraceStartBytes.
+bool has_trace_start(std::string_view start);
 
 // Tells the form from the first byte. The stream must outlive the reader.
 std::unique_ptr<EventReader> make_reader(std::istream& input, ImageOpener open_image);

@@ -112,7 +112,9 @@ TEST(Replay, RepeatsARecordedFaultAndEndsWhereARunWasCutShort) {
     EXPECT_EQ(faulted.fault.value().offset, offset);
     const traces::ReplayResult cut =
         traces::replay(folder / "cut.trace", *maker.make(model.config));
-    EXPECT_TRUE(cut.cut_short && !cut.difference);
+    EXPECT_TRUE(cut.cut_short);
+    EXPECT_EQ(cut.unchecked, cut.operations == 0);
+    EXPECT_EQ(cut.difference.has_value(), cut.unchecked);
   }
 }
 

@@ -35,6 +35,10 @@ struct ReplayResult {
   // The recorded run was stopped from outside, by a cycle limit say, so the replay ended there too.
   bool cut_short = false;
   std::optional<Difference> difference;
+  // Checked register reads, apart from those that only prepare for the first stream.
+  std::uint64_t registers_compared = 0;
+  // The trace checks nothing, or leaves its last stream unchecked. `difference` says which.
+  bool unchecked = false;
 };
 
 // The configuration that a trace was recorded on.
@@ -54,11 +58,13 @@ struct TraceDiff {
   std::optional<Difference> input_difference;
   std::optional<std::uint64_t> cycles_a;
   std::optional<std::uint64_t> cycles_b;
+  std::uint64_t unpaired_operations = 0;  // whose results only one of the traces has
 
   bool equal() const { return !difference && !input_difference; }
 };
 
-// Compares what two traces load and compute. Cycles, and how often a host polled, do not count.
+// Compares what two traces load, compute and poll for. Cycles, and how often a host polled, do not
+// count.
 TraceDiff diff(const std::filesystem::path& a, const std::filesystem::path& b);
 
 enum class TraceForm { Binary, Text };
