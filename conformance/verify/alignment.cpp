@@ -1,6 +1,7 @@
 #include "conformance/verify/alignment.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -8,6 +9,10 @@
 
 namespace npusim::conformance {
 namespace {
+
+// No compiler fuses this many layers. After a mismatch nothing later is found, and without a limit
+// each of those layers would walk back over all the others.
+constexpr std::size_t kMostMissingLayers = 64;
 
 bool is_convolution_result(const Piece& piece) {
   // 32-bit results are partial sums.
@@ -21,13 +26,14 @@ bool copies_its_input(const Piece& piece) {
 
 // Empty if the piece reads something, but nothing that has been reached from the anchors.
 std::optional<Prospect> descent_of(int index, std::span<const Piece> pieces,
-                                   std::span<const std::optional<Prospect>> reached) {
+                                   const std::map<int, Prospect>& reached) {
   Prospect prospect{index};
   bool descends = pieces[index].sources.empty();
   for (const int source : pieces[index].sources) {
-    if (!reached[source]) continue;
+    const auto found = reached.find(source);
+    if (found == reached.end()) continue;
     descends = true;
-    const Prospect& behind = *reached[source];
+    const Prospect& behind = found->second;
     if (behind.borrowed) continue;
     prospect.hops = std::max(prospect.hops, behind.hops + 1);
     prospect.computations = std::max(
@@ -46,6 +52,16 @@ Alignment::Alignment(const Runs& runs)
       changed_(runs.graph.tensors.size()),
       covers_(runs.graph.tensors.size()),
       owners_(runs.capture.pieces.size(), -1) {
+  const std::vector<Piece>& pieces = runs.capture.pieces;
+  Links links = {.readers = std::vector<std::vector<int>>(pieces.size()),
+                 .twins = std::vector<std::vector<int>>(pieces.size())};
+  for (int index = 0; index < std::ssize(pieces); ++index) {
+    for (const int source : pieces[index].sources) links.readers[source].push_back(index);
+    if (pieces[index].sources.empty()) links.roots.push_back(index);
+    if (!is_featureless(pieces[index].values)) links.twins[pieces[index].twin].push_back(index);
+  }
+  links_ = std::make_shared<const Links>(std::move(links));
+
   const driver::tflite::Graph& graph = runs.graph;
   for (int layer = 0; layer < std::ssize(graph.operators); ++layer) {
     roles_.push_back(runs.language().role(graph, graph.operators[layer]));
@@ -71,9 +87,9 @@ Lineage Alignment::lineage(int tensor) const {
   std::set<int> layers = {producers_[tensor]};
   std::set<int> missing = layers;
   std::set<int> anchors;
-  for (std::vector<int> open = {producers_[tensor]}; !open.empty();) {
-    const int layer = open.back();
-    open.pop_back();
+  std::vector<int> open = {producers_[tensor]};  // nearest first
+  for (std::size_t next = 0; next < open.size() && missing.size() < kMostMissingLayers; ++next) {
+    const int layer = open[next];
     for (const int input : runs_->graph.operators[layer].inputs) {
       if (input == driver::tflite::kAbsentTensor) continue;
       if (!covers_[input].empty()) anchors.insert(input);
@@ -93,44 +109,66 @@ bool Alignment::is_short(const Lineage& lineage) const {
 }
 
 // A tensor may have been found in a copy that was made for another reader, so the originals count.
-std::vector<bool> Alignment::anchor_pieces(const Lineage& lineage) const {
+std::set<int> Alignment::anchor_pieces(const Lineage& lineage) const {
   const std::vector<Piece>& pieces = runs_->capture.pieces;
-  std::vector<bool> anchored(pieces.size());
+  std::vector<int> open;
   for (const int anchor : lineage.anchors) {
-    for (const Fit& fit : covers_[anchor].fits) anchored[fit.piece] = true;
+    for (const Fit& fit : covers_[anchor].fits) open.push_back(fit.piece);
   }
-  for (std::size_t index = pieces.size(); index-- > 0;) {
-    if (!anchored[index] || !copies_its_input(pieces[index])) continue;
+  std::set<int> anchored;
+  while (!open.empty()) {
+    const int index = open.back();
+    open.pop_back();
+    if (!anchored.insert(index).second || !copies_its_input(pieces[index])) continue;
     for (const int source : pieces[index].sources) {
-      if (owners_[source] >= 0) anchored[source] = true;
+      if (owners_[source] >= 0) open.push_back(source);
     }
   }
   return anchored;
 }
 
-std::vector<Prospect> Alignment::prospects(int tensor, const Lineage& lineage) const {
+// Goes from the anchors to their readers in the pieces' order, so that a search which ends early
+// costs nothing for the rest of the run.
+void Alignment::visit_prospects(int tensor, const Lineage& lineage,
+                                const std::function<bool(const Prospect&)>& visit) const {
   const std::vector<Piece>& pieces = runs_->capture.pieces;
-  const std::vector<bool> anchored = anchor_pieces(lineage);
-  std::vector<bool> anchored_twins(pieces.size());
-  for (std::size_t index = 0; index < pieces.size(); ++index) {
-    if (anchored[index]) anchored_twins[pieces[index].twin] = true;
+  const std::set<int> anchored = anchor_pieces(lineage);
+  std::set<int> first_twins;
+  for (const int index : anchored) first_twins.insert(pieces[index].twin);
+  std::set<int> twins;
+  for (const int first : first_twins) {
+    twins.insert(links_->twins[first].begin(), links_->twins[first].end());
   }
-  std::vector<std::optional<Prospect>> reached(pieces.size());
-  std::vector<Prospect> found;
-  for (int index = 0; index < std::ssize(pieces); ++index) {
-    const Piece& piece = pieces[index];
+  std::set<int> open = anchored;
+  open.insert(twins.begin(), twins.end());
+  open.insert(links_->roots.begin(), links_->roots.end());
+
+  std::map<int, Prospect> reached;
+  while (!open.empty()) {
+    const int index = open.extract(open.begin()).value();
     const Prospect as_anchor = {.piece = index, .borrowed = true};
+    const bool is_anchor = anchored.contains(index);
     const bool available = owners_[index] < 0 || owners_[index] == tensor;
+    std::optional<Prospect> prospect;
     // A copy may have been taken for another tensor with the same values.
-    if (anchored[index] || available || copies_its_input(piece)) {
-      reached[index] = anchored[index] ? as_anchor : descent_of(index, pieces, reached);
+    if (is_anchor || available || copies_its_input(pieces[index])) {
+      prospect = is_anchor ? as_anchor : descent_of(index, pieces, reached);
     }
-    if (reached[index] && (anchored[index] || available)) found.push_back(*reached[index]);
+    if (prospect && (is_anchor || available) && !visit(*prospect)) return;
     // Of two layers with equal results, each may have been found in the other's piece.
-    if (!reached[index] && anchored_twins[piece.twin] && !is_featureless(piece.values)) {
-      reached[index] = as_anchor;
-    }
+    if (!prospect && twins.contains(index)) prospect = as_anchor;
+    if (!prospect) continue;
+    reached.emplace(index, *prospect);
+    open.insert(links_->readers[index].begin(), links_->readers[index].end());
   }
+}
+
+std::vector<Prospect> Alignment::prospects(int tensor, const Lineage& lineage) const {
+  std::vector<Prospect> found;
+  visit_prospects(tensor, lineage, [&](const Prospect& prospect) {
+    found.push_back(prospect);
+    return true;
+  });
   return found;
 }
 
@@ -171,26 +209,30 @@ Cover Alignment::find_exactly(int tensor, const Lineage& lineage, bool may_borro
   int most_computations = 0;
   for (const int layer : lineage.missing) {
     const LayerRole role = roles_[layer];
-    const bool convolves = runs_->language().usually_becomes(runs_->graph.operators[layer], OpKind::Conv);
+    const bool convolves =
+        runs_->language().usually_becomes(runs_->graph.operators[layer], OpKind::Conv);
     most_convolutions += role == LayerRole::Composite ? 2 : static_cast<int>(convolves);
     most_computations += role == LayerRole::Composite ? 1000 : role == LayerRole::Function ? 4 : 1;
   }
 
   CoverBuilder builder(expected(tensor), pieces);
   std::vector<int> fillers;
-  for (const Prospect& prospect : prospects(tensor, lineage)) {
-    if (builder.cover().complete) break;
-    if (prospect.borrowed && !may_borrow) continue;
+  const auto offer = [&](const Prospect& prospect) {
+    if (prospect.borrowed && !may_borrow) return;
     const bool featureless = is_featureless(pieces[prospect.piece].values);
     if (featureless &&
         (prospect.convolutions > most_convolutions || prospect.computations >= most_computations)) {
-      continue;
+      return;
     }
-    if (builder.add_where_likely(prospect.piece)) continue;
-    if (!may_search || prospect.computations > 0) continue;
+    if (builder.add_where_likely(prospect.piece)) return;
+    if (!may_search || prospect.computations > 0) return;
     if (!featureless) builder.add_anywhere(prospect.piece);
     if (featureless && moves) fillers.push_back(prospect.piece);
-  }
+  };
+  visit_prospects(tensor, lineage, [&](const Prospect& prospect) {
+    if (!builder.cover().complete) offer(prospect);
+    return !builder.cover().complete;
+  });
   for (const int piece : fillers) builder.add_anywhere(piece);
   const bool by_chance =
       !builder.cover().complete && std::ranges::all_of(builder.cover().fits, [&](const Fit& fit) {

@@ -3,7 +3,9 @@
 
 #include <npusim/driver/tflite.h>
 
+#include <functional>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "conformance/sources/tflite/interpreter.h"
@@ -63,13 +65,24 @@ class Alignment {
   void assume(int tensor, Cover cover);
 
  private:
-  std::vector<bool> anchor_pieces(const Lineage& lineage) const;
+  // The data flow between the pieces, by piece.
+  struct Links {
+    std::vector<std::vector<int>> readers;
+    std::vector<std::vector<int>> twins;  // of a first twin, unless it is featureless
+    std::vector<int> roots;               // the pieces that read none
+  };
+
+  std::set<int> anchor_pieces(const Lineage& lineage) const;
+  // Ends when `visit` returns false.
+  void visit_prospects(int tensor, const Lineage& lineage,
+                       const std::function<bool(const Prospect&)>& visit) const;
   void set_cover(int tensor, Cover cover);
   void find_layer(int layer);
   Cover find_exactly(int tensor, const Lineage& lineage, bool may_borrow) const;
   bool reevaluate(int layer);
 
   const Runs* runs_;
+  std::shared_ptr<const Links> links_;
   std::vector<int> producers_;
   std::vector<LayerRole> roles_;
   std::vector<std::shared_ptr<const Array>> changed_;  // by tensor; null for the reference's own

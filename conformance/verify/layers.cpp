@@ -11,6 +11,7 @@
 #include "conformance/sources/tflite/host_executor.h"
 #include "conformance/verify/diagnosis.h"
 #include "model/base/errors.h"
+#include "model/base/shapes.h"
 
 namespace npusim::conformance {
 namespace {
@@ -18,6 +19,14 @@ namespace {
 // Each one found runs the rest of the reference again. A dump needs them all, to find every layer.
 constexpr std::size_t kMostMismatches = 4;
 constexpr std::size_t kMostMismatchesInDump = 1000;
+
+// Vela adds and drops dimensions of size 1, and merges some in a raw file of high rank. ExecuTorch
+// gives shapes as they lie in memory.
+bool shape_agrees(driver::ModelFormat format, const Shape& compiled, const Shape& source) {
+  const bool is_stated = format == driver::ModelFormat::Tflite ||
+                         (format == driver::ModelFormat::VelaRaw && source.size() <= 4);
+  return !is_stated || squeezed(compiled) == squeezed(source);
+}
 
 void adopt_tensors(const driver::tflite::Graph& source, const std::vector<int>& originals,
                    driver::Model& compiled, const std::vector<int>& copies, const char* role) {
@@ -33,10 +42,21 @@ void adopt_tensors(const driver::tflite::Graph& source, const std::vector<int>& 
     driver::ModelTensor& copy = compiled.tensors[copies[i]];
     if (element_count(copy.shape) != element_count(original.shape) ||
         element_bytes(copy.type) != element_bytes(original.type) ||
-        (copy.type_is_known && copy.type != original.type)) {
+        (copy.type_is_known && copy.type != original.type) ||
+        !shape_agrees(compiled.format, copy.shape, original.shape)) {
       refuse(fmt::format("its {} {} is {} {}, and the source's is {} {}", role, i,
                          to_string(copy.type), shape_string(copy.shape), to_string(original.type),
                          shape_string(original.shape)));
+    }
+    const bool both_state = compiled.format == driver::ModelFormat::Tflite &&
+                            !copy.quantization.empty() && !original.quantization.empty();
+    if (both_state && (copy.quantization.scales != original.quantization.scales ||
+                       copy.quantization.zero_points != original.quantization.zero_points)) {
+      refuse(
+          fmt::format("its {} {} has scale {} and zero point {}, and the source's has {} and {}; "
+                      "compile it again",
+                      role, i, copy.quantization.scale(), copy.quantization.zero_point(),
+                      original.quantization.scale(), original.quantization.zero_point()));
     }
     copy.type = original.type;
     copy.type_is_known = true;
@@ -77,7 +97,8 @@ LayerMismatch explain_divergence(const Runs& runs, const Divergence& divergence)
     if (!node.empty() && std::ranges::count(result.nodes, node) == 0) result.nodes.push_back(node);
     if (result.known_difference.empty()) result.known_difference = undefined_result(runs, layer);
     if (result.known_difference.empty()) {
-      result.known_difference = runs.language().known_difference(runs.graph, layer, result.mismatch);
+      result.known_difference =
+          runs.language().known_difference(runs.graph, layer, result.mismatch);
     }
   }
   return result;
@@ -172,7 +193,7 @@ Verification compare_layers(const driver::tflite::Graph& source, const driver::M
                       .stopped_early = diagnosis.stopped_early,
                       .outputs = static_cast<int>(expected.size()),
                       .notes = caveat_notes(source),
- .language = std::string(runs.language().name())};
+                      .language = std::string(runs.language().name())};
   for (const Divergence& divergence : diagnosis.divergences) {
     result.mismatches.push_back(explain_divergence(runs, divergence));
   }

@@ -4,10 +4,15 @@
 #include <npusim/model/error.h>
 
 #include <algorithm>
+#include <map>
+#include <optional>
 #include <set>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "driver/graph/views.h"
+#include "driver/tensor/state.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -55,6 +60,7 @@ class GraphCapture final : public CallRecorder {
   }
 
   void add_output(const Tensor& tensor) {
+    recording_ = true;
     NodeId id = read(tensor);
     if (graph_.node(id).quantization != captured_affine(tensor)) {
       Node view = {NodeKind::View,         {}, {id}, tensor.dtype(), tensor.shape(),
@@ -66,11 +72,28 @@ class GraphCapture final : public CallRecorder {
   }
 
   void record(const Call& call, std::span<const Tensor> inputs, const Tensor& output) override {
+    recording_ = true;
     if (outer_ != nullptr) outer_->record(call, inputs, output);
     Node node = {NodeKind::Call,          {},  {}, output.dtype(), output.shape(),
                  captured_affine(output), call};
     for (const Tensor& input : inputs) node.operands.push_back(read(input));
     write(output, graph_.add(std::move(node)));
+    recording_ = false;
+  }
+
+  // The host may look at what depends on the inputs, but must not hand it back as a constant.
+  void record_download(const Tensor& tensor, bool as_weights) override {
+    if (recording_) return;
+    if (outer_ != nullptr) outer_->record_download(tensor, as_weights);
+    if (!depends_on_input(tensor)) return;
+    if (as_weights) {
+      throw Error(fmt::format(
+          "'{}' depends on the graph's inputs, and as weights or a bias it would keep its present "
+          "values; make it a constant, or use matmul",
+          tensor.descriptor().name));
+    }
+    if (first_look_) return;
+    first_look_ = {tensor.descriptor().name, TensorAccess::state(context_).storages_made};
   }
 
   void record_other_write(const Tensor& output) override {
@@ -99,6 +122,42 @@ class GraphCapture final : public CallRecorder {
     std::vector<Origin> origins;
   };
 
+  // The first download of values that depend on an input.
+  struct Look {
+    std::string name;
+    std::uint64_t storages_made = 0;
+  };
+
+  void refuse_frozen_upload(const Tensor& constant) const {
+    if (!first_look_ || constant.storage_id() < first_look_->storages_made) return;
+    throw Error(fmt::format(
+        "'{}' was uploaded after the host read '{}', which depends on the graph's inputs, so the "
+        "graph may freeze those values; upload it earlier, or compute it with kernels",
+        constant.descriptor().name, first_look_->name));
+  }
+
+  bool depends_on_input(const Tensor& tensor) {
+    const History& history = histories_[tensor.storage_id()];
+    if (history.writes.empty() || tensor.numel() == 0) return false;
+    bool found = false;
+    for_each_offset(tensor.geometry(), [&](std::int64_t position) {
+      const int last = history.origins.at(position).write;
+      found = found || (last != kUnwritten && depends_on_input(history.writes[last].node));
+    });
+    return found;
+  }
+
+  bool depends_on_input(NodeId id) {
+    while (std::ssize(varies_) <= id) {
+      const Node& node = graph_.node(static_cast<NodeId>(varies_.size()));
+      varies_.push_back(node.kind == NodeKind::Input ||
+                        std::ranges::any_of(node.operands, [&](NodeId operand) -> bool {
+                          return varies_[operand];
+                        }));
+    }
+    return varies_[id];
+  }
+
   // Returns whether an element had been written before.
   bool write(const Tensor& tensor, NodeId node) {
     check_context(tensor);
@@ -126,6 +185,7 @@ class GraphCapture final : public CallRecorder {
       });
     }
     if (writes.empty() || *writes.rbegin() == kUnwritten) {
+      if (tensor.numel() > 0) refuse_frozen_upload(tensor);
       return graph_.add_constant(tensor.download(), captured_affine(tensor),
                                  tensor.descriptor().name);
     }
@@ -170,6 +230,9 @@ class GraphCapture final : public CallRecorder {
   CallRecorder* outer_;
   Graph graph_;
   std::map<std::uint64_t, History> histories_;  // by storage
+  std::optional<Look> first_look_;
+  std::vector<bool> varies_;  // by node: whether it depends on an input
+  bool recording_ = false;    // downloads are then the recorders' own
 };
 
 }  // namespace

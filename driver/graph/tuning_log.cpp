@@ -5,7 +5,9 @@
 
 #include <algorithm>
 
+#include "model/base/bytes.h"
 #include "model/base/errors.h"
+#include "model/base/files.h"
 #include "model/base/json.h"
 
 namespace npusim::driver::graph {
@@ -111,7 +113,7 @@ TuningLog TuningLog::parse(std::string_view json) {
 }
 
 TuningLog TuningLog::load(const std::string& path) {
-  const std::string text = read_text_file(path, kMaxLogBytes);
+  const std::string text = read_text(path, kMaxLogBytes);
   return with_context(path, [&] { return parse(text); });
 }
 
@@ -125,7 +127,16 @@ std::string TuningLog::to_json() const {
   return text + "\n]}\n";
 }
 
-void TuningLog::save(const std::string& path) const { write_file(path, to_json()); }
+// Another tuner may have added to the file since this log was loaded.
+void TuningLog::save(const std::string& path) const {
+  update_whole(path, [&] {
+    const bool is_log = as_text(read_start(path, 4096)).find(kLogFormat) != std::string_view::npos;
+    if (!is_log) return to_json();
+    TuningLog merged = load(path);
+    for (const TuningRecord& record : records_) merged.add(record);
+    return merged.to_json();
+  });
+}
 
 void TuningLog::add(TuningRecord record) {
   const TuningRecord* known = find(record.target, record.workload, record.site);

@@ -1,8 +1,10 @@
 #include <npusim/driver/command_builder.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
+#include "driver/kernels/task_checks.h"
 #include "driver/lowering/feature_map.h"
 #include "driver/lowering/steps.h"
 #include "driver/shapes/geometry.h"
@@ -26,7 +28,8 @@ struct CommandBuilder::State {
     map.region.base = kTensorRegionBase;
     const std::uint64_t first = map.address(0, 0, 0);
     auto found = shown.upper_bound(first);
-    if (found == shown.begin() || map.region.index != operand_of(std::prev(found)->second).base.region) {
+    if (found == shown.begin() ||
+        map.region.index != operand_of(std::prev(found)->second).base.region) {
       refuse_call("add: the {} lies in no tensor; get it from feature_map()", role);
     }
     const StorageDescriptor& storage = (--found)->second.descriptor();
@@ -40,8 +43,19 @@ struct CommandBuilder::State {
     return found->second;
   }
 
+  // Whether the map still picks the elements of a view, as feature_map() gave it.
+  bool is_whole_view(const FeatureMap& map) const {
+    const auto [first, last] = views.equal_range(map.tile_offsets[0]);
+    return std::any_of(first, last, [&](const auto& entry) {
+      FeatureMap view = entry.second;
+      view.zero_point = map.zero_point;
+      return view == map;
+    });
+  }
+
   CallBatch batch;
-  std::map<std::uint64_t, Tensor> shown;  // by the storage's address
+  std::multimap<std::uint64_t, FeatureMap> views;  // by their first byte
+  std::map<std::uint64_t, Tensor> shown;           // by the storage's address
   std::vector<Tensor> written;
 };
 
@@ -69,6 +83,7 @@ FeatureMap CommandBuilder::feature_map(const Tensor& tensor) {
   lowering::place_map(map, operand);
   if (tensor.quantizer()) map.zero_point = tensor.quantizer()->zero_point();
   state_->keep(tensor);
+  if (!state_->is_whole_view(map)) state_->views.emplace(map.tile_offsets[0], map);
   return map;
 }
 
@@ -94,6 +109,7 @@ void CommandBuilder::add(const Task& task) {
   ProgramBuilder trial(state_->batch.sink().config());
   trial.add(task);
   if (trial.empty()) return;
+  refuse_lost_settings(op);
 
   FeatureMap ifm = op.ifm;
   ifm.shape = derive_ifm_shape(op.kind, shape, op.window, ifm.shape.depth);
@@ -101,6 +117,7 @@ void CommandBuilder::add(const Task& task) {
   if (op.reads_ifm2()) state_->owner_of("IFM2", op.ifm2);
   const Tensor& output = state_->owner_of("OFM", op.ofm);
   check_npu_writes("add", output);
+  check_ifm_extent(op, state_->is_whole_view(op.ifm) && state_->is_whole_view(op.ofm));
   state_->batch.sink().add(task);
   state_->written.push_back(output);
 }

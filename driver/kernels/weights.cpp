@@ -40,6 +40,13 @@ Filter filter_of_part(const Weights& weights, const FilterUse& use, int part) {
   return {taps, std::move(centred), std::move(scales)};
 }
 
+Array download_as_weights(const Tensor& tensor) {
+  if (CallRecorder* recorder = TensorAccess::state(tensor.context()).recorder) {
+    recorder->record_download(tensor, true);
+  }
+  return tensor.download();
+}
+
 void check_bias_unit(const Quantizer& bias, const Weights& weights, float input_scale) {
   for (std::int64_t c = 0; c < std::ssize(weights.bias()); ++c) {
     const double unit = double{input_scale} * entry_for_channel(weights.quantizer().scales(), c);
@@ -96,8 +103,8 @@ Weights::Weights(Array values, Quantizer quantizer, const std::optional<Array>& 
 }
 
 Weights::Weights(const Tensor& values, const std::optional<Tensor>& bias)
-    : Weights(values.download(), values.quantizer().value_or(Quantizer::per_tensor(1, 0)),
-              bias ? std::optional(bias->download()) : std::nullopt) {
+    : Weights(download_as_weights(values), values.quantizer().value_or(Quantizer::per_tensor(1, 0)),
+              bias ? std::optional(download_as_weights(*bias)) : std::nullopt) {
   if (bias) data_->bias_quantizer = bias->quantizer();
 }
 

@@ -84,6 +84,7 @@ Array Tensor::download() const {
   const ElementRange range = reach_of(geometry());
   std::vector<std::uint8_t> span((range.end - range.begin) * bytes);
   auto& context = TensorAccess::state(state_->storage->context());
+  if (context.recorder != nullptr) context.recorder->record_download(*this, false);
   context.device->memory().read(descriptor().range.begin + range.begin * bytes, span);
   context.statistics.downloaded_bytes += span.size();
   if (is_contiguous()) {

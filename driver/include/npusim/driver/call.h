@@ -139,6 +139,8 @@ class CallRecorder {
   virtual void record(const Call& call, std::span<const Tensor> inputs, const Tensor& output) = 0;
   // Sees an upload into a tensor that exists, or a CommandBuilder's stream, before it writes.
   virtual void record_other_write(const Tensor& /*output*/) {}
+  // Sees a download before it reads. One that becomes a call's weights or bias is seen both ways.
+  virtual void record_download(const Tensor& /*tensor*/, bool /*as_weights*/) {}
 };
 
 }  // namespace npusim::driver

@@ -29,7 +29,8 @@ class CommandBuilder {
   Task task(OpKind kind, const Tensor& ofm, const Tensor& ifm,
             const std::optional<Tensor>& ifm2 = {});
 
-  // Throws Error, naming the tensor, if the task would reach outside a storage.
+  // Throws Error, naming the tensor, if the task would reach outside a storage or a view. Also
+  // refuses a setting that the hardware would ignore or cut.
   void add(const Task& task);
   // One DMA between contiguous tensors of as many bytes.
   void dma(const Tensor& destination, const Tensor& source);

@@ -35,7 +35,8 @@ class TuningLog {
   static TuningLog parse(std::string_view json);
   static TuningLog load(const std::string& path);
   std::string to_json() const;
-  void save(const std::string& path) const;  // whole or not at all
+  // Whole or not at all. The records of a log that is already there stay, so tuners can share one.
+  void save(const std::string& path) const;
 
   // Replaces a record with the same target, workload and site.
   void add(TuningRecord record);
