@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,17 @@ def command():
         return subprocess.run(["npusim", *map(str, arguments)], capture_output=True, text=True)
 
     return run
+
+
+@pytest.fixture
+def case(cases, tmp_path, monkeypatch):
+    """A small passing case in m/a, with a new working folder above it."""
+    folder = tmp_path / "m/a"
+    folder.mkdir(parents=True)
+    for name in "input0.npy", "expected0.npy", "model.tflite", "u55-128.tflite":
+        shutil.copy(cases / "digits" / name, folder)
+    monkeypatch.chdir(tmp_path)
+    return Path("m/a")
 
 
 @pytest.fixture

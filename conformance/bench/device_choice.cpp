@@ -5,6 +5,7 @@
 #include <array>
 #include <exception>
 
+#include "conformance/bench/device_options.h"
 #include "model/base/errors.h"
 
 namespace npusim::conformance {
@@ -19,6 +20,7 @@ DeviceOptions validated(DeviceOptions options) {
     throw Error(fmt::format("{} and {} need RTL units; add {} or one of them", option("waves"),
                             option("rtl_export"), option("rtl", "mac,output,dma")));
   }
+  refuse_idle_rtl_options(rtl);
   if (!rtl.units.empty() && options.mode == Mode::Fast) {
     throw Error(fmt::format("{} needs {}", option("rtl"), option("mode", "timed")));
   }

@@ -5,6 +5,7 @@
 #include <npusim/conformance/host.h>
 #include <npusim/conformance/mismatch.h>
 #include <npusim/driver/files.h>
+#include <npusim/traces/replay.h>
 
 #include <chrono>
 #include <filesystem>
@@ -14,6 +15,7 @@
 #include "conformance/tensors/program_form.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "conformance/views/view_case.h"
+#include "model/base/errors.h"
 #include "model/base/files.h"
 
 namespace npusim::conformance {
@@ -23,6 +25,7 @@ struct ModelCase {
   driver::Model model;
   std::vector<Array> inputs;
   std::vector<Array> expected;
+  Notes notes;
 };
 
 ModelCase load_model_case(const CheckItem& item, const std::string& folder) {
@@ -33,10 +36,13 @@ ModelCase load_model_case(const CheckItem& item, const std::string& folder) {
   const driver::Model& model = loaded.model;
   check_tensor_count(model, model.inputs, item.inputs.size(), "inputN.npy file");
   check_tensor_count(model, model.outputs, item.expected.size(), "expectedN.npy file");
-  Notes notes;
+  if (model.streams.empty()) {
+    loaded.notes.emplace_back(
+        "nothing ran on the NPU: the compiler left every operator to the CPU");
+  }
   for (std::size_t i = 0; i < item.inputs.size(); ++i) {
     loaded.inputs.push_back(
-        load_input(item.inputs[i], model.tensors[model.inputs[i]], notes, folder));
+        load_input(item.inputs[i], model.tensors[model.inputs[i]], loaded.notes, folder));
   }
   for (std::size_t i = 0; i < item.expected.size(); ++i) {
     loaded.expected.push_back(
@@ -67,8 +73,9 @@ Checker::Problems Checker::first_problems(const NpuConfig& config, const Trial& 
   return {};
 }
 
-Checker::Problems Checker::model_problems(const CheckItem& item) const {
+Checker::Problems Checker::model_problems(const CheckItem& item, CaseResult& result) const {
   const ModelCase test = load_model_case(item, folder_);
+  result.notes = test.notes;
   return first_problems(test.model.config, [&](Device& device) {
     driver::Session session(test.model, device,
                             {.host = make_host_executor(),
@@ -77,7 +84,9 @@ Checker::Problems Checker::model_problems(const CheckItem& item) const {
                              .poison_scratch = true});
     std::vector<Array> outputs = session.run(test.inputs);
     Problems problems;
+    result.values_compared = 0;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
+      result.values_compared += outputs[i].size();
       outputs[i].type = test.expected[i].type;  // the raw format gives none
       if (const std::optional<Mismatch> mismatch = compare(test.expected[i], outputs[i])) {
         problems.messages.push_back(fmt::format("output {}: {}", i, mismatch->message()));
@@ -85,6 +94,24 @@ Checker::Problems Checker::model_problems(const CheckItem& item) const {
       }
     }
     return problems;
+  });
+}
+
+Checker::Problems Checker::trace_problems(const CheckItem& item, CaseResult& result) const {
+  const std::filesystem::path path = std::filesystem::path(folder_) / item.path;
+  return first_problems(traces::trace_config(path), [&](Device& device) {
+    const traces::ReplayResult replayed =
+        traces::replay(path, device, {.cycle_limit = options_.cycle_limit});
+    result.values_compared = static_cast<std::int64_t>(replayed.bytes_compared);
+    if (replayed.difference) return Problems{{replayed.difference->message}};
+    if (replayed.fault) {
+      result.notes = {"as recorded, the device faults: " + replayed.fault->message()};
+    } else if (replayed.cut_short) {
+      result.notes = {"the recorded run was stopped in mid-stream, so the replay ends there"};
+    } else if (replayed.operations + replayed.bytes_compared == 0) {
+      result.notes = {"the trace checks none of the bytes that the NPU wrote"};
+    }
+    return Problems();
   });
 }
 
@@ -98,12 +125,18 @@ Checker::Problems Checker::view_problems(const CheckItem& item) const {
 }
 
 CaseResult Checker::check(const CheckItem& item) const {
+  if (!item.problem.empty()) {
+    return failed_result(item, fmt::format("not checked: {}. Mend that, or leave it out with {}",
+                                           item.problem, option("exclude")));
+  }
   const auto start = std::chrono::steady_clock::now();
   const std::optional<sim::RtlReport> rtl_before = devices_.rtl_report();
-  CaseResult result = {.id = item.id, .is_view_case = !item.view_case.empty()};
+  CaseResult result = failed_result(item, {});
   Problems problems;
   try {
-    problems = result.is_view_case ? view_problems(item) : model_problems(item);
+    problems = result.is_view_case ? view_problems(item)
+               : item.is_trace     ? trace_problems(item, result)
+                                   : model_problems(item, result);
   } catch (const std::exception& error) {
     problems.messages = {error.what()};
   }

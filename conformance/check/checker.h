@@ -32,12 +32,17 @@ class Checker {
   using Trial = std::function<Problems(Device&)>;
 
   Problems first_problems(const NpuConfig& config, const Trial& trial) const;
-  Problems model_problems(const CheckItem& item) const;
+  Problems model_problems(const CheckItem& item, CaseResult& result) const;
+  Problems trace_problems(const CheckItem& item, CaseResult& result) const;
   Problems view_problems(const CheckItem& item) const;
 
   const CheckOptions& options_;
   std::string folder_;
   DeviceChoice devices_;
 };
+
+// Puts the results of a list's cases together, with what concerns the run as a whole.
+CheckResult gather_results(const CheckOptions& options, const CaseList& list,
+                           std::vector<CaseResult> cases);
 
 }  // namespace npusim::conformance

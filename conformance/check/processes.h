@@ -1,5 +1,4 @@
-// Checks in child processes: a process runs one SystemC device at a time, and a crash in one case
-// must not end the rest.
+// Checks in worker processes.
 #pragma once
 
 #include <functional>

@@ -12,9 +12,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RtlMismatch, unit, operation, offset, coordin
 
 namespace npusim::conformance {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckItem, id, path, view_case, inputs, expected)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckItem, id, path, view_case, inputs, expected, is_trace,
+                                   problem)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CaseResult, id, passed, message, seconds, is_view_case,
-                                   values_differ)
+                                   values_differ, is_trace, is_stray, values_compared, notes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FuzzFailure, seed, family, npu, device, message, steps, trace,
                                    command)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FuzzResult, seeds, stopped_early, programs_by_family, coverage,

@@ -1,8 +1,10 @@
 #include "conformance/diff/report_diff.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <map>
 #include <set>
@@ -10,6 +12,7 @@
 #include "conformance/report/report.h"
 #include "model/base/errors.h"
 #include "model/base/text.h"
+#include "model/base/user_text.h"
 
 namespace npusim::conformance {
 namespace {
@@ -26,6 +29,8 @@ struct ReportedOperation {
 
 struct ReportedRun {
   std::map<std::string, std::string> settings;
+  std::map<std::string, std::string> verdict;
+  bool compared = false;  // with expected outputs
   std::optional<std::uint64_t> cycles;
   std::array<std::uint64_t, 2> beats = {};
   std::vector<ReportedOperation> operations;
@@ -49,6 +54,44 @@ std::uint64_t reported_count(const Json& object, const char* key) {
   throw Error(fmt::format("'{}' is not a count", key));
 }
 
+// Each part in words that hold no file name, since the two runs may lie anywhere.
+std::map<std::string, std::string> reported_verdict(const Json& json) {
+  const auto listed = [&](const char* key, std::initializer_list<const char*> fields) {
+    const Json value = json.value(key, Json());
+    std::vector<std::string> entries;
+    for (const Json& entry : value.is_object() ? Json::array({value}) : value) {
+      std::string& text = entries.emplace_back();
+      for (const char* field : fields) {
+        text += fmt::format("{}{}={}", text.empty() ? "" : " ", field,
+                            json_text(entry.value(field, Json())));
+      }
+    }
+    return entries.empty() ? "none" : fmt::format("{}", fmt::join(entries, "; "));
+  };
+  const Json mismatched = json.value("mismatched_samples", Json());
+  const Json fault = json.value("fault", Json());
+  std::string cause = fault.is_null() ? "none" : fault.at("message").get<std::string>();
+  cause.erase(0, cause.find("fault at ") == std::string::npos ? 0 : cause.find("fault at "));
+  return {{"verdict", json.at("passed").get<bool>() ? "passed" : "FAILED"},
+          {"samples", json_text(json.value("samples", Json(1)))},
+          {"mismatched samples", mismatched.is_null() ? "0" : json_text(mismatched)},
+          {"mismatches",
+           listed("mismatches", {"sample", "output", "count", "coordinate", "expected", "actual"})},
+          {"findings", listed("findings", {"kind", "stream", "offset"})},
+          {"fault", cause},
+          {"RTL mismatch", listed("rtl_mismatch", {"unit", "offset", "coordinate"})}};
+}
+
+// A line for each part that differs.
+std::string changed_parts(const std::map<std::string, std::string>& a,
+                          const std::map<std::string, std::string>& b) {
+  std::string text;
+  for (const auto& [key, value] : a) {
+    if (value != b.at(key)) text += fmt::format("{}: {:.300} => {:.300}\n", key, value, b.at(key));
+  }
+  return text;
+}
+
 ReportedRun read_reported_run(const Json& json) {
   if (!json.is_object() || !json.contains("format_version") || !json.contains("operations")) {
     throw Error("not a report of 'npusim run': it lacks format_version or operations");
@@ -58,6 +101,8 @@ ReportedRun read_reported_run(const Json& json) {
                             reported_count(json, "format_version"), kReportFormatVersion));
   }
   ReportedRun run;
+  run.verdict = reported_verdict(json);
+  run.compared = !json.value("mismatched_samples", Json()).is_null();
   for (const char* key : {"npu", "mode", "system", "memory_mode"})
     run.settings[key] = json.value(key, "none");
   if (json.contains("cycles")) run.cycles = reported_count(json.at("cycles"), "active");
@@ -79,7 +124,7 @@ ReportedRun read_reported_run(const Json& json) {
 ReportedRun parse_reported_run(const NamedReport& report) {
   return with_context(report.name, [&] {
     try {
-      return read_reported_run(parse_json(report.json));
+      return read_reported_run(parse_json(plain_text(report.json)));
     } catch (const Json::exception& error) {
       throw Error(fmt::format("the report is damaged: {}", error.what()));
     }
@@ -163,7 +208,15 @@ std::string pair_table(const std::vector<OperationPair>& pairs) {
 DiffResult diff_reports(const NamedReport& a, const NamedReport& b) {
   std::array<ReportedRun, 2> runs = {parse_reported_run(a), parse_reported_run(b)};
   auto& [first, second] = runs;
+  const std::string verdicts = changed_parts(first.verdict, second.verdict);
+  std::string heading = fmt::format("A: {}\nB: {}\n{}{}", a.name, b.name,
+                                    changed_parts(first.settings, second.settings), verdicts);
+  if (first.compared != second.compared) {
+    heading +=
+        fmt::format("only {} was compared with expected outputs\n", first.compared ? "A" : "B");
+  }
   if (first.cycles.has_value() != second.cycles.has_value()) {
+    if (!verdicts.empty()) return {false, heading, first.cycles, second.cycles};
     throw Error(fmt::format("{}: it has no cycle counts; make it with {}",
                             first.cycles ? b.name : a.name, option("mode", "timed")));
   }
@@ -183,12 +236,10 @@ DiffResult diff_reports(const NamedReport& a, const NamedReport& b) {
   std::ranges::stable_sort(pairs, std::greater(),
                            [](const OperationPair& pair) { return std::abs(pair.change()); });
 
-  DiffResult diff{pairs.empty() && first.cycles == second.cycles && first.beats == second.beats,
-                  fmt::format("A: {}\nB: {}\n", a.name, b.name), first.cycles, second.cycles};
-  for (const auto& [key, value] : first.settings) {
-    if (value != second.settings[key])
-      diff.text += fmt::format("{}: {} => {}\n", key, value, second.settings[key]);
-  }
+  const bool same_outcome = verdicts.empty() && first.settings["npu"] == second.settings["npu"];
+  DiffResult diff{
+      same_outcome && pairs.empty() && first.cycles == second.cycles && first.beats == second.beats,
+      heading, first.cycles, second.cycles};
   const auto add_count = [&](std::string_view label, std::uint64_t x, std::uint64_t y) {
     diff.text +=
         fmt::format("{}: {} => {}, {}\n", label, grouped(x), grouped(y), change_text(x, y));

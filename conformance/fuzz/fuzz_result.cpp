@@ -78,8 +78,8 @@ void FuzzResult::merge(const FuzzResult& other) {
 }
 
 bool FuzzResult::passed() const {
-  return failures.empty() && !(requires_coverage && !empty_bins().empty()) &&
-         !(rtl && rtl->mismatch);
+  return failures.empty() && !(requires_coverage && !empty_bins().empty()) && rtl_passed(rtl) &&
+         !seeds.empty();
 }
 
 std::string FuzzResult::summary(bool every_bin) const {

@@ -5,16 +5,19 @@
 
 #include "conformance/bench/bench.h"
 #include "conformance/bench/device_choice.h"
+#include "conformance/bench/device_options.h"
 #include "conformance/report/cycles_line.h"
 #include "conformance/report/report.h"
 #include "conformance/report/rtl_report.h"
+#include "conformance/report/verdict_files.h"
 #include "model/base/files.h"
 
 namespace npusim::conformance {
+namespace {
 
-ReplayResult replay(const ReplayOptions& options) {
-  refuse_overwriting({&options.trace, 1},
-                     std::array{options.record, options.report, options.device.rtl.waves});
+ReplayResult replay_and_report(const ReplayOptions& options, FileLedger& ledger) {
+  ledger.will_write(options.record);
+  plan_device_files(ledger, options.device);
   ReplayResult result = {.trace = options.trace,
                          .config = traces::trace_config(options.trace),
                          .mode = options.device.mode,
@@ -29,7 +32,18 @@ ReplayResult replay(const ReplayOptions& options) {
   } catch (const DeviceFault& fault) {
     result.new_fault = fault.fault();
   }
-  bench.finish();
+  result.notes = idle_option_notes(options.device);
+  const traces::ReplayResult& compared = result.compared;
+  if (!result.new_fault && (!compared.difference || compared.unchecked)) {
+    bench.finish();
+  } else if (!options.record.empty()) {
+    result.notes.push_back(
+        fmt::format("{} was not written, since the replay stopped early", options.record));
+  }
+  if (!compared.difference && compared.streams > 0 && !compared.fault &&
+      compared.operations + compared.bytes_compared == 0) {
+    result.notes.emplace_back("the trace checks none of the bytes that the NPU wrote");
+  }
   choice.close_rtl();
   result.findings = bench.findings();
   result.rtl = choice.rtl_report();
@@ -37,13 +51,22 @@ ReplayResult replay(const ReplayOptions& options) {
   return result;
 }
 
+}  // namespace
+
+ReplayResult replay(const ReplayOptions& options) {
+  return with_verdict_files("replay", {options.report},
+                            [&](FileLedger& ledger) { return replay_and_report(options, ledger); });
+}
+
 bool ReplayResult::passed() const {
-  return !compared.difference && findings.empty() && !new_fault && !(rtl && rtl->mismatch);
+  return !compared.difference && findings.empty() && !new_fault && rtl_passed(rtl);
 }
 
 std::string ReplayResult::summary() const {
   std::string text;
-  if (compared.difference) {
+  if (compared.unchecked) {
+    text = fmt::format("NOT CHECKED: {}\n", compared.difference->message);
+  } else if (compared.difference) {
     text =
         fmt::format("{} differs after {}: {}\n", trace,
                     counted(compared.operations, "equal operation"), compared.difference->message);
@@ -73,6 +96,7 @@ std::string ReplayResult::report_json() const {
                  {"streams", compared.streams},
                  {"operations_compared", compared.operations},
                  {"bytes_compared", compared.bytes_compared},
+                 {"registers_compared", compared.registers_compared},
                  {"difference", nullptr},
                  {"fault", nullptr},
                  {"findings", Json::array()}});

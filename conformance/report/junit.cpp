@@ -22,6 +22,9 @@ std::string junit_suite(const std::string& name, std::span<const CaseResult> res
     test.append_attribute("name") = id.c_str();
     test.append_attribute("time") = fmt::format("{:.4f}", result.seconds).c_str();
     seconds += result.seconds;
+    std::string notes;
+    for (const std::string& note : result.notes) notes += printable(note) + '\n';
+    if (result.passed && !notes.empty()) test.append_child("system-out").text() = notes.c_str();
     if (result.passed) continue;
     const std::string message = printable(result.message);
     pugi::xml_node failure = test.append_child("failure");

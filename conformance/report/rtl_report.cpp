@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "model/base/text.h"
 
 namespace npusim::conformance {
@@ -25,6 +27,12 @@ void add_rtl_fields(Json& report, const sim::RtlReport& rtl) {
                             {"seed", found.seed},     {"waveform", found.waveform}};
 }
 
+bool rtl_checked_nothing(const std::optional<sim::RtlReport>& rtl) {
+  return rtl && !rtl->mismatch && !rtl->units.empty() &&
+         std::ranges::all_of(rtl->units,
+                             [](const sim::RtlUnitReport& unit) { return unit.transactions == 0; });
+}
+
 std::string rtl_summary(const sim::RtlReport& rtl) {
   std::string text;
   for (const sim::RtlUnitReport& unit : rtl.units) {
@@ -37,6 +45,9 @@ std::string rtl_summary(const sim::RtlReport& rtl) {
                         counted(unit.cycles, "cycle"), counted(unit.transactions, "transaction"),
                         bypassed.empty() ? "nothing bypassed"
                                          : fmt::format("bypassed: {}", fmt::join(bypassed, ", ")));
+    if (unit.transactions == 0 && !rtl.mismatch) {
+      text += fmt::format("rtl {}: NOT CHECKED, since no operation used the unit\n", unit.name);
+    }
   }
   if (rtl.mismatch) text += rtl.mismatch->message() + "\n";
   return text;

@@ -11,6 +11,11 @@ namespace npusim::conformance {
 
 // Adds the fields "rtl" and "rtl_mismatch".
 void add_rtl_fields(Json& report, const sim::RtlReport& rtl);
+// Whether units were asked for, and none of them had anything to do.
+bool rtl_checked_nothing(const std::optional<sim::RtlReport>& rtl);
+inline bool rtl_passed(const std::optional<sim::RtlReport>& rtl) {
+  return !(rtl && rtl->mismatch) && !rtl_checked_nothing(rtl);
+}
 // One line for each unit, then the mismatch if there is one.
 std::string rtl_summary(const sim::RtlReport& rtl);
 

@@ -1,5 +1,7 @@
 #include <npusim/conformance/run.h>
 
+#include "conformance/bench/device_options.h"
+#include "conformance/report/verdict_files.h"
 #include "conformance/run/data_run.h"
 #include "conformance/run/run_report.h"
 #include "conformance/tensors/program_form.h"
@@ -9,47 +11,61 @@
 namespace npusim::conformance {
 namespace {
 
-void refuse_overwriting_inputs(const RunOptions& options, const driver::Model& model) {
-  std::vector<std::string> read = {options.model, options.debug_db, options.device.system};
-  read.insert(read.end(), options.inputs.begin(), options.inputs.end());
-  read.insert(read.end(), options.load.external.begin(), options.load.external.end());
-  read.insert(read.end(), options.expected.begin(), options.expected.end());
-  std::vector<std::string> written = {options.report, options.html, options.timeline,
-                                      options.record, options.device.rtl.waves};
-  for (std::size_t i = 0; i < model.outputs.size() && !options.output_directory.empty(); ++i) {
-    written.push_back(output_file(options, i));
+void add_option_notes(const RunOptions& options, RunResult& result) {
+  DeviceOptions device = options.device;
+  if (result.is_data_set && options.jobs > 1) device.threads = 1;
+  for (std::string& note : idle_option_notes(device, options.memory_mode.has_value())) {
+    result.notes.push_back(std::move(note));
   }
-  refuse_overwriting(read, written);
+  if (!options.debug_db.empty() && !result.total && options.report.empty() &&
+      options.html.empty()) {
+    result.notes.push_back(
+        fmt::format("{} names operations only in a profile or a report", option("debug_db")));
+  }
+  if (!options.timeline.empty() && !result.total) {
+    result.notes.push_back(fmt::format("{} was not written, as the run faulted", options.timeline));
+  }
 }
 
-}  // namespace
-
-RunResult run(const RunOptions& options) {
+RunResult run_and_report(const RunOptions& options, FileLedger& ledger) {
+  ledger.will_write(options.timeline);
+  ledger.will_write(options.record);
+  plan_device_files(ledger, options.device);
+  ledger.limit_unpacking(options.memory_limit);
   const bool fast = options.device.mode == Mode::Fast;
   if (fast && (!options.timeline.empty() || options.max_active_cycles)) {
     throw Error(fmt::format("{} and {} need cycles, which only {} counts", option("timeline"),
                             option("max_active_cycles"), option("mode", "timed")));
   }
-  const SharedModel model = form_for_files(std::make_shared<driver::Model>(driver::load_program(options.model, options.load)), options.inputs, options.expected);
-  refuse_overwriting_inputs(options, *model);
+  const SharedModel model = form_for_files(
+      std::make_shared<driver::Model>(driver::load_program(options.model, options.load)),
+      options.inputs, options.expected, {}, options.exclude);
+  for (std::size_t i = 0; i < model->outputs.size() && !options.output_directory.empty(); ++i) {
+    ledger.will_write(output_file(options, i));
+  }
 
   const bool timeline = !options.timeline.empty() || !options.html.empty();
   Runner runner(model, options, timeline);
   RunResult result = run_data(runner, options);
-  runner.finish();
+  // The trace of an interrupted run would be cut short, and still replay.
+  if (!result.fault || result.fault->kind != FaultKind::Interrupted) runner.finish();
   const bool lists_all = options.list_all_operations || timeline || !options.report.empty();
   describe_run(runner, lists_all ? ListedOperations::All : ListedOperations::Costliest, result);
   result.max_active_cycles = options.max_active_cycles;
-  if (!fast && options.device.threads > 1) {
-    result.notes.push_back(
-        fmt::format("{} helps only in {}", option("threads"), option("mode", "fast")));
-  }
+  add_option_notes(options, result);
 
   if (!options.report.empty()) write_whole(options.report, result.report_json());
   if (!options.html.empty()) write_whole(options.html, result.profile_html());
   if (!options.timeline.empty() && result.total)
     write_whole(options.timeline, result.timeline_json());
   return result;
+}
+
+}  // namespace
+
+RunResult run(const RunOptions& options) {
+  return with_verdict_files("run", {options.report, options.html},
+                            [&](FileLedger& ledger) { return run_and_report(options, ledger); });
 }
 
 }  // namespace npusim::conformance

@@ -93,6 +93,7 @@ void add_verdict_fields(Json& object, const RunResult& report) {
   object["passed"] = report.passed();
   object["samples"] = report.samples;
   object["mismatched_samples"] = report.compared ? Json(report.mismatched_samples) : Json();
+  object["values_compared"] = report.values_compared;
   object["mismatches"] = Json::array();
   for (const OutputMismatch& entry : report.mismatches)
     object["mismatches"].push_back(mismatch_json(entry));

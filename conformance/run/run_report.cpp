@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "conformance/report/rtl_report.h"
 #include "conformance/sources/tflite/debug_database.h"
 #include "driver/formats/region_use.h"
 
@@ -63,7 +64,12 @@ void add_stream(RunResult& report, const driver::Model& model, int stream, const
   if (!all && profile == nullptr) return;
   const auto costliest = all ? std::vector<std::uint32_t>() : costliest_offsets(*profile);
   std::map<std::uint32_t, int> rows;
+  // A limit on the cycles also bounds the report: what lies past it never ran.
+  const bool was_cut = report.fault && report.fault->kind == FaultKind::CycleLimit &&
+                       stream >= report.faulted_stream;
   driver::for_each_operation(model, stream, [&](const Command& command) {
+    if (was_cut && (stream > report.faulted_stream || offset_of(command) > report.fault->offset))
+      return;
     if (!all && std::ranges::count(costliest, offset_of(command)) == 0) return;
     rows[offset_of(command)] = static_cast<int>(report.operations.size());
     report.operations.push_back({stream, command});
@@ -130,8 +136,7 @@ bool RunResult::over_budget() const {
 }
 
 bool RunResult::passed() const {
-  return mismatched_samples == 0 && !fault && findings.empty() && !over_budget() &&
-         !(rtl && rtl->mismatch);
+  return mismatched_samples == 0 && !fault && findings.empty() && !over_budget() && rtl_passed(rtl);
 }
 
 std::string RunResult::fault_message() const {
@@ -148,7 +153,8 @@ void describe_run(const Runner& runner, ListedOperations listed, RunResult& repo
   report.mode = runner.choice().mode();
   report.memory_mode = runner.memory_mode();
   report.streams = static_cast<int>(model.streams.size());
-  report.cpu_operators = static_cast<int>(std::ranges::count(model.steps, driver::Step::Unit::Cpu, &driver::Step::unit));
+  report.cpu_operators = static_cast<int>(
+      std::ranges::count(model.steps, driver::Step::Unit::Cpu, &driver::Step::unit));
   describe_program(runner, report);
   for (const int index : model.outputs) report.output_names.push_back(model.tensors[index].name);
   report.notes.insert(report.notes.begin(), model.notes.begin(), model.notes.end());

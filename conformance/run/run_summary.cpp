@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "conformance/report/rtl_report.h"
 #include "conformance/run/run_report.h"
@@ -22,12 +23,13 @@ std::string values_text(const Array& array) {
   std::int64_t largest = 0;
   for (std::int64_t i = 0, size = array.size(); i < size; ++i) {
     if (values.size() < kListedValues) values.push_back(array.real(i));
-    if (array.real(i) > array.real(largest)) largest = i;
+    const bool first_nan = std::isnan(array.real(i)) && !std::isnan(array.real(largest));
+    if (first_nan || array.real(i) > array.real(largest)) largest = i;
   }
   const std::string listed = is_float(array.type) ? fmt::format("{:.4g}", fmt::join(values, " "))
                                                   : fmt::format("{:.0f}", fmt::join(values, " "));
-  return fmt::format("{}{} (largest at {})", listed,
-                     array.size() > std::ssize(values) ? " ..." : "", largest);
+  return fmt::format("{}{} ({} at {})", listed, array.size() > std::ssize(values) ? " ..." : "",
+                     std::isnan(array.real(largest)) ? "NaN" : "largest", largest);
 }
 
 std::string agreement(const RunResult& report) {
@@ -143,9 +145,12 @@ std::string RunResult::summary() const {
   text += "\n";
   if (!fault) {
     text += is_data_set ? data_set_outputs(*this) : single_run_outputs(*this);
+    text += compared ? fmt::format("compared: {}\n", counted(values_compared, "value"))
+                     : "compared: nothing, as no expected output was given\n";
     if (mismatched_samples > 0) text += fmt::format("{}\n", oracle_hint(format));
     if (tolerated_values > 0) {
-      text += fmt::format("not exact: {} within the tolerance\n", counted(tolerated_values, "value"));
+      text +=
+          fmt::format("not exact: {} within the tolerance\n", counted(tolerated_values, "value"));
     }
     if (!skipped_operators.empty()) {
       text += fmt::format("skipped on the CPU: {}\n", fmt::join(skipped_operators, ", "));

@@ -36,7 +36,18 @@ std::string histogram_label(std::int64_t key) {
   return fmt::format("{:+}..{:+}", 2 * (key + 1), key);
 }
 
+// Integers are subtracted first, since a double cannot tell large ones apart.
+double difference_at(const Array& expected, const Array& actual, std::int64_t index) {
+  std::int64_t exact = 0;
+  if (is_float(actual.type) ||
+      __builtin_sub_overflow(actual.integer(index), expected.integer(index), &exact)) {
+    return actual.real(index) - expected.real(index);
+  }
+  return static_cast<double>(exact);
+}
+
 std::string element_text(double value, DataType type) {
+  if (std::isnan(value)) return "NaN";
   if (type == DataType::Float32) return fmt::format("{}", static_cast<float>(value));
   return is_float(type) ? fmt::format("{}", value) : fmt::format("{:.0f}", value);
 }
@@ -80,8 +91,10 @@ std::optional<Mismatch> compare(const Array& expected, const Array& actual) {
       mismatch.expected = expected.real(i);
       mismatch.actual = actual.real(i);
     }
-    const double difference = actual.real(i) - expected.real(i);
-    mismatch.largest_difference = std::max(mismatch.largest_difference, std::abs(difference));
+    const double difference = difference_at(expected, actual, i);
+    if (std::isnan(difference) || std::abs(difference) > mismatch.largest_difference) {
+      mismatch.largest_difference = std::abs(difference);
+    }
     if (!is_float(actual.type)) ++mismatch.histogram[histogram_key(difference)];
   }
   return mismatch;

@@ -17,18 +17,18 @@ bool suits_delegate(const Array& given, const driver::ModelTensor& own,
   if (is_float(given.type)) return false;
   if (is_float(own.type)) return true;
   const Shape shape = squeezed(given.shape);
-  return !own.dim_order.empty() && shape != squeezed(own.shape) && shape == squeezed(delegates.shape);
+  return !own.dim_order.empty() && shape != squeezed(own.shape) &&
+         shape == squeezed(delegates.shape);
 }
 
-// Absent for a file that suits neither form, which the run then refuses with the cause. A pipe can
-// be read only once, so it is not looked at.
+// Absent for a file that suits neither form, which the run then refuses with the cause. The verb's
+// ledger keeps a pipe's bytes for the run.
 std::optional<Array> first_sample(const std::filesystem::path& path, const driver::ModelTensor& own,
-                                  const driver::ModelTensor& delegates) {
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored)) return std::nullopt;
+                                  const driver::ModelTensor& delegates, Exclusions exclusions) {
+  Notes unused;
   for (const driver::ModelTensor* tensor : {&own, &delegates}) {
     try {
-      return TensorSource::open(path, *tensor)->read(0);
+      return TensorSource::open(path, *tensor, exclusions, unused)->read(0);
     } catch (const Error&) {
       continue;
     }
@@ -62,8 +62,10 @@ class TestVectorSource final : public TensorSource {
 SharedModel form_for_arrays(const SharedModel& program, std::span<const Array> inputs) {
   const SharedModel& alone = program->lone_delegate;
   if (!alone) return program;
-  for (std::size_t i = 0; i < std::min({inputs.size(), program->inputs.size(), alone->inputs.size()}); ++i) {
-    if (suits_delegate(inputs[i], program->tensors[program->inputs[i]], alone->tensors[alone->inputs[i]])) {
+  for (std::size_t i = 0;
+       i < std::min({inputs.size(), program->inputs.size(), alone->inputs.size()}); ++i) {
+    if (suits_delegate(inputs[i], program->tensors[program->inputs[i]],
+                       alone->tensors[alone->inputs[i]])) {
       return alone;
     }
   }
@@ -71,26 +73,30 @@ SharedModel form_for_arrays(const SharedModel& program, std::span<const Array> i
 }
 
 SharedModel form_for_files(const SharedModel& program, std::span<const std::string> inputs,
-                           std::span<const std::string> expected, const std::string& folder) {
+                           std::span<const std::string> expected, const std::string& folder,
+                           const std::vector<std::string>& exclude) {
   const SharedModel& alone = program->lone_delegate;
   if (!alone) return program;
   if (inputs.empty() && !program->inputs.empty()) {
     return program->test_vectors.empty() ? alone : program;
   }
   bool has_floats = false;
-  const auto any_suits_delegate = [&](std::span<const std::string> paths, const std::vector<int>& own,
+  const auto any_suits_delegate = [&](std::span<const std::string> paths,
+                                      const std::vector<int>& own,
                                       const std::vector<int>& delegates) {
     for (std::size_t i = 0; i < std::min({paths.size(), own.size(), delegates.size()}); ++i) {
       const driver::ModelTensor& tensor = program->tensors[own[i]];
       const driver::ModelTensor& other = alone->tensors[delegates[i]];
-      const auto sample = first_sample(std::filesystem::path(folder) / paths[i], tensor, other);
+      const auto sample = first_sample(std::filesystem::path(folder) / paths[i], tensor, other,
+                                       Exclusions(exclude));
       if (sample && suits_delegate(*sample, tensor, other)) return true;
       has_floats = has_floats || (sample && is_float(sample->type));
     }
     return false;
   };
   if (any_suits_delegate(inputs, program->inputs, alone->inputs)) return alone;
-  return !has_floats && any_suits_delegate(expected, program->outputs, alone->outputs) ? alone : program;
+  return !has_floats && any_suits_delegate(expected, program->outputs, alone->outputs) ? alone
+                                                                                       : program;
 }
 
 std::unique_ptr<TensorSource> test_vector_source(const driver::Model& model, bool is_input,

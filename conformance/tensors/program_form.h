@@ -19,7 +19,8 @@ SharedModel form_for_arrays(const SharedModel& program, std::span<const Array> i
 // The same for files and data sets. Without inputs or test vectors it is the lone delegate too.
 // Relative paths count from `folder`, if that is given.
 SharedModel form_for_files(const SharedModel& program, std::span<const std::string> inputs,
-                           std::span<const std::string> expected, const std::string& folder = {});
+                           std::span<const std::string> expected, const std::string& folder = {},
+                           const std::vector<std::string>& exclude = {});
 
 // One input or output of each of the model's test vectors. The model must outlive it.
 std::unique_ptr<TensorSource> test_vector_source(const driver::Model& model, bool is_input,

@@ -5,22 +5,23 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <random>
 
 #include "driver/formats/file_kind.h"
+#include "driver/formats/npy.h"
 #include "model/base/errors.h"
+#include "model/base/file_ledger.h"
 #include "model/base/files.h"
 #include "model/base/shapes.h"
+#include "model/base/text.h"
 
 namespace npusim::conformance {
 namespace {
 
-void fit_tensor_shape(Array& array, const driver::ModelTensor& tensor) {
-  const Shape given = squeezed(array.shape);
-  if (given == squeezed(tensor.shape)) {
-    array.shape = tensor.shape;
-    return;
-  }
+void check_tensor_shape(const Shape& shape, const driver::ModelTensor& tensor) {
+  const Shape given = squeezed(shape);
+  if (given == squeezed(tensor.shape)) return;
   std::string fix;
   if (tensor.shape.size() >= 3) {
     Shape channels_first = tensor.shape;
@@ -33,11 +34,42 @@ void fit_tensor_shape(Array& array, const driver::ModelTensor& tensor) {
       fix = ". It looks like NHWC, and the model's is NCHW: use np.moveaxis(x, -1, -3)";
     }
   }
-  if (fix.empty() && array.size() == element_count(tensor.shape)) {
+  if (fix.empty() && element_count(shape) == element_count(tensor.shape)) {
     fix = ". The element counts agree: reshape it if the order is right";
   }
   throw Error(fmt::format("wrong shape: it is {}, but the model's '{}' is {}{}",
-                          shape_string(array.shape), tensor.name, shape_string(tensor.shape), fix));
+                          shape_string(shape), tensor.name, shape_string(tensor.shape), fix));
+}
+
+void fit_tensor_shape(Array& array, const driver::ModelTensor& tensor) {
+  check_tensor_shape(array.shape, tensor);
+  array.shape = tensor.shape;
+}
+
+Error wrong_raw_size(std::string_view bytes, const driver::ModelTensor& tensor) {
+  return Error(
+      fmt::format("it is not a .npy file, and as raw data it has {} bytes where '{}' ({}) needs {}",
+                  bytes, tensor.name, type_and_shape(tensor.type, tensor.shape), tensor.bytes()));
+}
+
+// The most bytes of a file that is no .npy and may still hold the tensor, as text say.
+std::uint64_t most_other_bytes(const driver::ModelTensor& tensor) {
+  return 32 * tensor.bytes() + (1 << 20);
+}
+
+// Refuses a large file that cannot fit, by its start and size alone.
+void check_before_reading(const std::string& readable, bool is_copy,
+                          const driver::ModelTensor& tensor) {
+  std::error_code code;
+  const std::uint64_t bytes = std::filesystem::file_size(readable, code);
+  if (code || bytes <= most_other_bytes(tensor)) return;
+  const driver::Bytes start = read_start(readable, driver::kMaxNpyHeaderBytes + 16);
+  if (driver::file_kind(start) != driver::FileKind::Npy) {
+    throw wrong_raw_size(fmt::format("{}{}", is_copy ? "at least " : "", bytes), tensor);
+  }
+  const driver::NpyHeader header = driver::parse_npy_header(start);
+  header.check_data_size(bytes - header.data_offset);
+  check_tensor_shape(header.shape, tensor);
 }
 
 void check_tensor_type(const Array& array, const driver::ModelTensor& tensor) {
@@ -59,7 +91,7 @@ void check_tensor_type(const Array& array, const driver::ModelTensor& tensor) {
 }
 
 // As TFLite's QUANTIZE: in float, with ties away from zero.
-Array quantize_input(const Array& reals, const driver::ModelTensor& tensor) {
+Array quantize_input(const Array& reals, const driver::ModelTensor& tensor, Clipping& clipping) {
   Array codes = Array::zeros(tensor.type, tensor.shape);
   const auto lowest = static_cast<double>(min_value(tensor.type));
   const auto highest = static_cast<double>(max_value(tensor.type));
@@ -68,7 +100,10 @@ Array quantize_input(const Array& reals, const driver::ModelTensor& tensor) {
     if (std::isnan(steps)) throw Error(fmt::format("element {} is NaN, which has no code", i));
     const double code = double{steps} + static_cast<double>(tensor.quantization.zero_point());
     codes.set_integer(i, static_cast<std::int64_t>(std::clamp(code, lowest, highest)));
+    clipping.clipped += code < lowest || code > highest ? 1 : 0;
   }
+  clipping.type = reals.type;
+  clipping.values += codes.size();
   return codes;
 }
 
@@ -93,7 +128,31 @@ Array random_input(const driver::ModelTensor& tensor, std::mt19937_64& random) {
 
 }  // namespace
 
+void add_clipping_note(const Clipping& clipping, const driver::ModelTensor& tensor, Notes& notes) {
+  if (clipping.values == 0) return;
+  const driver::tflite::Quantization& quantization = tensor.quantization;
+  const auto real_of = [&](std::int64_t code) {
+    return static_cast<double>(code - quantization.zero_point()) * quantization.scale();
+  };
+  std::string note = fmt::format(
+      "quantized the {} data for '{}' to {} with scale {} and zero point {}; {} of {} clipped",
+      to_string(clipping.type), tensor.name, to_string(tensor.type), quantization.scale(),
+      quantization.zero_point(), clipping.clipped, counted(clipping.values, "value"));
+  if (clipping.clipped > 0) {
+    note += fmt::format(" to its range, {:.6g} to {:.6g}", real_of(min_value(tensor.type)),
+                        real_of(max_value(tensor.type)));
+  }
+  if (std::ranges::find(notes, note) == notes.end()) notes.push_back(std::move(note));
+}
+
 Array fit_input(Array array, const driver::ModelTensor& tensor, Notes& notes) {
+  Clipping clipping;
+  array = fit_input(std::move(array), tensor, clipping);
+  add_clipping_note(clipping, tensor, notes);
+  return array;
+}
+
+Array fit_input(Array array, const driver::ModelTensor& tensor, Clipping& clipping) {
   fit_tensor_shape(array, tensor);
   const driver::tflite::Quantization& quantization = tensor.quantization;
   const bool has_codes = !is_float(tensor.type) && element_bytes(tensor.type) <= 4 &&
@@ -102,11 +161,7 @@ Array fit_input(Array array, const driver::ModelTensor& tensor, Notes& notes) {
     check_tensor_type(array, tensor);
     return array;
   }
-  std::string note = fmt::format(
-      "quantized the {} data for '{}' to {} with scale {} and zero point {}", to_string(array.type),
-      tensor.name, to_string(tensor.type), quantization.scale(), quantization.zero_point());
-  if (std::ranges::find(notes, note) == notes.end()) notes.push_back(std::move(note));
-  return quantize_input(array, tensor);
+  return quantize_input(array, tensor, clipping);
 }
 
 std::vector<Array> fit_inputs(const driver::Model& model, std::vector<Array> inputs, Notes& notes) {
@@ -131,23 +186,41 @@ Array parse_tensor_file(driver::Bytes file, const driver::ModelTensor& tensor) {
   if (file.size() == tensor.bytes()) return {tensor.type, tensor.shape, std::move(file)};
   if (kind == driver::FileKind::Zip)
     throw Error("it is a .npz archive; save the array with np.save");
-  throw Error(fmt::format(
-      "it is not a .npy file, and as raw data it has {} bytes where '{}' ({}) needs {}",
-      file.size(), tensor.name, type_and_shape(tensor.type, tensor.shape), tensor.bytes()));
+  throw wrong_raw_size(std::to_string(file.size()), tensor);
+}
+
+std::string seekable_tensor_file(const std::string& path, const driver::ModelTensor& tensor) {
+  return seekable_input(path, [&](ByteSpan start) -> std::uint64_t {
+    if (driver::file_kind(start) != driver::FileKind::Npy) return most_other_bytes(tensor);
+    return with_context(path, [&] {
+      const driver::NpyHeader header = driver::parse_npy_header(start);
+      return header.data_offset + element_count(header.shape) * element_bytes(header.type());
+    });
+  });
+}
+
+Array read_tensor_file(const std::string& path, const driver::ModelTensor& tensor,
+                       const std::string& folder) {
+  const FileLedger ledger;
+  const std::string located = std::filesystem::path(folder) / path;
+  std::error_code ignored;
+  const bool is_pipe = std::filesystem::is_other(located, ignored);
+  const std::string readable = is_pipe ? seekable_tensor_file(located, tensor) : located;
+  with_context(path, [&] { check_before_reading(readable, is_pipe, tensor); });
+  driver::Bytes file = read_bytes(is_pipe ? readable : path, driver::kMaxFileBytes, folder);
+  return with_context(path, [&] { return parse_tensor_file(std::move(file), tensor); });
 }
 
 Array load_input(const std::string& path, const driver::ModelTensor& tensor, Notes& notes,
                  const std::string& folder) {
-  driver::Bytes file = read_bytes(path, driver::kMaxFileBytes, folder);
-  return with_context(
-      path, [&] { return fit_input(parse_tensor_file(std::move(file), tensor), tensor, notes); });
+  Array array = read_tensor_file(path, tensor, folder);
+  return with_context(path, [&] { return fit_input(std::move(array), tensor, notes); });
 }
 
 Array load_expected(const std::string& path, const driver::ModelTensor& tensor,
                     const std::string& folder) {
-  driver::Bytes file = read_bytes(path, driver::kMaxFileBytes, folder);
-  return with_context(
-      path, [&] { return fit_expected(parse_tensor_file(std::move(file), tensor), tensor); });
+  Array array = read_tensor_file(path, tensor, folder);
+  return with_context(path, [&] { return fit_expected(std::move(array), tensor); });
 }
 
 void check_tensor_count(const driver::Model& model, std::span<const int> tensors, std::size_t given,

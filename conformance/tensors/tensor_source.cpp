@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <npusim/driver/files.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -10,16 +11,56 @@
 #include "driver/formats/file_kind.h"
 #include "driver/formats/npy.h"
 #include "model/base/errors.h"
+#include "model/base/file_ledger.h"
 #include "model/base/files.h"
+#include "model/base/text.h"
+#include "model/base/user_text.h"
 
 namespace npusim::conformance {
 namespace {
 
 namespace fs = std::filesystem;
 
-Array read_unfitted_tensor(const std::string& path, const driver::ModelTensor& tensor) {
-  driver::Bytes file = driver::read_file(path);
-  return with_context(path, [&] { return parse_tensor_file(std::move(file), tensor); });
+bool has_tensor_extension(const fs::path& path) {
+  const std::string extension = lower_cased(path.extension().string());
+  return extension == ".npy" || extension == ".bin";
+}
+
+bool holds_tensor_files(const fs::path& folder) {
+  std::error_code code;
+  for (fs::recursive_directory_iterator at(folder, code), end; !code && at != end;
+       at.increment(code)) {
+    if (has_tensor_extension(at->path())) return true;
+  }
+  return false;
+}
+
+// Throws Error for an entry that seems meant as a sample, and cannot be taken for one.
+bool is_sample_file(const fs::path& path, const driver::ModelTensor& tensor) {
+  const auto refuse = [&](std::string_view why) {
+    return Error(fmt::format("{}: {}, or leave it out with {}", path.string(), why,
+                             option("exclude", path.filename().string())));
+  };
+  std::error_code code;
+  const bool hidden = path.filename().string().starts_with('.');
+  if (fs::is_directory(path, code)) {
+    if (hidden || !holds_tensor_files(path)) return false;
+    throw refuse("a data set's folders are not searched; move its tensors up");
+  }
+  if (!hidden && !fs::is_regular_file(path, code)) {
+    throw refuse("it is a dangling link, or no regular file; mend it");
+  }
+  if (!hidden && has_tensor_extension(path)) return true;
+  const driver::FileKind kind = driver::file_kind(read_start(path, 64));
+  if (kind == driver::FileKind::Npy) return true;
+  if (hidden) return false;
+  if (lower_cased(path.extension().string()) == ".npz") {
+    throw refuse("it is a .npz archive; save its array with np.save");
+  }
+  if (fs::file_size(path, code) == tensor.bytes()) {
+    throw refuse("it has the size of a raw sample; give it the extension .bin");
+  }
+  return false;
 }
 
 class SingleTensor : public TensorSource {
@@ -38,20 +79,31 @@ class SingleTensor : public TensorSource {
 
 class TensorFolder : public TensorSource {
  public:
-  TensorFolder(const std::string& path, const driver::ModelTensor& tensor) : tensor_(tensor) {
+  TensorFolder(const std::string& path, const driver::ModelTensor& tensor, Exclusions& exclusions,
+               Notes& notes)
+      : tensor_(tensor) {
     std::error_code code;
+    std::vector<std::string> others;
     for (fs::directory_iterator at(path, code), end; !code && at != end; at.increment(code)) {
-      const fs::path extension = at->path().extension();
-      const bool hidden = at->path().filename().string().starts_with('.');
-      if (!hidden && (extension == ".npy" || extension == ".bin")) files_.push_back(at->path());
+      const fs::path& entry = at->path();
+      if (exclusions.matches(entry, path)) continue;
+      if (is_sample_file(entry, tensor)) {
+        note_input(entry);
+        files_.push_back(entry);
+      } else if (!entry.filename().string().starts_with('.')) {
+        others.push_back(entry.filename());
+      }
     }
     if (code) throw Error(fmt::format("{}: cannot read it: {}", path, code.message()));
     if (files_.empty()) throw Error(fmt::format("{}: the folder has no .npy or .bin file", path));
     std::ranges::sort(files_, natural_less);
+    if (others.empty()) return;
+    std::ranges::sort(others);
+    notes.push_back(fmt::format("{}: passed over what is no tensor: {}", path, short_list(others)));
   }
 
   std::int64_t size() const override { return std::ssize(files_); }
-  Array read(std::int64_t sample) override { return read_unfitted_tensor(files_[sample], tensor_); }
+  Array read(std::int64_t sample) override { return read_tensor_file(files_[sample], tensor_); }
   std::string name(std::int64_t sample) const override { return files_[sample]; }
 
  private:
@@ -86,10 +138,12 @@ class TensorStack : public TensorSource {
 
  private:
   void read_elements(std::int64_t first, std::span<std::uint8_t> bytes) {
-    const auto offset = static_cast<off_t>(header_.data_offset + first * element_bytes_);
-    if (fseeko(file_.get(), offset, SEEK_SET) != 0 ||
-        std::fread(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) {
-      throw Error(fmt::format("{}: the file changed while it was read", path_));
+    auto offset = static_cast<off_t>(header_.data_offset + first * element_bytes_);
+    while (!bytes.empty()) {
+      const ssize_t count = pread(fileno(file_.get()), bytes.data(), bytes.size(), offset);
+      if (count <= 0) throw Error(fmt::format("{}: the file changed while it was read", path_));
+      offset += count;
+      bytes = bytes.subspan(count);
     }
   }
 
@@ -125,16 +179,16 @@ class TensorStack : public TensorSource {
 // Null unless the file is a .npy with a leading axis of samples. Samples of the right size and the
 // wrong shape count too, so that the error is about one of them.
 std::unique_ptr<TensorSource> open_tensor_stack(const std::string& path,
+                                                const std::string& readable,
                                                 const driver::ModelTensor& tensor) {
   std::error_code code;
-  if (!fs::is_regular_file(path, code)) return nullptr;
-  OpenFile file(std::fopen(path.c_str(), "rb"));
+  OpenFile file(std::fopen(readable.c_str(), "rb"));
   if (!file) return nullptr;
   driver::Bytes start(driver::kMaxNpyHeaderBytes + 16);
   start.resize(std::fread(start.data(), 1, start.size(), file.get()));
   if (driver::file_kind(start) != driver::FileKind::Npy) return nullptr;
   driver::NpyHeader header = driver::parse_npy_header(start);
-  header.check_data_size(fs::file_size(path, code) - header.data_offset);
+  header.check_data_size(fs::file_size(readable, code) - header.data_offset);
   const std::int64_t wanted = element_count(tensor.shape);
   const std::int64_t given = element_count(header.shape);
   if (given <= wanted || given / header.shape.front() != wanted) return nullptr;
@@ -144,11 +198,16 @@ std::unique_ptr<TensorSource> open_tensor_stack(const std::string& path,
 }  // namespace
 
 std::unique_ptr<TensorSource> TensorSource::open(const std::string& path,
-                                                 const driver::ModelTensor& tensor) {
+                                                 const driver::ModelTensor& tensor,
+                                                 Exclusions& exclusions, Notes& notes) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) return std::make_unique<TensorFolder>(path, tensor);
-  auto stack = with_context(path, [&] { return open_tensor_stack(path, tensor); });
-  return stack ? std::move(stack) : of(read_unfitted_tensor(path, tensor), path);
+  if (fs::is_directory(path, ignored)) {
+    return std::make_unique<TensorFolder>(path, tensor, exclusions, notes);
+  }
+  const FileLedger ledger;
+  const std::string readable = seekable_tensor_file(path, tensor);
+  auto stack = with_context(path, [&] { return open_tensor_stack(path, readable, tensor); });
+  return stack ? std::move(stack) : of(read_tensor_file(path, tensor), path);
 }
 
 std::unique_ptr<TensorSource> TensorSource::of(Array array, std::string name) {

@@ -8,6 +8,9 @@
 #include <memory>
 #include <string>
 
+#include "conformance/tensors/exclusions.h"
+#include "conformance/tensors/tensor_fit.h"
+
 namespace npusim::conformance {
 
 // Holds a bounded amount of memory, however many samples there are. Everything throws Error.
@@ -15,14 +18,17 @@ class TensorSource {
  public:
   virtual ~TensorSource() = default;
 
-  // The tensor must outlive the source.
+  // The tensor must outlive the source. Each file of a folder is a sample, excluded, refused, or
+  // named in a note.
   static std::unique_ptr<TensorSource> open(const std::string& path,
-                                            const driver::ModelTensor& tensor);
+                                            const driver::ModelTensor& tensor,
+                                            Exclusions& exclusions, Notes& notes);
   static std::unique_ptr<TensorSource> of(Array array, std::string name);
 
   virtual std::int64_t size() const = 0;
   virtual bool is_data_set() const { return true; }
-  // As it is in the file, not yet fitted to the tensor. A lone tensor can be read once.
+  // As it is in the file, not yet fitted to the tensor. A lone tensor can be read once. Forked
+  // processes may read side by side.
   virtual Array read(std::int64_t sample) = 0;
   virtual std::string name(std::int64_t sample) const = 0;  // "x.npy", "x.npy[3]"
 };

@@ -1,8 +1,10 @@
 #include <npusim/conformance/verify.h>
 
+#include "conformance/report/verdict_files.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "conformance/verify/delegates.h"
 #include "conformance/verify/layers.h"
+#include "conformance/verify/stale_layers.h"
 #include "driver/formats/formats.h"
 #include "model/base/errors.h"
 #include "model/base/files.h"
@@ -74,13 +76,7 @@ Trial trial_of(const VerifyOptions& options, const driver::tflite::Graph& source
   return trial;
 }
 
-}  // namespace
-
-Verification verify(const VerifyOptions& options) {
-  std::vector<std::string> read = options.inputs;
-  read.insert(read.end(), {options.source, options.compiled, options.debug_db});
-  refuse_overwriting(read, {&options.report, 1});
-
+Verification verify_and_report(const VerifyOptions& options) {
   const driver::tflite::Graph source = load_source(options.source);
   const driver::Model program = driver::load_program(options.compiled, options.load);
   Notes notes = program.notes;
@@ -95,9 +91,24 @@ Verification verify(const VerifyOptions& options) {
                                         .debug_database = options.debug_db,
                                         .dump_folder = options.dump,
                                         .cycle_limit = options.cycle_limit});
+  if (!options.dump.empty()) remove_stale_layers(options.dump, result);
+  if (model.format == driver::ModelFormat::VelaRaw) {
+    notes.emplace_back("the raw format states no types or scales, so those were not compared");
+  }
+  if (options.seed != VerifyOptions().seed &&
+      !(options.inputs.empty() && options.input_arrays.empty())) {
+    notes.push_back(fmt::format("{} changes nothing beside {}", option("seed"), option("input")));
+  }
   result.input_notes = std::move(notes);
   if (!options.report.empty()) write_whole(options.report, result.report_json());
   return result;
+}
+
+}  // namespace
+
+Verification verify(const VerifyOptions& options) {
+  return with_verdict_files("verify", {options.report},
+                            [&](FileLedger& /*ledger*/) { return verify_and_report(options); });
 }
 
 }  // namespace npusim::conformance

@@ -6,11 +6,15 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
+#include <span>
 #include <utility>
 
+#include "conformance/bench/workers.h"
 #include "model/base/errors.h"
+#include "model/base/file_ledger.h"
+#include "model/base/user_text.h"
+#include "tools/cli/argument_checks.h"
 #include "tools/cli/compile_command.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
@@ -51,19 +55,15 @@ std::string npu_names() {
 }
 
 std::string system_help() {
-  return fmt::format("{}, a JSON file, or vela.ini[:SECTION]",
+  return fmt::format("{}, a name of Vela's, a JSON file, or vela.ini[:SECTION]",
                      fmt::join(sim::System::preset_names(), ", "));
 }
 
 // CLI11 would read 010 as octal and -1 as a huge count.
 std::uint64_t parse_count(const std::string& flag, std::string_view text, std::uint64_t lowest,
                           std::uint64_t highest) {
-  const bool hex = text.starts_with("0x");
-  const char* end = text.data() + text.size();
-  std::uint64_t value = 0;
-  const auto result = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
-  if (result.ec == std::errc() && result.ptr == end && value >= lowest && value <= highest)
-    return value;
+  const std::optional<std::uint64_t> value = parse_whole_number(text);
+  if (value && *value >= lowest && *value <= highest) return *value;
   throw Error(fmt::format("{} takes a whole number from {}{}, not '{}'", flag, lowest,
                           highest == UINT64_MAX ? " up" : fmt::format(" to {}", highest), text));
 }
@@ -105,12 +105,31 @@ class Arguments {
     return app_->add_option_function(name, store, help)->type_name("N");
   }
 
+  template <typename Field>
+  CLI::Option* bytes(const std::string& name, Field& field, const std::string& help) {
+    const std::function<void(const std::string&)> store = [=, &field](const std::string& value) {
+      field = parse_byte_size(name, value);
+    };
+    return app_->add_option_function(name, store, help)->type_name("BYTES");
+  }
+
+  // Given more than once, it names several .ini files, as Vela's --config does.
+  void system(std::string& field) {
+    const std::function<void(const std::vector<std::string>&)> store =
+        [&field](const auto& values) { field = fmt::format("{}", fmt::join(values, ",")); };
+    app_->add_option_function("--system", store, system_help())
+        ->type_name("NAME|FILE")
+        ->allow_extra_args(false);
+  }
+
+  CLI::Option* declared(const std::string& name) { return app_->get_option(name); }
+
   // A flag whose value `parse` turns into the field's type.
   template <typename Field, typename Parse>
   void choice(const std::string& name, Field& field, Parse parse, const std::string& type,
               const std::string& help) {
     const std::function<void(const std::string&)> store = [=, &field](const std::string& value) {
-      if (!value.empty()) field = parse(value);
+      field = parse(value);
     };
     app_->add_option_function(name, store, help)->type_name(type);
   }
@@ -161,13 +180,17 @@ void declare_rtl(Arguments& args, sim::RtlOptions& rtl) {
         args.cleared_flag("--rtl-keep-going", rtl.stop_at_mismatch, "Go on after a wrong value")}) {
     option->group("RTL");
   }
+  for (const char* name :
+       {"--rtl-seed", "--rtl-stall", "--rtl-keep-going", "--rtl-mismatch-waves"}) {
+    args.declared(name)->needs("--rtl");
+  }
 }
 
 void declare_device(Arguments& args, DeviceOptions& device,
                     const std::string& modes = "timed|fast") {
   args.choice("--mode", device.mode, conformance::mode_from_name, modes,
               "timed (the default) counts cycles on SystemC; fast only computes");
-  args.text("--system", device.system, "NAME|FILE", system_help());
+  args.system(device.system);
   args.number("--threads", device.threads, 1, 1024,
               "Threads for large operations in fast mode (default 1)");
   declare_rtl(args, device.rtl);
@@ -197,8 +220,10 @@ void declare(Arguments& args, RunOptions& options) {
       "-i,--input", options.inputs, "F",
       "Once for each input: a .npy or raw file, a stacked .npy, or a folder (default: random)");
   args.list("-e,--expect", options.expected, "F", "The same for each expected output");
-  args.choice("--tolerance", options.tolerance, parse_tolerance, "N",
-              "Accept outputs within N codes or quantization steps; below 1, within that difference");
+  args.choice(
+      "--tolerance", options.tolerance, parse_tolerance, "N",
+      "Accept outputs within N codes or quantization steps; below 1, within that difference");
+  args.list("--exclude", options.exclude, "GLOB", "Leave these files of a data set's folders out");
   args.text("--output-dir", options.output_directory, "DIR", "Write output0.npy, output1.npy, ...");
   args.types("--output-type", options.output_types,
              "The type of all outputs, or of each, where a raw .npz gives none");
@@ -210,11 +235,16 @@ void declare(Arguments& args, RunOptions& options) {
   args.choice("--npu", options.npu, NpuConfig::from_name, "NAME",
               fmt::format("{} (default: the model's)", npu_names()));
   declare_device(args, options.device);
+  options.jobs = conformance::usable_cores();
+  args.declared("--threads")
+      ->description("Cores for a data set (default: all), or for large operations in fast mode")
+      ->each([&options](const std::string& value) {
+        options.jobs = static_cast<int>(parse_whole_number(value).value_or(1));
+      });
   args.choice("--memory-mode", options.memory_mode, memory_mode_from_name, "NAME", kMemoryModeHelp);
-  args.number("--arena", options.arena_bytes, 0, kAnyCount,
-              "The bytes that the target has for the arena");
-  args.number("--memory-limit", options.memory_limit, 0, kAnyCount,
-              "Bytes of device memory (default 4 GiB)");
+  args.bytes("--arena", options.arena_bytes,
+             "The bytes that the target has for the arena, such as 256KiB");
+  args.bytes("--memory-limit", options.memory_limit, "Bytes of device memory (default 4 GiB)");
   declare_cycle_limit(args, options.cycle_limit);
   args.flag("--sanitize", options.sanitize, kSanitizeHelp);
   args.number("--max-active-cycles", options.max_active_cycles, 0, kAnyCount,
@@ -230,7 +260,8 @@ void declare(Arguments& args, RunOptions& options) {
 
 void declare(Arguments& args, CheckOptions& options) {
   args.list("PATH", options.paths, "",
-            "Folders of cases, compiled files in them, or .jsonl files of view cases");
+            "Folders of cases, compiled files in them, traces, or .jsonl files of view cases");
+  args.list("--exclude", options.exclude, "GLOB", "Leave these files and folders out on purpose");
   declare_device(args, options.device, "timed|fast|both");
   args.choice("--memory-mode", options.memory_mode, memory_mode_from_name, "NAME", kMemoryModeHelp);
   declare_cycle_limit(args, options.cycle_limit);
@@ -247,8 +278,7 @@ void declare(Arguments& args, ReplayOptions& options) {
   args.text("TRACE", options.trace, "FILE", "A recorded trace, or its text form");
   declare_device(args, options.device);
   declare_cycle_limit(args, options.cycle_limit);
-  args.number("--memory-limit", options.memory_limit, 0, kAnyCount,
-              "Bytes of device memory (default 4 GiB)");
+  args.bytes("--memory-limit", options.memory_limit, "Bytes of device memory (default 4 GiB)");
   args.flag("--sanitize", options.sanitize, kSanitizeHelp);
   args.text("--record", options.record, "F.trace", "Record the replay, with this device's results");
   args.text("--report", options.report, "F.json", "Write the counts and the first difference");
@@ -283,7 +313,7 @@ void declare(Arguments& args, CompileCommandOptions& options) {
   args.text("-o,--output", options.output, "F.npz", "The result, in Vela's raw format")->required();
   args.text("--npu", options.npu, "NAME",
             fmt::format("{} (default: {})", npu_names(), options.npu));
-  args.text("--system", options.system, "NAME|FILE", system_help());
+  args.system(options.system);
   args.text("--memory-mode", options.memory_mode, "NAME", kMemoryModeHelp);
   args.flag("--no-fuse", options.no_fuse, "Keep each operator, view and concatenation apart");
   args.flag("--tune", options.tune,
@@ -298,7 +328,8 @@ void declare(Arguments& args, CompileCommandOptions& options) {
 }
 
 void declare(Arguments& args, VerifyOptions& options) {
-  args.text("SOURCE", options.source, "FILE", "The .tflite or .tosa file that went into the compiler");
+  args.text("SOURCE", options.source, "FILE",
+            "The .tflite or .tosa file that went into the compiler");
   args.text("COMPILED", options.compiled, "FILE", kModelHelp);
   declare_load(args, options.load);
   args.number("--delegate", options.delegate, 0, INT32_MAX,
@@ -394,6 +425,18 @@ void add_command(CLI::App& app, int& exit_code, const std::string& name,
   subcommand->callback([=, &exit_code] { exit_code = command(*options); });
 }
 
+void check_words(const CLI::App& app, std::span<const std::string> words) {
+  const auto named = [&](const CLI::App* each) {
+    return !words.empty() && each->check_name(words[0]);
+  };
+  for (const CLI::App* command : app.get_subcommands(named)) {
+    refuse_lost_values(words.subspan(1), [&](const std::string& flag) {
+      const CLI::Option* option = command->get_option_no_throw(flag);
+      return option != nullptr && option->get_items_expected_min() > 0;
+    });
+  }
+}
+
 int parse_and_run(int argc, const char* const* argv) {
   // The FVP's flags follow rules of their own.
   if (argc > 1 && std::string_view(argv[1]) == "fvp") return fvp_command({argv + 2, argv + argc});
@@ -426,6 +469,7 @@ int parse_and_run(int argc, const char* const* argv) {
               "List what a model needs: NPU, memory, tensors, CPU operators");
   add_command(app, code, "disasm", disasm_command, "List a model's command streams");
   add_command(app, code, "asm", asm_command, "Turn a listing into command words");
+  check_words(app, std::vector<std::string>(argv + 1, argv + argc));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -443,6 +487,7 @@ int parse_and_run(int argc, const char* const* argv) {
 
 int run_command_line(int argc, const char* const* argv) {
   set_option_spelling(as_flag);
+  const FileLedger ledger;
   try {
     const int code = parse_and_run(argc, argv);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
@@ -455,6 +500,7 @@ int run_command_line(int argc, const char* const* argv) {
     log_error("out of memory");
   } catch (const std::exception& error) {
     log_error(error.what());
+    withdraw_named_verdicts(std::vector<std::string>(argv + 1, argv + argc), error.what());
   }
   return kExitRefused;
 }

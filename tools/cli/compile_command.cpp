@@ -9,6 +9,8 @@
 #include <filesystem>
 
 #include "model/base/errors.h"
+#include "model/base/file_ledger.h"
+#include "model/base/pending_file.h"
 #include "model/base/text.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
@@ -27,6 +29,9 @@ std::string name_in_log(const sim::System& system, const NpuConfig& npu) {
 
 std::string tuning_log_path(const CompileCommandOptions& options) {
   if (!options.tuning_log.empty() || !options.tune) return options.tuning_log;
+  if (is_stream_output(options.output)) {
+    throw Error(fmt::format("no log can lie beside {}; give --tuning-log", options.output));
+  }
   return std::filesystem::path(options.output).replace_extension(".tuning.json").string();
 }
 
@@ -34,13 +39,6 @@ graph::TuningLog log_so_far(const std::string& path) {
   std::error_code unreadable;
   return std::filesystem::exists(path, unreadable) ? graph::TuningLog::load(path)
                                                    : graph::TuningLog();
-}
-
-// Another compile may have added to the file during the search.
-void merge_into_file(const graph::TuningLog& log, const std::string& path) {
-  graph::TuningLog merged = log_so_far(path);
-  for (const graph::TuningRecord& record : log.records()) merged.add(record);
-  merged.save(path);
 }
 
 void refuse_shared_paths(const std::vector<std::string>& paths) {
@@ -102,6 +100,12 @@ std::string summary(const std::string& path, const graph::Compilation& result) {
 }  // namespace
 
 int compile_command(const CompileCommandOptions& options) {
+  FileLedger ledger;
+  ledger.will_write(options.output);
+  ledger.will_write(options.dot);
+  if (!options.system.empty() && !options.tune && options.tuning_log.empty()) {
+    log_note("--system changes nothing without --tune or --tuning-log");
+  }
   graph::CompileOptions settings = {.npu = NpuConfig::from_name(options.npu),
                                     .fuse = !options.no_fuse};
   if (!options.memory_mode.empty())
@@ -109,7 +113,9 @@ int compile_command(const CompileCommandOptions& options) {
   const sim::System system = sim::System::load(options.system, settings.npu);
   settings.system = name_in_log(system, settings.npu);
   const std::string log_path = tuning_log_path(options);
-  refuse_shared_paths({options.source, options.output, log_path, options.dot});
+  for (const std::string& other : {options.source, options.output, options.dot}) {
+    refuse_shared_paths({other, log_path});
+  }
 
   const graph::Graph source = graph::import_tflite(options.source);
   graph::TuningLog log;
@@ -122,7 +128,7 @@ int compile_command(const CompileCommandOptions& options) {
   });
 
   // The log goes first: it took the longest to make.
-  if (options.tune) merge_into_file(log, log_path);
+  if (options.tune) log.save(log_path);
   if (!options.dot.empty()) driver::write_file(options.dot, graph::to_dot(result.graph));
   driver::write_file(options.output, graph::to_vela_raw(result.model));
   if (options.explain) print_result(explanation(result));

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "model/base/file_ledger.h"
 #include "model/base/printable.h"
 
 namespace npusim::cli {
@@ -24,7 +25,9 @@ void log_line(spdlog::level::level_enum level, std::string_view label, std::stri
 
 }  // namespace
 
-void print_result(std::string_view text) { std::fputs(printable(text).c_str(), stdout); }
+void print_result(std::string_view text) {
+  std::fputs(printable(text).c_str(), standard_output_is_binary() ? stderr : stdout);
+}
 
 void log_note(std::string_view message) { log_line(spdlog::level::info, "note", message); }
 

@@ -9,7 +9,8 @@
 #include "driver/formats/file_kind.h"
 #include "driver/formats/payload.h"
 #include "model/base/errors.h"
-#include "model/base/files.h"
+#include "model/base/file_ledger.h"
+#include "model/base/pending_file.h"
 #include "model/base/text.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
@@ -45,11 +46,11 @@ int convert_command(const ConvertOptions& options) {
   if (!options.form.empty() && options.form != "text" && options.form != "binary") {
     throw Error(fmt::format("unknown form '{}'; use text or binary", options.form));
   }
-  refuse_overwriting({&options.trace, 1}, {&options.output, 1});
   const bool binary =
       options.form.empty() ? options.output.ends_with(".trace") : options.form == "binary";
   traces::convert(options.trace, options.output,
                   binary ? traces::TraceForm::Binary : traces::TraceForm::Text);
+  if (is_stream_output(options.output)) return kExitMatched;
   print_result(binary ? fmt::format("wrote the binary trace {}\n", options.output)
                       : fmt::format("wrote the text trace {0}, with its images in {0}.images\n",
                                     options.output));
@@ -57,6 +58,8 @@ int convert_command(const ConvertOptions& options) {
 }
 
 int info_command(const InfoOptions& options) {
+  FileLedger ledger;
+  ledger.will_write(options.report);
   const driver::Model model = driver::load_program(options.model, options.load);
   for (const std::string& note : model.notes) log_note(note);
   print_result(conformance::model_info_text(model));

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <thread>
-
+#include "conformance/bench/device_options.h"
+#include "conformance/bench/workers.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
 
@@ -38,7 +38,11 @@ int run_command(const conformance::RunOptions& given) {
 int check_command(const conformance::CheckOptions& given) {
   ProgressBar bar("cases");
   conformance::CheckOptions options = given;
-  if (options.jobs == 0) options.jobs = static_cast<int>(std::thread::hardware_concurrency());
+  const sim::RtlOptions& rtl = options.device.rtl;
+  if (options.jobs > 1 && !(rtl.waves.empty() && rtl.export_directory.empty())) {
+    log_note("--jobs changes nothing beside --waves or --rtl-export, which need one process");
+  }
+  if (options.jobs == 0) options.jobs = conformance::usable_cores();
   options.progress = shown_on(bar);
   options.on_case = [&](const conformance::CaseResult& result) {
     if (result.passed) return;
@@ -47,6 +51,7 @@ int check_command(const conformance::CheckOptions& given) {
   };
   const conformance::CheckResult result = conformance::check(options);
   bar.clear();
+  for (const std::string& note : result.notes) log_note(note);
   print_result(result.summary());
   return exit_code_of(result.passed());
 }
@@ -64,6 +69,7 @@ int verify_command(const conformance::VerifyOptions& options) {
 
 int replay_command(const conformance::ReplayOptions& options) {
   const conformance::ReplayResult result = conformance::replay(options);
+  for (const std::string& note : result.notes) log_note(note);
   print_result(result.summary());
   if (!result.faulted()) return exit_code_of(result.passed());
   return report_fault(fmt::format("{}: {}", options.trace, result.new_fault->message()));
@@ -86,6 +92,7 @@ int diff_command(const conformance::DiffOptions& options) {
 }
 
 int fuzz_command(const FuzzCommandOptions& given) {
+  for (const std::string& note : conformance::idle_option_notes(given.fuzz.device)) log_note(note);
   ProgressBar bar("programs");
   conformance::FuzzOptions options = given.fuzz;
   options.progress = shown_on(bar);

@@ -129,6 +129,9 @@ def write(folder: Path) -> None:
     for digit, index in enumerate(first):
         np.save(folder / "samples" / f"digit{digit}.npy", codes[index])
         np.save(folder / "samples" / f"scores{digit}.npy", outputs[index])
+    (folder / ".npusim-exclude").write_text(
+        "# Data for the demo and the tests, and no part of the case.\nheld_out\nsamples\n"
+    )
     (folder / "held_out").mkdir()
     float_outputs = [golden.reference_outputs(float_model, [image])[0] for image in images]
     np.save(folder / "held_out" / "images.npy", codes)

@@ -61,6 +61,9 @@ def write(folder: Path) -> None:
         interpreter.invoke()
         outputs.append(interpreter.get_output(0).copy())
     golden.make_case(model, folder, USUAL_TARGETS, inputs=inputs, expected=outputs[:1])
+    (folder / ".npusim-exclude").write_text(
+        "# Data for the tests, and no part of the case.\nlater_runs\n"
+    )
     (folder / "later_runs").mkdir()
     np.save(folder / "later_runs" / "second.npy", outputs[1])
     np.save(folder / "later_runs" / "third.npy", outputs[2])

@@ -6,9 +6,12 @@
 
 #include <algorithm>
 
+#include "tools/python/bindings/threads.h"
+
 namespace npusim::python {
 
 Array array_from_python(py::handle object) {
+  const NativeCall call;
   const py::object dense = py::module_::import("npusim._arrays").attr("dense_array")(object);
   const auto type = dense.attr("dtype").attr("name").cast<DataType>();
   const py::buffer_info view = py::buffer(dense).request();
@@ -18,6 +21,7 @@ Array array_from_python(py::handle object) {
 }
 
 py::object array_to_python(const Array& array) {
+  const NativeCall call;
   py::object result = py::module_::import("numpy").attr("empty")(array.shape, array.type);
   const py::buffer_info view = py::buffer(result).request(/*writable=*/true);
   std::copy_n(array.bytes.data(), array.bytes.size(), static_cast<std::uint8_t*>(view.ptr));

@@ -67,7 +67,15 @@ Filter make_filter(const Array& weights, const std::vector<std::int64_t>& bias,
   return {taps, {values.begin(), values.end()}, std::move(channels)};
 }
 
-void set_table(Task& task, const Array& table) { task.table = table.bytes; }
+void set_table(Task& task, const Array& table) {
+  const int size = element_bytes(table.type);
+  if (is_float(table.type) || table.type == DataType::Bool || size > 4 || table.size() < 256) {
+    throw Error(
+        "a table holds 256 or more codes of the output's type, or 512 pairs of int16, not " +
+        std::to_string(table.size()) + " of " + std::string(to_string(table.type)));
+  }
+  task.table = table.bytes;
+}
 
 void bind_task(py::module_& module) {
   py::class_<KernelOperation>(module, "Operation", "One convolution, pool or elementwise command.")

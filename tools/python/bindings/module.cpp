@@ -32,6 +32,7 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(&translate_exception);
   module.def("version", &cli::version);
   module.def("git_revision", &cli::git_revision);
+  bind_process_hooks(module);
   bind_options(module);
   bind_results(module);
   bind_tensors(module);

@@ -59,6 +59,7 @@ void bind_trace_results(py::module_& module) {
       .def_readonly("compared", &ReplayResult::compared)
       .def_readonly("findings", &ReplayResult::findings)
       .def_readonly("rtl", &ReplayResult::rtl)
+      .def_property_readonly("notes", texts_of(&ReplayResult::notes))
       .def("passed", &ReplayResult::passed)
       .def("report_json", &ReplayResult::report_json)
       .def("summary", text_of(&ReplayResult::summary));
@@ -113,6 +114,8 @@ void bind_suite_results(py::module_& module) {
       .def(pickled<CaseResult>());
   bind_keywords<CheckResult>(module, "CheckResult")
       .def_readwrite("cases", &CheckResult::cases)
+      .def_readwrite("excluded", &CheckResult::excluded)
+      .def_property("notes", texts_of(&CheckResult::notes), setter_of(&CheckResult::notes))
       .def("passed", &CheckResult::passed)
       .def("report_json", &CheckResult::report_json)
       .def("junit_xml", &CheckResult::junit_xml);

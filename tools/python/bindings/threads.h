@@ -13,6 +13,23 @@
 
 namespace npusim::python {
 
+// Marks a call that may let go of the GIL. The interpreter would end a daemon thread in the midst
+// of one, which aborts the process. So at exit such calls are interrupted and waited for, and from
+// then on they raise SystemExit, with which a thread ends quietly.
+class NativeCall {
+ public:
+  NativeCall();
+  ~NativeCall();
+  NativeCall(const NativeCall&) = delete;
+  NativeCall& operator=(const NativeCall&) = delete;
+};
+
+// Whether this thread must leave devices alone, since the interpreter is ending.
+bool must_leave();
+
+// Binds the hooks that the package calls at exit and around a fork.
+void bind_process_hooks(pybind11::module_& module);
+
 // Releases the GIL while it lives. If a signal handler raised in that time, and the call went on
 // to succeed, the destructor throws the handler's exception.
 class WithoutGil {
@@ -23,6 +40,7 @@ class WithoutGil {
   WithoutGil& operator=(const WithoutGil&) = delete;
 
  private:
+  NativeCall call_;
   int exceptions_;
   PyThreadState* thread_;
 };
@@ -34,12 +52,17 @@ class TensorLock {
   TensorLock();
 
  private:
+  NativeCall call_;
   std::unique_lock<std::recursive_mutex> lock_;
 };
+
+// False if a thread may still be using devices while the process ends, which frees them anyway.
+bool may_delete();
 
 struct LockedDelete {
   template <typename T>
   void operator()(T* object) const {
+    if (!may_delete()) return;
     const TensorLock lock;
     const pybind11::gil_scoped_release release;
     delete object;
@@ -71,10 +94,12 @@ class SignalWatch {
   std::vector<std::unique_ptr<Observer>> observers_;
 };
 
-// Throws what a signal handler has raised, or raises now. It takes the GIL if need be.
+// Throws what a signal handler has raised, or raises now. It takes the GIL if need be, at most
+// ten times a second.
 void check_signals();
 
-// Makes the exception that a signal handler raised, if any, Python's current one.
+// Makes the exception that a signal handler raised, if any, Python's current one. For a thread that
+// must leave, that is SystemExit.
 bool restore_signal_exception();
 
 }  // namespace npusim::python

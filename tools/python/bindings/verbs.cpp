@@ -8,6 +8,9 @@
 #include <npusim/conformance/verify.h>
 
 #include "conformance/check/checker.h"
+#include "conformance/report/verdict_files.h"
+#include "model/base/files.h"
+#include "model/base/user_text.h"
 #include "tools/python/bindings/module.h"
 
 namespace npusim::python {
@@ -26,6 +29,11 @@ auto interruptible(std::function<void(Device&)>& on_device, const Verb& verb) {
 }
 
 conformance::RunResult run_files(conformance::RunOptions options) {
+  // While workers run the samples, no device of this process looks at signals.
+  options.progress = [shown = options.progress](std::int64_t done, std::int64_t total) {
+    check_signals();
+    if (shown) shown(done, total);
+  };
   auto result = interruptible(options.device.on_device, [&] { return conformance::run(options); });
   if (result.faulted()) throw DeviceFault(*result.fault);
   return result;
@@ -44,18 +52,13 @@ conformance::ReplayResult replay_trace(conformance::ReplayOptions options) {
 
 conformance::CheckResult check_all(CheckOptions options) {
   options.on_case = [](const conformance::CaseResult& /*result*/) { check_signals(); };
-  if (options.jobs == 0 && options.timeout_seconds == 0) {
-    return interruptible(options.device.on_device, [&] { return conformance::check(options); });
-  }
-  // A forked worker must never ask for the GIL, so its devices are not watched.
-  const WithoutGil released;
-  return conformance::check(options);
+  return interruptible(options.device.on_device, [&] { return conformance::check(options); });
 }
 
-// These two are check() in halves, for an executor to go between.
-std::vector<CheckItem> find_items(const CheckOptions& options) {
+// With gather_results(), these two are check() in parts, for an executor to go between.
+conformance::CaseList list_cases(const CheckOptions& options) {
   const conformance::Checker refuses_bad_options(options);
-  return conformance::items_to_check(options);
+  return conformance::list_cases(options);
 }
 
 conformance::CaseResult check_item(CheckOptions options, const CheckItem& item,
@@ -79,15 +82,44 @@ conformance::FuzzResult fuzz_seeds(conformance::FuzzOptions options) {
   return conformance::fuzz(options);
 }
 
+// A ledger that Python closes, on the thread that opened it.
+struct OpenLedger {
+  std::optional<FileLedger> ledger{std::in_place};
+};
+
+void bind_files(py::module_& module) {
+  using std::string;
+  py::class_<OpenLedger>(module, "FileLedger")
+      .def(py::init<>())
+      .def("plan_verdict_file",
+           [](OpenLedger& self, const string& path) {
+             conformance::plan_verdict_file(self.ledger.value(), path);
+           })
+      .def(
+          "limit_unpacking",
+          [](OpenLedger& self, std::uint64_t bytes) { self.ledger.value().limit_unpacking(bytes); })
+      .def("close", [](OpenLedger& self) { self.ledger.reset(); });
+  module.def("withdraw_verdicts",
+             [](const string& verb, const std::vector<string>& paths, const string& why) {
+               conformance::withdraw_verdicts(verb, paths, why);
+             });
+  module.def("write_file", &write_whole, Unlocked());
+  module.def("parse_byte_size", &parse_byte_size);
+}
+
 }  // namespace
 
 void bind_verbs(py::module_& module) {
+  bind_files(module);
   py::class_<CheckItem>(module, "CheckItem")
       .def_property_readonly("id", text_of(&CheckItem::id))
       .def(pickled<CheckItem>());
   module.def("run", &run_files);
   module.def("check", &check_all);
-  module.def("find_items", &find_items);
+  py::class_<conformance::CaseList>(module, "CaseList")
+      .def_readonly("items", &conformance::CaseList::items);
+  module.def("list_cases", &list_cases);
+  module.def("gather_results", &conformance::gather_results);
   module.def("check_item", &check_item);
   module.def("verify", &verify_layers);
   module.def("replay", &replay_trace);

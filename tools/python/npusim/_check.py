@@ -12,12 +12,13 @@ from . import _core
 from ._cluster import Progress, run_all
 from ._errors import Error
 from ._files import StrPath, existing, write_text
-from ._settings import MemoryMode, Rtl, WorkerSetup, copied, device_options, require_counts
+from ._settings import MemoryMode, Rtl, WorkerSetup, copied, device_options, globs, require_counts
+from ._verb import verb
 
 
 @dataclasses.dataclass(frozen=True)
 class CaseResult:
-    """One compiled file or view case. `message` says why it failed."""
+    """One compiled file, trace, view case, or file of no case. `message` says why it failed."""
 
     id: str
     passed: bool
@@ -25,12 +26,22 @@ class CaseResult:
     seconds: float = dataclasses.field(compare=False)
     _struct: _core.CaseResult | None = dataclasses.field(default=None, repr=False, compare=False)
 
+    def __bool__(self) -> bool:
+        return self.passed
+
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class CheckResult:
-    """Every case's result, in an order that depends on the paths alone. True if all passed."""
+    """Every case's result, in an order that depends on the paths alone. True if all passed.
+
+    Attributes:
+        notes: What limits the worth of a pass, such as a model that ran nothing on the NPU.
+        excluded: How many files and folders were left out on purpose.
+    """
 
     cases: list[CaseResult]
+    notes: list[str] = dataclasses.field(default_factory=list, compare=False)
+    excluded: int = 0
 
     @property
     def failures(self) -> list[CaseResult]:
@@ -61,16 +72,19 @@ class CheckResult:
         write_text(path, self._struct().junit_xml())
 
     def _struct(self) -> _core.CheckResult:
-        return _core.CheckResult(cases=[case._struct or _as_struct(case) for case in self.cases])
+        cases = [case._struct or _as_struct(case) for case in self.cases]
+        return _core.CheckResult(cases=cases, notes=self.notes, excluded=self.excluded)
 
     def __bool__(self) -> bool:
         return not self.failures
 
     def __repr__(self) -> str:
         lines = [f"FAILED {case.id}: {case.message}" for case in self.failures]
+        lines += [f"note: {note}" for note in self.notes]
         return "\n".join([*lines, f"{self.passed} passed, {self.failed} failed"])
 
 
+@verb
 def check(
     paths: StrPath | Iterable[StrPath],
     *,
@@ -87,10 +101,12 @@ def check(
     threads: int = 1,
     jobs: int = 0,
     timeout: int = 0,
+    exclude: StrPath | Iterable[StrPath] = (),
 ) -> CheckResult:
     """Runs every case below the paths with the sanitizer on, as `npusim check` does.
 
-    A case that mismatches, faults or cannot be read fails, and the rest still run.
+    A case that mismatches, faults or cannot be read fails, and the rest still run. So does a model
+    or tensor file that belongs to no complete case.
 
     Args:
         executor: Any concurrent.futures executor, or a Dask client. Its workers must see the same
@@ -102,6 +118,7 @@ def check(
         threads: Shares large operations among threads, in fast mode.
         jobs: Worker processes to fork, in the place of an executor.
         timeout: Seconds after which a case fails. It needs worker processes, so it forks one.
+        exclude: Globs for files and folders to leave out on purpose.
     """
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     require_counts(cycle_limit=cycle_limit, jobs=jobs, timeout=timeout)
@@ -114,17 +131,20 @@ def check(
         jobs=jobs,
         timeout_seconds=timeout,
         progress=progress,
+        exclude=globs(exclude),
     )
     if executor is None:
-        cases = _core.check(options).cases
+        whole = _core.check(options)
     elif jobs or timeout:
         raise Error("jobs and timeout are for npusim's own processes; an executor has its own")
     else:
         setup = WorkerSetup(mode, system, rtl, threads)
         work = functools.partial(_check_item, setup, memory_mode, cycle_limit)
-        items = _core.find_items(options)
-        cases = run_all(work, items, crashed=_crashed, executor=executor, progress=progress)
-    result = CheckResult([copied(CaseResult, case, _struct=case) for case in cases])
+        found = _core.list_cases(options)
+        done = run_all(work, found.items, crashed=_crashed, executor=executor, progress=progress)
+        whole = _core.gather_results(options, found, done)
+    cases = [copied(CaseResult, case, _struct=case) for case in whole.cases]
+    result = CheckResult(cases, whole.notes, whole.excluded)
     if junit is not None:
         result.save_junit(junit)
     if report is not None:

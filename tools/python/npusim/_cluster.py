@@ -1,10 +1,13 @@
 """Handing work to a concurrent.futures executor, such as Dask's, which does the scheduling."""
 
 import multiprocessing
+import os
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
 from typing import Any, TypeVar
+
+from . import _core
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -42,7 +45,8 @@ def run_all(
 
     lost = [index for index in range(len(items)) if index not in outcomes]
     while lost:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        context = multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(1, context, _core.end_with_parent, (os.getpid(),)) as pool:
             try:
                 while lost:
                     finish(lost[0], pool.submit(work, items[lost[0]]).result())

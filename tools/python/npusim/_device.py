@@ -19,6 +19,7 @@ from ._settings import (
     Mode,
     Rtl,
     RtlReport,
+    byte_size,
     copied,
     device_options,
     require_counts,
@@ -57,7 +58,7 @@ class Device:
         rtl: Units to run as Verilated SystemVerilog, in timed mode.
         threads: Shares large operations among threads, in fast mode.
         cycle_limit: A call that needs more cycles faults.
-        memory_limit: In bytes.
+        memory_limit: In bytes, or a size such as "64MiB".
     """
 
     def __init__(
@@ -71,14 +72,14 @@ class Device:
         rtl: Rtl | str | None = None,
         threads: int = 1,
         cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
-        memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
+        memory_limit: int | str = _core.DEFAULT_MEMORY_LIMIT,
     ) -> None:
-        require_counts(cycle_limit=cycle_limit, memory_limit=memory_limit)
+        require_counts(cycle_limit=cycle_limit)
         options = _core.RunOptions(
             device=device_options(mode, system, rtl, threads),
             memory_mode=memory_mode,
             cycle_limit=cycle_limit,
-            memory_limit=memory_limit,
+            memory_limit=byte_size("memory_limit", memory_limit),
             sanitize=sanitize,
         )
         self._core = _core.TensorDevice(npu, options)

@@ -21,8 +21,10 @@ def staged(destination: StrPath) -> Iterator[Path]:
 
 
 def write_text(destination: StrPath, text: str) -> None:
-    with staged(destination) as draft:
-        draft.write_text(text, encoding="utf-8")
+    """As the command writes a file: it keeps its mode, and may be a pipe or a device."""
+    from . import _core  # npusim.golden uses this module without the extension.
+
+    _core.write_file(os.fsencode(destination), text.encode())
 
 
 def path_text(path: StrPath | None) -> bytes:

@@ -13,6 +13,7 @@ from ._cluster import Progress, run_all
 from ._errors import Error
 from ._files import StrPath, path_text, write_text
 from ._settings import Rtl, WorkerSetup
+from ._verb import verb
 
 # One program takes about as long as handing a task to a worker does.
 _SEEDS_PER_TASK = 20
@@ -68,6 +69,7 @@ class FuzzResult:
         return "\n".join([*lines, f"{self.passed} passed, {self.failed} failed"])
 
 
+@verb
 def fuzz(
     seeds: Iterable[int],
     *,
@@ -105,6 +107,8 @@ def fuzz(
     ordered = sorted(set(map(operator.index, seeds)))
     if not ordered or ordered[0] < 0 or ordered[-1] >= 2**64:
         raise Error("fuzz needs at least one seed, and each must be from 0 to 2**64 - 1")
+    if max_failures is not None and max_failures < 1:
+        raise Error("max_failures must be at least 1")
     if executor is not None and max_failures is not None:
         raise Error("max_failures takes the seeds in order, which an executor does not")
     setup = WorkerSetup(mode, system, rtl, threads)

@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import html
 import json
-import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -17,9 +16,20 @@ from . import _core
 from ._arrays import Array, as_numpy, dtype_name, narrowed
 from ._errors import Error
 from ._files import StrPath, existing, write_text
+from ._process import ModelLock
 from ._quantizer import Quantizer, carried_by
-from ._settings import Finding, MemoryMode, Mode, Rtl, copied, device_options, require_counts
+from ._settings import (
+    Finding,
+    MemoryMode,
+    Mode,
+    Rtl,
+    byte_size,
+    copied,
+    device_options,
+    require_counts,
+)
 from ._traces import recording
+from ._verb import file_ledger, refuses_empty
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +62,7 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        """No mismatch, finding or broken budget."""
+        """No mismatch, finding or broken budget. The result itself is true just then."""
         return self._passed
 
     @functools.cached_property
@@ -80,6 +90,9 @@ class Result:
         if self.cycles is None:
             raise Error("fast mode has no timeline; load the model with mode='timed'")
         write_text(path, self._render("timeline"))
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def __str__(self) -> str:
         return self._render("summary").rstrip()
@@ -116,13 +129,14 @@ class Model:
         output_dtypes: One per output, for a raw .npz, whose outputs are otherwise taken as signed.
         debug_db: Vela's debug database, which gives operations their layers' names in reports.
         cycle_limit: A stream that needs more cycles faults.
-        memory_limit: In bytes.
+        memory_limit: In bytes, or a size such as "64MiB", as `arena` may be.
 
     Attributes:
         inputs: A `TensorInfo` for each.
         outputs: Likewise.
     """
 
+    @refuses_empty
     def __init__(
         self,
         source: StrPath | bytes | bytearray | _core.Model,
@@ -131,29 +145,32 @@ class Model:
         npu: str | None = None,
         system: StrPath = "",
         memory_mode: MemoryMode | None = None,
-        arena: int | None = None,
+        arena: int | str | None = None,
         sanitize: bool = False,
         rtl: Rtl | str | None = None,
         threads: int = 1,
         output_dtypes: Sequence[DTypeLike] | None = None,
         debug_db: StrPath | None = None,
         cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
-        memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
+        memory_limit: int | str = _core.DEFAULT_MEMORY_LIMIT,
     ) -> None:
-        if isinstance(source, bytes | bytearray):
-            self._core = _core.parse_model(bytes(source))
-        elif isinstance(source, _core.Model):
-            self._core = source
-        else:
-            self._core = _core.load_model(existing(source))
+        memory_limit = byte_size("memory_limit", memory_limit)
+        with file_ledger() as ledger:
+            ledger.limit_unpacking(memory_limit)
+            if isinstance(source, bytes | bytearray):
+                self._core = _core.parse_model(bytes(source))
+            elif isinstance(source, _core.Model):
+                self._core = source
+            else:
+                self._core = _core.load_model(existing(source))
         self.inputs = _tensor_infos(self._core.inputs(), None)
         self.outputs = _tensor_infos(self._core.outputs(), output_dtypes)
-        require_counts(arena=arena or 0, cycle_limit=cycle_limit, memory_limit=memory_limit)
+        require_counts(cycle_limit=cycle_limit)
         options = _core.RunOptions(
             device=device_options(mode, system, rtl, threads),
             npu=npu or None,
             memory_mode=memory_mode or None,
-            arena_bytes=arena,
+            arena_bytes=None if arena is None else byte_size("arena", arena),
             cycle_limit=cycle_limit,
             memory_limit=memory_limit,
             sanitize=sanitize,
@@ -161,7 +178,7 @@ class Model:
         )
         self._runner = _core.Runner(self._core, options)
         self._mode = mode
-        self._lock = threading.Lock()
+        self._lock = ModelLock()
 
     @property
     def npu(self) -> str:

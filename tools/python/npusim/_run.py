@@ -10,9 +10,11 @@ from ._arrays import dtype_name
 from ._cluster import Progress
 from ._files import StrPath, existing, path_text
 from ._model import Result, result_of
-from ._settings import MemoryMode, Mode, Rtl, device_options, require_counts
+from ._settings import MemoryMode, Mode, Rtl, byte_size, device_options, globs, require_counts
+from ._verb import verb
 
 
+@verb
 def run(
     model: StrPath,
     *,
@@ -28,8 +30,8 @@ def run(
     rtl: Rtl | str | None = None,
     threads: int = 1,
     memory_mode: MemoryMode | None = None,
-    arena: int | None = None,
-    memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
+    arena: int | str | None = None,
+    memory_limit: int | str = _core.DEFAULT_MEMORY_LIMIT,
     cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
     sanitize: bool = False,
     max_active_cycles: int | None = None,
@@ -40,12 +42,13 @@ def run(
     timeline: StrPath | None = None,
     record: StrPath | None = None,
     progress: Progress | None = None,
+    exclude: StrPath | Sequence[StrPath] = (),
 ) -> Result:
     """Runs a compiled model on files or data sets. The keywords are the flags of `npusim run`.
 
     For arrays, and to keep the device between runs, use `npusim.load`.
     """
-    require_counts(seed=seed, arena=arena or 0, cycle_limit=cycle_limit, memory_limit=memory_limit)
+    require_counts(seed=seed, cycle_limit=cycle_limit)
     options = _core.RunOptions(
         model=existing(model),
         inputs=_files(input),
@@ -57,9 +60,9 @@ def run(
         device=device_options(mode, system, rtl, threads),
         npu=npu,
         memory_mode=memory_mode,
-        arena_bytes=arena,
+        arena_bytes=None if arena is None else byte_size("arena", arena),
         cycle_limit=cycle_limit,
-        memory_limit=memory_limit,
+        memory_limit=byte_size("memory_limit", memory_limit),
         sanitize=sanitize,
         max_active_cycles=max_active_cycles,
         debug_db=path_text(debug_db),
@@ -69,6 +72,8 @@ def run(
         timeline=path_text(timeline),
         record=path_text(record),
         progress=progress,
+        exclude=globs(exclude),
+        jobs=threads,
     )
     return result_of(_core.run(options))
 

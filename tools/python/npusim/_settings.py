@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections.abc import Iterable
 from typing import Literal, SupportsIndex, TypeVar
 
 from . import _core
@@ -111,6 +112,19 @@ def require_counts(**counts: int) -> None:
     for name, count in counts.items():
         if not isinstance(count, SupportsIndex) or not 0 <= count < 2**64:
             raise Error(f"{name} must be a whole number from 0 to 2**64 - 1, not {count!r}")
+
+
+def byte_size(name: str, size: int | str) -> int:
+    """A count of bytes, or a size such as "2KiB"."""
+    if isinstance(size, str):
+        return _core.parse_byte_size(name, size)
+    require_counts(**{name: size})
+    return size
+
+
+def globs(patterns: StrPath | Iterable[StrPath]) -> list[bytes]:
+    listed = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
+    return [os.fsencode(pattern) for pattern in listed]
 
 
 def device_options(

@@ -14,11 +14,13 @@ from ._settings import (
     Mode,
     Rtl,
     RtlReport,
+    byte_size,
     copied,
     device_options,
     require_counts,
     rtl_report,
 )
+from ._verb import verb
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,13 +53,13 @@ class Replay:
     cycles: int | None
     findings: list[Finding] = dataclasses.field(default_factory=list, hash=False)
     report: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+    notes: list[str] = dataclasses.field(default_factory=list, compare=False)
 
     @property
     def ok(self) -> bool:
-        """Whether the device repeated the trace."""
-        return (
-            self.difference is None and not self.findings and not (self.rtl and self.rtl.mismatch)
-        )
+        """Whether the device repeated the trace, and the trace checked something."""
+        clean = self.difference is None and not self.findings
+        return clean and not (self.rtl and self.rtl.mismatch) and self.report.get("matched", True)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -65,7 +67,7 @@ class Replay:
 
 @dataclasses.dataclass(frozen=True)
 class TraceDiff:
-    """Where two traces first compute, and first load, different bytes."""
+    """Where two traces first compute, and first load, different bytes. True if they are equal."""
 
     difference: Difference | None
     input_difference: Difference | None
@@ -78,7 +80,11 @@ class TraceDiff:
         """Cycles do not count."""
         return self.difference is None and self.input_difference is None
 
+    def __bool__(self) -> bool:
+        return self.equal
 
+
+@verb
 def replay(
     path: StrPath,
     *,
@@ -88,7 +94,7 @@ def replay(
     cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
     threads: int = 1,
     sanitize: bool = False,
-    memory_limit: int = _core.DEFAULT_MEMORY_LIMIT,
+    memory_limit: int | str = _core.DEFAULT_MEMORY_LIMIT,
     record: StrPath | None = None,
     report: StrPath | None = None,
 ) -> Replay:
@@ -98,13 +104,13 @@ def replay(
         record: A file for a trace of the replay, with this device's results.
         report: A file for the result as JSON.
     """
-    require_counts(cycle_limit=cycle_limit, memory_limit=memory_limit)
+    require_counts(cycle_limit=cycle_limit)
     options = _core.ReplayOptions(
         trace=existing(path),
         device=device_options(mode, system, rtl, threads),
         sanitize=sanitize,
         cycle_limit=cycle_limit,
-        memory_limit=memory_limit,
+        memory_limit=byte_size("memory_limit", memory_limit),
         record=path_text(record),
         report=path_text(report),
     )
@@ -116,6 +122,7 @@ def replay(
         rtl=rtl_report(result.rtl),
         findings=[copied(Finding, finding) for finding in result.findings],
         report=json.loads(result.report_json()),
+        notes=result.notes,
     )
 
 

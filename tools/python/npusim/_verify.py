@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._files import StrPath, existing, path_text
 from ._model import unpacked
+from ._verb import verb
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -33,6 +34,7 @@ class Verification:
         return self.message
 
 
+@verb
 def verify(
     source: StrPath,
     compiled: StrPath,

@@ -10,12 +10,15 @@ from . import _core
 from ._arrays import Array, narrowed
 from ._core import Activation, FeatureMap, OperandScaling, Operation, Schedule, Task, Window
 from ._device import Device
+from ._live_lists import make_lists_live
 from ._tensor import Tensor, core_of
 
 __all__ = [
     "Activation", "CommandBuilder", "FeatureMap", "Filter", "OperandScaling", "Operation",
     "Schedule", "Task", "Window", "assemble", "disassemble", "scale_of",
 ]  # fmt: skip
+
+make_lists_live(FeatureMap)
 
 
 class Filter(_core.Filter):
@@ -57,7 +60,10 @@ class CommandBuilder:
         return self._core.task(kind, core_of(ofm), core_of(ifm), second)
 
     def add(self, task: Task) -> None:
-        """Appends a task. Refuses one that the hardware cannot run, or that leaves a storage."""
+        """Appends a task. Refuses one that the hardware cannot run, or that leaves a view.
+
+        A setting that the hardware would ignore, or cut to fit, is refused too.
+        """
         self._core.add(task)
 
     def dma(self, destination: Tensor, source: Tensor) -> None:

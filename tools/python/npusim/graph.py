@@ -18,6 +18,7 @@ from . import _core
 from ._arrays import dtype_name
 from ._core import Call, Node, Schedule
 from ._files import StrPath, existing, path_text
+from ._live_lists import make_lists_live
 from ._model import Model
 from ._quantizer import Quantizer
 from ._settings import MemoryMode, Mode, copied
@@ -28,6 +29,8 @@ __all__ = [
     "TunedOperation", "TuningLog", "TuningReport", "any_node", "attribute_names", "capture",
     "fusions", "import_tflite", "op", "placeholder",
 ]  # fmt: skip
+
+make_lists_live(Call, Node)
 
 
 def _affine(quantizer: Quantizer | None) -> tuple[float, int] | None:
@@ -170,7 +173,8 @@ class Graph:
 def capture(function: Callable[..., Tensor | Sequence[Tensor]], *inputs: Tensor) -> Graph:
     """Runs function(*inputs), and records the copies and kernels that lead to its results.
 
-    Every other tensor that they read becomes a constant.
+    Every other tensor that they read becomes a constant. Values that depend on the inputs
+    must not come back from the host as weights or as a new tensor, since the graph would keep them.
     """
 
     def run() -> list[_core.Tensor]:
@@ -309,7 +313,7 @@ class TuningLog:
         return self._core.size()
 
     def save(self, path: StrPath) -> None:
-        """Writes the log as JSON, whole or not at all."""
+        """Writes the log as JSON, whole or not at all. A log that is there keeps its records."""
         self._core.save(path_text(path))
 
 

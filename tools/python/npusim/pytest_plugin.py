@@ -36,6 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker("npu") or pytest.mark.npu.mark
+    _check_markers(metafunc)
     if "npu" in metafunc.fixturenames:
         allowed = _configurations(metafunc.config.getoption("--npu"))
         chosen = [name for name in _configurations(marker.args) if name in allowed]
@@ -45,6 +46,23 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         if mode not in _MODES:
             raise pytest.UsageError(f"the npu marker's mode must be timed, fast or both: {mode!r}")
         metafunc.parametrize("npu_mode", _MODES[mode], indirect=True)
+
+
+def _check_markers(metafunc: pytest.Metafunc) -> None:
+    """Refuses what would be ignored. A marker on a class or module may cover other tests too."""
+    test = metafunc.definition
+    for marker in test.iter_markers("npu"):
+        if unknown := sorted(set(marker.kwargs) - {"mode"}):
+            raise pytest.UsageError(f"the npu marker takes names and mode=, not {unknown[0]}=")
+    own = [marker for marker in test.own_markers if marker.name == "npu"]
+    if len(own) > 1:
+        raise pytest.UsageError(f"{test.name} has several npu markers; give one all the names")
+    for marker in own:
+        for fixture, given in ("npu", marker.args), ("npu_mode", marker.kwargs):
+            if given and fixture not in metafunc.fixturenames:
+                raise pytest.UsageError(
+                    f"the npu marker of {test.name} needs the fixture {fixture} or npu_device"
+                )
 
 
 def _configurations(names: Iterable[str]) -> list[str]:

@@ -1,5 +1,6 @@
 // Runs every case in some folders, with the sanitizer on. A case is a folder with input0.npy, ...,
-// expected0.npy, ... and compiled models, or a line of a .jsonl file of view cases.
+// expected0.npy, ... and compiled models, a trace, or a line of a .jsonl file of view cases. A
+// model or tensor file that belongs to no complete case fails.
 #pragma once
 
 #include <npusim/conformance/options.h>
@@ -21,6 +22,10 @@ struct CaseResult {
   bool is_view_case = false;
   bool values_differ = false;         // an output is not the expected one
   std::optional<sim::RtlReport> rtl;  // what the units did in this case
+  bool is_trace = false;
+  bool is_stray = false;             // nothing ran: it stands for what could not be checked
+  std::int64_t values_compared = 0;  // of a compiled file or a trace, on each device
+  std::vector<std::string> notes;    // what limits the worth of a pass
 };
 
 struct CheckOptions {
@@ -42,12 +47,16 @@ struct CheckOptions {
   // Both are called as each case ends.
   std::function<void(const CaseResult&)> on_case;
   Progress progress;
+
+  std::vector<std::string> exclude;  // globs for files and folders to leave out on purpose
 };
 
 struct CheckResult {
   std::vector<CaseResult> cases;  // in an order that depends on the paths alone
   Mode mode = Mode::Timed;
   double seconds = 0;
+  std::int64_t excluded = 0;       // files and folders
+  std::vector<std::string> notes;  // with those of the cases
 
   std::int64_t failed_cases() const;
   bool passed() const { return failed_cases() == 0; }

@@ -20,7 +20,7 @@ struct ReplayOptions {
   std::uint64_t memory_limit = Memory::kDefaultLimitBytes;
 
   // Files to write.
-  std::string record;  // the replay, with this device's results
+  std::string record;  // the replay, with this device's results, if it gets to the trace's end
   std::string report;
 };
 
@@ -33,6 +33,7 @@ struct ReplayResult {
   std::vector<Finding> findings;
   std::optional<Fault> new_fault;  // one that the trace does not have
   std::optional<sim::RtlReport> rtl;
+  std::vector<std::string> notes;
 
   bool passed() const;
   // There is a new fault, and not because an RTL unit departed from the model.

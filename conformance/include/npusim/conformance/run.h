@@ -54,6 +54,10 @@ struct RunOptions {
   // How far an output may be from the expected one. From 1 up it counts codes, the steps of a
   // dequantized output, or else units in the last place. Below 1 it is a difference of floats.
   double tolerance = 0;
+  std::vector<std::string> exclude;  // globs for files of a data set's folders that are no samples
+  // Forked processes that share a data set's samples. The results do not depend on it. A run that
+  // keeps state, records, or has RTL units or waves takes its samples in turn.
+  int jobs = 1;
 };
 
 struct OutputMismatch {
@@ -119,6 +123,7 @@ struct RunResult {
   std::optional<Profile> total;
   std::vector<TimelineInterval> timeline;  // if a page or a timeline was asked for
   std::optional<std::uint64_t> max_active_cycles;
+  std::int64_t values_compared = 0;  // in one repeat
 
   driver::ModelFormat format = driver::ModelFormat::Tflite;
   std::string method;
@@ -129,7 +134,7 @@ struct RunResult {
 
   double mac_use() const;
   bool over_budget() const;
-  // No mismatch, finding, fault or broken budget.
+  // No mismatch, finding, fault or broken budget. If RTL units were asked for, one was checked.
   bool passed() const;
   // The device faulted, and not because an RTL unit departed from it.
   bool faulted() const { return fault && !(rtl && rtl->mismatch); }
