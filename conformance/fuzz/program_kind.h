@@ -41,8 +41,8 @@ struct ProgramKind {
 
 std::span<const ProgramKind> program_kinds();
 
-bool has_u55_commands(const NpuConfig& config);
 ProgramKind command_programs();
+ProgramKind u85_command_programs();
 ProgramKind tensor_programs();
 ProgramKind graph_programs();
 

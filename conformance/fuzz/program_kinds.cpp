@@ -5,11 +5,8 @@
 namespace npusim::conformance {
 
 std::span<const ProgramKind> program_kinds() {
-  static const std::array kinds = [] {
-    std::array all = {command_programs(), tensor_programs(), graph_programs()};
-    for (ProgramKind& kind : all) kind.suits = has_u55_commands;
-    return all;
-  }();
+  static const std::array kinds = {command_programs(), u85_command_programs(), tensor_programs(),
+                                   graph_programs()};
   return kinds;
 }
 

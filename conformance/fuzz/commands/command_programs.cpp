@@ -65,12 +65,9 @@ std::optional<std::string> run_command_program(Trial& trial) {
 
 }  // namespace
 
-bool has_u55_commands(const NpuConfig& config) {
-  return &family_of(config) == &npusim::u55::family();
-}
-
 ProgramKind command_programs() {
-  return {"commands", 6, command_bins, run_command_program, has_u55_commands};
+  return {"commands", 6, command_bins, run_command_program,
+          [](const NpuConfig& config) { return &family_of(config) == &npusim::u55::family(); }};
 }
 
 }  // namespace npusim::conformance
