@@ -24,7 +24,8 @@ class BrokenSubtraction : public DeviceObserver {
 
   void on_complete(const Command& command) override {
     const auto* op = std::get_if<KernelOperation>(&command);
-    if (op == nullptr || op->kind != OpKind::Sub || op->ofm.shape.depth <= 3) return;
+    if (op == nullptr || op->kind != OpKind::Sub || op->ofm.shape.depth <= 3 || !op->writes_ofm())
+      return;
     const std::uint64_t address = op->ofm.address(0, 0, 3);
     *memory_->find({address, address + 1}) ^= 1;
   }
@@ -34,18 +35,37 @@ class BrokenSubtraction : public DeviceObserver {
 };
 
 TEST(Fuzzer, FindsNothingInAShortRunOfEachKind) {
-  for (const ProgramKind& family : program_kinds()) {
-    const FuzzResult result = fuzz(
-        {.count = 25U * family.share, .family = std::string(family.name), .trace_directory = ""});
+  for (const auto& [family, count] :
+       {std::pair("commands", 200U), {"tensors", 75}, {"graphs", 25}}) {
+    const FuzzResult result = fuzz({.count = count, .family = family, .trace_directory = ""});
     for (const FuzzFailure& failure : result.failures)
       ADD_FAILURE() << failure.message << '\n' << failure.command;
-    EXPECT_LT(result.empty_bins().size(), result.coverage.size() * 2 / 3) << family.name;
+    EXPECT_LT(result.empty_bins().size(), result.coverage.size() * 2 / 3) << family;
+  }
+}
+
+TEST(Fuzzer, CatchesAWrongByteOnAU85AndCountsOnlyItsBins) {
+  BrokenSubtraction bug;
+  const FuzzResult result = run_programs({.count = 1000,
+                                          .devices = {bug.maker()},
+                                          .npu = NpuConfig::from_name("u85-1024"),
+                                          .kind = "commands",
+                                          .max_failures = 1,
+                                          .shrink_runs = 300});
+  ASSERT_EQ(result.failures.size(), 1);
+  EXPECT_THAT(result.failures[0].message, test::mentions("(sub) at", "expected"));
+  for (const auto& [bin, hits] : result.coverage) {
+    EXPECT_THAT(bin, ::testing::StartsWith("commands/u85-"));
   }
 }
 
 // So that a MAC array with fewer than 40 bits cannot pass.
 TEST(Fuzzer, AShortRunFillsTheAccumulatorWithBothSigns) {
-  const FuzzResult result = fuzz({.seed = 2, .count = 300, .device = {.mode = Mode::Fast}});
+  const FuzzResult result = fuzz({.seed = 2,
+                                  .count = 300,
+                                  .device = {.mode = Mode::Fast},
+                                  .family = "commands",
+                                  .trace_directory = ""});
   EXPECT_TRUE(result.passed()) << result.summary();
   EXPECT_GT(result.coverage.at("commands/accumulator/top-bit=38 positive"), 0);
   EXPECT_GT(result.coverage.at("commands/accumulator/top-bit=38 negative"), 0);
@@ -58,6 +78,7 @@ TEST(Fuzzer, ShrinksAFailureToATraceThatFailsUntilTheBugIsGone) {
     BrokenSubtraction bug;
     FuzzPlan options = {.count = 1000,
                         .devices = {bug.maker()},
+                        .npu = NpuConfig::from_name("u55-128"),
                         .kind = family,
                         .trace_directory = folder.path(),
                         .max_failures = 1,
@@ -75,7 +96,6 @@ TEST(Fuzzer, ShrinksAFailureToATraceThatFailsUntilTheBugIsGone) {
     EXPECT_FALSE(traces::replay(failure.trace, *make_fast_device(config)).difference);
 
     options.seed = failure.seed;
-    options.npu = config;
     EXPECT_EQ(run_programs(options).failures, result.failures);
     FuzzResult received;
     from_wire(to_wire(result), received);

@@ -18,7 +18,8 @@ __extension__ using Int128 = __int128;
 // DOUBLE rounds first at this bit, as TFLite's rounding doubling multiply does.
 inline constexpr int kDoubleRoundingBit = 31;
 
-// product / 2^shift, rounded. Saturates at 2^62, far outside any output's range.
+// product / 2^shift, rounded. Beyond 2^62, far outside any clamp, only the sign and the low 48 bits
+// are kept, which an output that wraps still needs.
 inline std::int64_t rounded_shift(Int128 product, int shift, Rounding rounding,
                                   int first_rounding_bit = kDoubleRoundingBit) {
   const std::uint64_t one = std::uint64_t{1} << shift;
@@ -34,7 +35,12 @@ inline std::int64_t rounded_shift(Int128 product, int shift, Rounding rounding,
     product += product < 0 ? one - 1 : 0;
   }
   constexpr Int128 kLimit = Int128{1} << 62;
-  return static_cast<std::int64_t>(std::clamp(product >> shift, -kLimit, kLimit));
+  constexpr Int128 kLow = (Int128{1} << 48) - 1;
+  const Int128 value = product >> shift;
+  if (value >= kLimit || value < -kLimit) [[unlikely]] {
+    return static_cast<std::int64_t>((value < 0 ? -kLimit : kLimit - kLow - 1) + (value & kLow));
+  }
+  return static_cast<std::int64_t>(value);
 }
 
 // value * multiplier / 2^shift, rounded.

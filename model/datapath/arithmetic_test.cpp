@@ -29,6 +29,14 @@ Values on_int32(OpKind kind, const Values& a, const Values& b = {}) {
                  a, b);
 }
 
+TEST(Arithmetic, AHugeProductKeepsItsSignAndItsLowBits) {
+  for (const std::int64_t value : {0x7654'3210'0123, -0x7654'3210'0123}) {
+    const std::int64_t result = rescale(value, {0x7FFF'FFF1, 0}, Rounding::Natural);
+    EXPECT_EQ(static_cast<std::uint32_t>(result), static_cast<std::uint32_t>(value) * 0x7FFF'FFF1U);
+    EXPECT_GT(value < 0 ? -result : result, std::int64_t{1} << 61);
+  }
+}
+
 TEST(Rounding, EveryCodeInEveryModeEqualsRealArithmetic) {
   Values codes(256);
   std::iota(codes.begin(), codes.end(), -128);

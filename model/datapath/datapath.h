@@ -86,6 +86,8 @@ class Kernel {
   std::int64_t window_value(const Block& block, int y, int x, int tap_y, int tap_x, int c) const;
   // Of an operation that has weights. `ifm_c` is ignored for depthwise.
   int weight(int c, int tap_y, int tap_x, int ifm_c) const;
+  // A matrix product's weight: the value of IFM2 less its zero point.
+  std::int64_t matrix_value(const Block& block, int c, int ifm_c) const;
   // The sum, wrapped to the accumulator's width, or the operator's result before scaling.
   std::int64_t accumulator(const Block& block, int y, int x, int c) const;
   void set_accumulator(Block& block, int y, int x, int c, std::int64_t value) const;

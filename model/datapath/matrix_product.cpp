@@ -135,22 +135,30 @@ class VectorProduct {
   MacTask task_;
 };
 
+std::int64_t weight_at(const KernelPlan& plan, const Block& block, const TileLayout& tile, int c,
+                       int ifm_c) {
+  const DataType type = plan.coding2.type;
+  const std::int64_t index = tile.index(0, c - block.box.c, ifm_c);
+  return load_integer(block.mac_operand.data() + index * element_bytes(type), type) -
+         plan.coding2.zero;
+}
+
 }  // namespace
+
+std::int64_t Kernel::matrix_value(const Block& block, int c, int ifm_c) const {
+  return weight_at(*plan_, block, weight_tile(*plan_, block.box), c, ifm_c);
+}
 
 void multiply_matrices(const KernelPlan& plan, Block& block) {
   if (plan.mac_loop != nullptr) return VectorProduct(plan, block).run();
   const WindowReader reader(plan, block);
   const TileLayout tile = weight_tile(plan, block.box);
-  const int size = element_bytes(plan.coding2.type);
   auto* const sums = block.accumulators.data<std::int64_t>();
   BrickLayout(block.box).for_each([&](std::int64_t i, int y, int x, int c) {
     sums[i] = 0;
     if (reader.cell(y, x, 0, 0) != WindowReader::Cell::Data) return;
     for (int k = 0; k < plan.op.ifm.shape.depth; ++k) {
-      const std::uint8_t* weight =
-          block.mac_operand.data() + tile.index(0, c - block.box.c, k) * size;
-      sums[i] += reader.value(y, x, 0, 0, k) *
-                 (load_integer(weight, plan.coding2.type) - plan.coding2.zero);
+      sums[i] += reader.value(y, x, 0, 0, k) * weight_at(plan, block, tile, c, k);
     }
   });
 }

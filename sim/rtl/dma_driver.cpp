@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "sim/rtl/bits.h"
 
@@ -46,6 +48,25 @@ std::string show_request(std::uint64_t address, std::uint32_t length) {
 bool overlaps_itself(const DmaOperation& dma) {
   return dma.source.shram == dma.destination.shram &&
          bounds(dma, dma.source).overlaps(bounds(dma, dma.destination));
+}
+
+// The unit has one pair of skips for both sides. Empty if the sides' own strides need two.
+std::optional<DmaOperation> with_skips(DmaOperation dma) {
+  const auto bytes = static_cast<std::int64_t>(dma.bytes);
+  std::optional<std::pair<std::int64_t, std::int64_t>> shared;
+  for (DmaSide* side : {&dma.source, &dma.destination}) {
+    if (!side->strides) continue;
+    const std::pair skips(dma.rows > 1 ? side->strides->row - bytes : 0,
+                          dma.planes > 1 ? side->strides->plane - dma.rows * bytes : 0);
+    side->strides.reset();
+    side->dimensions = skips.first == 0 && skips.second == 0 ? 1 : 3;
+    if (side->dimensions == 1) continue;
+    if (shared && *shared != skips) return std::nullopt;
+    shared = skips;
+    dma.row_skip = skips.first;
+    dma.plane_skip = skips.second;
+  }
+  return dma;
 }
 
 }  // namespace
@@ -92,9 +113,11 @@ DmaDriver::DmaDriver(Session& session, const UnitSource& source, const rtl_abi::
 void DmaDriver::transfer(Datapath& datapath, const DmaOperation& dma, AddressSpace& memory,
                          std::uint64_t first, std::uint64_t count) {
   if (count == 0) return;
-  if (overlaps_itself(dma)) {
+  const std::optional<DmaOperation> command = dma.index ? std::nullopt : with_skips(dma);
+  if (!command || overlaps_itself(dma)) {
     datapath.transfer(dma, memory, first, count);
-    return bypass("source overlaps destination", count);
+    const char* reason = dma.index ? "gather or scatter" : "different strides on both sides";
+    return bypass(command ? "source overlaps destination" : reason, count);
   }
   const auto window = [&](const char* what, const DmaSide& side, bool write) -> Window {
     if (side.shram) return {datapath.shram().data(), 0};
@@ -106,7 +129,7 @@ void DmaDriver::transfer(Datapath& datapath, const DmaOperation& dma, AddressSpa
   source_ = window("DMA source", dma.source, false);
   destination_ = window("DMA destination", dma.destination, true);
 
-  if (first == 0) send_command(dma);
+  if (first == 0) send_command(*command);
   while (read_.done() < first + count) send_read_beat();
   if (first + count < dma.total_bytes()) return pause();
   while (!written_.at_end()) await(dma_port::kW, transfers(dma_port::kW) + 1);

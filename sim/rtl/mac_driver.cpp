@@ -8,6 +8,7 @@
 #include "model/base/integers.h"
 #include "model/datapath/arithmetic.h"
 #include "sim/rtl/bits.h"
+#include "sim/rtl/elements.h"
 
 namespace npusim::sim::cosim {
 namespace {
@@ -23,18 +24,37 @@ enum { kIn = 0, kOut = 0 };
 enum { kIfm, kWeights, kIfm16, kAcc40, kLast };
 }  // namespace mac_port
 
-// Why the array cannot sum this operation, or null.
-const char* beyond_the_array(const KernelOperation& op) {
-  if (is_elementwise(op.kind)) return "elementwise operator";
-  if (op.kind == OpKind::MaxPool) return "max pool";
-  if (op.kind == OpKind::AveragePool && op.window.padded()) return "padded average pool";
-  if (element_bytes(op.ifm.type) > 2) return "32-bit input";
-  return nullptr;
-}
-
 // A zero point outside an 8-bit type's range takes the values beyond nine bits.
 bool needs_wide_values(const FeatureMap& ifm) {
   return min_value(ifm.type) - ifm.zero_point < -256 || max_value(ifm.type) - ifm.zero_point > 255;
+}
+
+// Why the array cannot sum this operation, or null.
+const char* beyond_the_array(const KernelOperation& op) {
+  if (is_elementwise(op.kind)) return "elementwise operator";
+  if (is_resize(op.kind)) return "resize";
+  if (op.kind == OpKind::MaxPool) return "max pool";
+  if (op.kind == OpKind::MinPool || op.kind == OpKind::ArgMax) return "min pool or argmax";
+  if (op.accumulator_start != AccumulatorStart::Zero || op.kind == OpKind::NoPool ||
+      op.ofm.storage == MapStorage::None) {
+    return "kept or preloaded accumulators";
+  }
+  if (op.kind == OpKind::AveragePool && op.window.padded()) return "padded average pool";
+  if (op.scaling == Scaling::TapCount) return "average that counts its taps";
+  if (element_bytes(op.ifm.type) > 2) return "32-bit input";
+  if (op.kind == OpKind::MatMul && needs_wide_values(op.ifm2)) return "16-bit matrix product";
+  return nullptr;
+}
+
+// A 48-bit sum that ends within 40 bits is the same in both widths, whatever it passes on its way.
+bool sums_fit(const Kernel& kernel, const Block& block) {
+  bool fit = true;
+  if (kernel.operation().accumulator_bits <= kSumBits) return fit;
+  for_each_element(block.box, [&](int y, int x, int c) {
+    const std::int64_t sum = kernel.accumulator(block, y, x, c);
+    fit = fit && sum == wrap_signed(sum, kSumBits);
+  });
+  return fit;
 }
 
 }  // namespace
@@ -61,13 +81,14 @@ void MacDriver::accumulate(const NpuConfig& config, const Kernel& kernel, Block&
   kernel.accumulate(block);
   const KernelOperation& op = kernel.operation();
   if (const char* reason = beyond_the_array(op)) return bypass(reason, block.box.elements());
+  if (!sums_fit(kernel, block)) return bypass("sum beyond 40 bits", block.box.elements());
 
   kernel_ = &kernel;
   block_ = &block;
   plan(config);
   begin(to_string(op.kind), op.offset);
   *input(mac_port::kIn, mac_port::kIfm16) = needs_wide_values(op.ifm) ? 1 : 0;
-  *input(mac_port::kIn, mac_port::kAcc40) = op.accumulator_bits == kSumBits ? 1 : 0;
+  *input(mac_port::kIn, mac_port::kAcc40) = op.accumulator_bits >= kSumBits ? 1 : 0;
   const std::uint64_t results_before = transfers(mac_port::kOut);
   for (std::int64_t index = 0; index < counts_.elements(); ++index) {
     send_micro_block(micro_block(index), groups_[index % counts_.depth]);
@@ -141,6 +162,7 @@ void MacDriver::list_beats(const Box& micro, std::vector<Beat>& beats) const {
 int MacDriver::weight(int c, const Beat& beat, int ifm_c) const {
   const OpKind kind = kernel_->operation().kind;
   if (!reduces_depth(kind) && ifm_c != c) return 0;
+  if (kind == OpKind::MatMul) return static_cast<int>(kernel_->matrix_value(*block_, c, ifm_c));
   return has_weights(kind) ? kernel_->weight(c, beat.tap_y, beat.tap_x, ifm_c) : 1;
 }
 

@@ -8,6 +8,7 @@
 #include "model/base/unaligned.h"
 #include "model/datapath/arithmetic.h"
 #include "sim/rtl/bits.h"
+#include "sim/rtl/elements.h"
 
 namespace npusim::sim::cosim {
 namespace {
@@ -30,14 +31,34 @@ Lookup lookup_of(const KernelOperation& op) {
   return element_bytes(op.output_range()) == 1 ? Lookup::Direct : Lookup::Interpolated;
 }
 
-// Calls visit(y, x, c) in NHWC order.
-template <typename Visit>
-void for_each_output(const Box& box, Visit visit) {
-  for (int y = box.y; y < box.y + box.height; ++y) {
-    for (int x = box.x; x < box.x + box.width; ++x) {
-      for (int c = box.c; c < box.c + box.depth; ++c) visit(y, x, c);
-    }
+// Why the unit has no function for this operation, or null.
+const char* beyond_the_unit(const KernelOperation& op) {
+  using Function = Activation::Function;
+  if (op.activation.function != Function::Clamp && op.activation.function != Function::Table) {
+    return "tanh or sigmoid";
   }
+  if (element_bytes(op.ofm.type) > 4) return "64-bit output";
+  if (lookup_of(op) == Lookup::Interpolated && element_bytes(op.ofm.type) == 4) {
+    return "table from 16 to 32 bits";
+  }
+  return nullptr;
+}
+
+bool has_rounding_of(const KernelOperation& op) {
+  return op.rounding == Rounding::Double ? op.double_rounding_offset == 0
+                                         : op.rounding <= Rounding::Natural;
+}
+
+// Without a shift, all roundings are the same.
+Rounding unit_rounding(const KernelOperation& op) {
+  return has_rounding_of(op) ? op.rounding : Rounding::Natural;
+}
+
+// The unit always clamps. A value that needs no clamp passes one at the ends of int32.
+OutputClamp unit_clamp(const KernelOperation& op) {
+  const OutputClamp clamp = OutputClamp::of(op);
+  return {clamp.zero_point, std::max<std::int64_t>(clamp.min, INT32_MIN),
+          std::min<std::int64_t>(clamp.max, INT32_MAX)};
 }
 
 }  // namespace
@@ -68,12 +89,12 @@ int OutputDriver::lanes_for(const NpuConfig& config) {
 void OutputDriver::finish(const Kernel& kernel, Block& block) {
   kernel.finish(block);
   const KernelOperation& op = kernel.operation();
-  if (op.activation.function != Activation::Function::Clamp && !op.uses_table()) {
-    return bypass("tanh or sigmoid", block.box.elements());
-  }
+  if (op.ofm.storage == MapStorage::None) return;
+  if (const char* reason = beyond_the_unit(op)) return bypass(reason, block.box.elements());
 
   kernel_ = &kernel;
   collect(block);
+  if (const char* reason = beyond_the_ports()) return bypass(reason, block.box.elements());
   if (begin(to_string(op.kind), op.offset)) table_.clear();
   if (op.uses_table()) load_table();
   apply_settings();
@@ -83,8 +104,8 @@ void OutputDriver::finish(const Kernel& kernel, Block& block) {
   end();
 
   const Value* value = values_.data();
-  for_each_output(box_,
-                  [&](int y, int x, int c) { kernel.set_output(block, y, x, c, value++->actual); });
+  for_each_element(
+      box_, [&](int y, int x, int c) { kernel.set_output(block, y, x, c, value++->actual); });
 }
 
 void OutputDriver::collect(const Block& block) {
@@ -95,12 +116,28 @@ void OutputDriver::collect(const Block& block) {
   const int bits = 8 * element_bytes(kernel_->operation().ofm.type);
   values_.resize(round_up(box_.elements(), lanes_));
   auto value = values_.begin();
-  for_each_output(box_, [&](int y, int x, int c) {
+  for_each_element(box_, [&](int y, int x, int c) {
     *value++ = {kernel_->accumulator(block, y, x, c), c - box_.c,
                 static_cast<std::uint32_t>(low_bits(kernel_->output(block, y, x, c), bits))};
   });
   std::fill(value, values_.end(), Value(value[-1]));
   sent_ = scored_ = 0;
+}
+
+const char* OutputDriver::beyond_the_ports() const {
+  const KernelOperation& op = kernel_->operation();
+  for (const auto& [bias, scale] : scalings_) {
+    if (bias != wrap_signed(bias, 40)) return "bias beyond 40 bits";
+    if (scale.shift != 0 && !has_rounding_of(op)) return "other rounding";
+  }
+  if (op.activation.overflow != Activation::Overflow::Wrap) return nullptr;
+  for (const Value& value : values_) {
+    const auto& [bias, scale] = scalings_[value.channel];
+    const std::int64_t code =
+        rescale(value.accumulator + bias, scale, unit_rounding(op)) + op.ofm.zero_point;
+    if (code != wrap_signed(code, 32)) return "result that wraps at 32 bits";
+  }
+  return nullptr;
 }
 
 void OutputDriver::load_table() {
@@ -117,11 +154,11 @@ void OutputDriver::load_table() {
 
 void OutputDriver::apply_settings() {
   const KernelOperation& op = kernel_->operation();
-  const OutputClamp clamp = OutputClamp::of(op);
+  const OutputClamp clamp = unit_clamp(op);
   const auto set = [&](int field, std::int64_t value) {
     *input(output_port::kIn, field) = static_cast<std::uint32_t>(value);
   };
-  set(output_port::kRounding, static_cast<int>(op.rounding));
+  set(output_port::kRounding, static_cast<int>(unit_rounding(op)));
   set(output_port::kZeroPoint, low_bits(clamp.zero_point, 17));
   set(output_port::kMin, clamp.min);
   set(output_port::kMax, clamp.max);
@@ -174,7 +211,7 @@ RtlMismatch OutputDriver::describe(std::size_t index) const {
   constexpr std::array<std::string_view, 3> kLookups = {"none", "direct", "interpolated"};
   index = std::min<std::size_t>(index, box_.elements() - 1);
   const KernelOperation& op = kernel_->operation();
-  const OutputClamp clamp = OutputClamp::of(op);
+  const OutputClamp clamp = unit_clamp(op);
   const Value& value = values_[index];
   const OutputScaling& scaling = scalings_[value.channel];
   const std::size_t pixel = index / box_.depth;
@@ -184,7 +221,7 @@ RtlMismatch OutputDriver::describe(std::size_t index) const {
       .inputs = fmt::format(
           "acc={} bias={} multiplier={} shift={} rounding={} zero_point={} min={} max={} lookup={}",
           value.accumulator, scaling.bias, scaling.scale.multiplier, scaling.scale.shift,
-          kRoundings[static_cast<int>(op.rounding)], clamp.zero_point, clamp.min, clamp.max,
+          kRoundings[static_cast<int>(unit_rounding(op))], clamp.zero_point, clamp.min, clamp.max,
           kLookups[static_cast<int>(lookup_of(op))]),
       .expected = show(value.model)};
 }

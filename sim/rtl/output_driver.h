@@ -28,6 +28,8 @@ class OutputDriver final : public UnitDriver {
   };
 
   void collect(const Block& block);
+  // Why the collected values cannot go through the unit, or null.
+  const char* beyond_the_ports() const;
   void load_table();
   void apply_settings();
   void send_values();

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "model/base/unaligned.h"
+#include "model/u55/family.h"
 #include "model/u55/scale_record.h"
 #include "sim/rtl/test_support.h"
 #include "sim/u55/constants.h"
@@ -213,7 +214,8 @@ TEST_P(RtlUnits, WhatAUnitCannotDoIsReported) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RtlUnits,
-                         ::testing::ValuesIn(NpuConfig::all().begin(), NpuConfig::all().end()));
+                         ::testing::ValuesIn(npusim::u55::family().configs().begin(),
+                                             npusim::u55::family().configs().end()));
 
 }  // namespace
 }  // namespace npusim::sim::rtl_test

@@ -274,7 +274,9 @@ void Draft::place_constants(int result_bits) {
 Operation Draft::finish(Storage output) {
   op_.ofm.storage = output;
   op_.ofm.map.shape = op_.shape;
-  op_.ofm.map.type = choices_.chance(50) ? choices_.pick(kInputTypes) : op_.ifm.map.type;
+  const bool adds_to_map = op_.start == Start::Ifm2 && op_.accumulator_bits == 32;
+  const DataType usual = (adds_to_map ? op_.ifm2 : op_.ifm).map.type;
+  op_.ofm.map.type = choices_.chance(50) ? choices_.pick(kInputTypes) : usual;
   if (op_.accumulator_bits == 48 && output == Storage::Memory && choices_.chance(25)) {
     op_.ofm.map.type = DataType::Int64;
   }

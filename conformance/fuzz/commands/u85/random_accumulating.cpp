@@ -92,6 +92,8 @@ class AccumulatingMaker {
     RandomAxis y = random_axis(choices_, near.height * factor,
                                op_.kind == Kind::ArgMax ? 1 : most_taps, dilated, padded);
     RandomAxis x = random_axis(choices_, near.width * factor, most_taps, dilated, padded);
+    // Few inputs are wide enough for a second sub-kernel by chance.
+    if (choices_.chance(6) && most_taps == 12) x.kernel = std::max(x.kernel, 9);
     if (op_.kind == Kind::MatrixProduct || op_.kind == Kind::NonePool) y.stride = x.stride = 1;
     const auto outputs = [&](const RandomAxis& axis, int Shape3::*side) {
       if (first_ != nullptr) return first_->shape.*side;
