@@ -55,6 +55,8 @@ int micro_block_code(const Shape3& micro) {
 
 class StepEncoder {
  public:
+  explicit StepEncoder(std::span<const int> safe) : safe_(safe) {}
+
   std::vector<std::uint32_t> encode(const std::vector<Step>& steps) {
     std::set<std::size_t> targets;
     for (const Step& step : steps) {
@@ -165,10 +167,12 @@ class StepEncoder {
   }
 
   void order(const Operation& op) {
-    const bool serial =
-        in_chain_ || op.ofm.storage == Storage::Chain || after_rearranged_ ||
-        (!kernels_.empty() && share_bytes(kernels_.back().writes, op.accesses.reads));
-    set(kBlockDep, serial ? 0 : op.block_dependency);
+    const bool serial = in_chain_ || op.ofm.storage == Storage::Chain || after_rearranged_;
+    const bool dependent =
+        !kernels_.empty() && share_bytes(kernels_.back().writes, op.accesses.reads);
+    const int safe = operations_ < safe_.size() ? safe_[operations_] : 0;
+    ++operations_;
+    set(kBlockDep, serial ? 0 : (dependent ? safe : op.block_dependency));
     wait_for(dmas_, kDmaWait, op.accesses);
     if (!in_chain_) issue(kernels_, kKernelsInFlight, {});
     Accesses& all = kernels_.back();  // a chain counts as one operation
@@ -278,6 +282,8 @@ class StepEncoder {
     set(kResizeYStep, steps(op.resize_y, op.block.height));
   }
 
+  std::span<const int> safe_;
+  std::size_t operations_ = 0;
   std::vector<std::uint32_t> words_;
   std::map<int, std::int64_t> registers_;
   std::vector<std::size_t> branch_payloads_;  // each holds its target step until the end
@@ -289,8 +295,8 @@ class StepEncoder {
 
 }  // namespace
 
-std::vector<std::uint32_t> encode_steps(const std::vector<Step>& steps) {
-  return StepEncoder().encode(steps);
+std::vector<std::uint32_t> encode_steps(const std::vector<Step>& steps, std::span<const int> safe) {
+  return StepEncoder(safe).encode(steps);
 }
 
 }  // namespace npusim::conformance::u85

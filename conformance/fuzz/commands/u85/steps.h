@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -193,7 +194,9 @@ struct Branch {
 
 using Step = std::variant<Operation, Transfer, Branch>;
 
-// The stream, which waits only for steps that touch the same allotments.
-std::vector<std::uint32_t> encode_steps(const std::vector<Step>& steps);
+// The stream, which waits only for steps that touch the same allotments. An operation that reads
+// the one before gets its entry of `safe` as its BLOCKDEP, or else 0.
+std::vector<std::uint32_t> encode_steps(const std::vector<Step>& steps,
+                                        std::span<const int> safe = {});
 
 }  // namespace npusim::conformance::u85

@@ -1,9 +1,10 @@
 // Whole U85 programs: operations, chains and DMAs, inside conditions and loops.
-#include <fmt/format.h>
+#include <npusim/model/stream.h>
 
 #include "conformance/fuzz/commands/rounds.h"
 #include "conformance/fuzz/commands/u85/coverage.h"
 #include "conformance/fuzz/commands/u85/program.h"
+#include "model/core/hazards.h"
 
 namespace npusim::conformance {
 namespace u85 {
@@ -87,6 +88,25 @@ void add_loop(Program& program, Choices& choices) {
   program.add(Branch{.conditional = true, .target = head});
 }
 
+// Gives each operation the largest BLOCKDEP that the sanitizer's rules allow, so that a timed
+// device that overlaps more than they say reads stale bytes.
+std::vector<std::uint32_t> tightest_stream(const NpuConfig& config,
+                                           const std::vector<Step>& steps) {
+  std::vector<int> safe;
+  std::optional<KernelOperation> previous;
+  for (Command& command : decode_stream(config, encode_steps(steps))) {
+    auto* op = std::get_if<KernelOperation>(&command);
+    if (op == nullptr) continue;
+    // The rules compare addresses, so the regions must lie apart.
+    for (FeatureMap* map : {&op->ifm, &op->ifm2, &op->ofm}) {
+      map->region.base = static_cast<std::uint64_t>(map->region.index + 1) << 40;
+    }
+    safe.push_back(previous ? max_block_dependency(config, *previous, *op) : 0);
+    previous = *op;
+  }
+  return encode_steps(steps, safe);
+}
+
 std::optional<std::string> run_program(Trial& trial) {
   Choices& choices = trial.choices;
   const NpuConfig& config = trial.device.config();
@@ -97,7 +117,7 @@ std::optional<std::string> run_program(Trial& trial) {
     (draw < 92 ? add_work : (draw < 96 ? add_condition : add_loop))(program, choices);
   }
 
-  FinishedProgram finished = {.memory = program, .words = encode_steps(program.steps())};
+  FinishedProgram finished = {.memory = program, .words = tightest_stream(config, program.steps())};
   for (const Step& step : program.steps()) {
     trial.steps.push_back(describe(step));
     const auto* op = std::get_if<Operation>(&step);
