@@ -64,7 +64,7 @@ void add_distinct_writers(std::span<const int> writers, std::set<int>& distinct)
 Array read_feature_map(const Memory& memory, const FeatureMap& map) {
   const auto [height, width, depth] = map.shape;
   Array values = Array::zeros(map.type, {height, width, depth});
-  const int run_depth = map.layout == Layout::Nhwc ? depth : kBrickDepth;
+  const int run_depth = map.rearranged() ? 1 : map.layout == Layout::Nhwc ? depth : kBrickDepth;
   std::uint8_t* to = values.bytes.data();
   for (int y = 0; y < height; ++y) {
     for (int x = 0; x < width; ++x) {
@@ -168,21 +168,42 @@ class PieceRecorder final : public DeviceObserver {
   void add_npu_piece(const KernelOperation& op) {
     captured_bytes_ += sizeof(Piece) + op.ofm.shape.elements() * element_bytes(op.ofm.type);
     if (captured_bytes_ > kMaxCapturedBytes) return;
-    std::set<int> sources;
+    // What a chain or kept accumulators hold is not seen, so it counts with the operation that ends it.
+    std::set<int>& sources = unstored_sources_;
     const auto note_sources = [&](ByteRange run) {
       writers_.for_each(run, [&](std::span<int> part) { add_distinct_writers(part, sources); });
     };
     const Box whole = Box::whole(op.ofm.shape);
     for_each_run(op.ifm, ifm_box(op, whole), note_sources);
     if (op.reads_ifm2()) for_each_run(op.ifm2, ifm2_box(op, whole), note_sources);
-    const int index = static_cast<int>(capture_.pieces.size());
+    if (!op.writes_ofm()) return;
+    add_result(op, {sources.begin(), sources.end()});
+    sources.clear();
+    if (op.ofm.rearranged()) add_rearranged_result(op);
+    const int index = static_cast<int>(capture_.pieces.size()) - 1;
     for_each_run(op.ofm, whole, [&](ByteRange run) {
       writers_.for_each(run, [&](std::span<int> part) { std::ranges::fill(part, index); });
     });
+  }
+
+  void add_result(const KernelOperation& op, std::vector<int> sources) {
     capture_.pieces.push_back({.operation = op,
                                .stream = stream_,
                                .values = read_feature_map(device_.memory(), op.ofm),
-                               .sources = {sources.begin(), sources.end()}});
+                               .sources = std::move(sources)});
+  }
+
+  // An operation that transposes or mirrors its result as it stores it does the work of two layers.
+  // The second piece is a copy of the first, in memory's order.
+  void add_rearranged_result(const KernelOperation& op) {
+    KernelOperation copy;
+    copy.offset = op.offset;
+    copy.kind = OpKind::NoPool;
+    copy.ifm = op.ofm;
+    copy.ofm = op.ofm.stored();
+    captured_bytes_ += sizeof(Piece) + capture_.pieces.back().values.bytes.size();
+    add_result(copy, {static_cast<int>(capture_.pieces.size()) - 1});
+    capture_.pieces.back().is_rearrangement = true;
   }
 
   void copy_writers(const DmaOperation& dma) {
@@ -201,6 +222,7 @@ class PieceRecorder final : public DeviceObserver {
   const driver::Session* session_ = nullptr;
   int stream_ = 0;
   WriterMap writers_;
+  std::set<int> unstored_sources_;
   // Of the tensors that pass between steps, byte by byte.
   std::map<int, std::vector<int>> tensor_writers_;
   std::uint64_t captured_bytes_ = 0;

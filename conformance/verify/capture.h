@@ -19,6 +19,7 @@ struct Piece {
   Array values;              // [height, width, depth]
   std::vector<int> sources;  // the earlier pieces that it read, through any DMA
   int twin = -1;             // the first piece with the same bytes, which may be this one
+  bool is_rearrangement = false;  // of the piece before, whose operation stored it so
 
   Shape3 shape() const {
     return {static_cast<int>(values.shape[0]), static_cast<int>(values.shape[1]),

@@ -67,7 +67,7 @@ void adopt_tensors(const driver::tflite::Graph& source, const std::vector<int>& 
 
 Writer writer_of(const Capture& capture, int index) {
   if (index < 0) return {};
-  const Piece& piece = capture.pieces[index];
+  const Piece& piece = capture.pieces[index - (capture.pieces[index].is_rearrangement ? 1 : 0)];
   if (!piece.operation) return {piece.cpu_operator >= 0 ? "cpu" : ""};
   return {std::string(to_string(piece.operation->kind)), piece.stream, piece.operation->offset};
 }

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <compare>
 #include <map>
+#include <set>
 
 #include "model/core/geometry.h"
 
@@ -195,6 +196,12 @@ class SuspectFinder {
         cover.complete && likeness.elements >= kLeastTellingElements &&
         (likeness.agreement > kLeastAgreement || likeness.correlation > kLeastCorrelation);
 
+    if (may_never_be_stored() && !suspect.exact && likeness.elements < kLeastTellingElements) return;
+    if (applies_later_table(first) || may_never_be_stored()) {
+      suspect.by_structure = suspect.by_structure && suspect.exact;
+      suspect.by_values = false;
+    }
+
     const double share =
         static_cast<double>(likeness.elements) / static_cast<double>(expected_.size());
     suspect.score = share * (likeness.agreement + likeness.correlation * kCorrelationWeight) +
@@ -203,6 +210,33 @@ class SuspectFinder {
                     (has_the_zero_point(first) ? kZeroPointBonus : 0) +
                     (uses_table_as_expected(first) ? kTableUseBonus : 0) + database_vote(first);
     suspects_.push_back(std::move(suspect));
+  }
+
+  // Whether the piece has been through a table that is a later layer's, and so is not this tensor.
+  bool applies_later_table(const Piece& piece) const {
+    const auto needs_table = [&](int layer) {
+      return alignment_.role(layer) == LayerRole::Function ||
+             alignment_.role(layer) == LayerRole::Composite;
+    };
+    if (!applies_function(piece) || std::ranges::any_of(lineage_.layers, needs_table)) return false;
+    std::set<int> merged = {tensor_};
+    const auto& layers = runs_.graph.operators;
+    for (int layer = alignment_.producer(tensor_) + 1; layer < std::ssize(layers); ++layer) {
+      const driver::tflite::Operator& op = layers[layer];
+      if (op.inputs.empty() || !merged.contains(op.inputs[0])) continue;
+      if (alignment_.role(layer) == LayerRole::Function) return true;
+      if (can_merge(alignment_.role(layer))) merged.insert(op.outputs.begin(), op.outputs.end());
+    }
+    return false;
+  }
+
+  // A compiler computes what depends on constants alone, and leaves a widening to 32 bits to the
+  // operation that reads it. Only later layers can show that a piece is such a tensor.
+  bool may_never_be_stored() const {
+    const int layer = alignment_.producer(tensor_);
+    if (lineage_.anchors.empty()) return true;
+    if (alignment_.role(layer) != LayerRole::Clamp || expected_.type != DataType::Int32) return false;
+    return element_bytes(runs_.graph.tensors[runs_.graph.operators[layer].inputs[0]].type) < 4;
   }
 
   bool is_usual_operation(const Piece& piece) const {

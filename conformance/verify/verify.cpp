@@ -6,6 +6,7 @@
 #include "conformance/verify/layers.h"
 #include "conformance/verify/stale_layers.h"
 #include "driver/formats/formats.h"
+#include "driver/formats/region_use.h"
 #include "model/base/errors.h"
 #include "model/base/files.h"
 
@@ -76,6 +77,39 @@ Trial trial_of(const VerifyOptions& options, const driver::tflite::Graph& source
   return trial;
 }
 
+Verification compare_on_new_device(const VerifyOptions& options,
+                                   const driver::tflite::Graph& source, const driver::Model& model,
+                                   std::span<const Array> inputs) {
+  const std::unique_ptr<Device> device = make_fast_device(model.config);
+  if (options.on_device) options.on_device(*device);
+  return compare_layers(source, model, *device, inputs,
+                        {.source_name = options.source,
+                         .debug_database = options.debug_db,
+                         .dump_folder = options.dump,
+                         .cycle_limit = options.cycle_limit});
+}
+
+// A layer that Vela is known to miscompile may also write past the arena. With more room it can be
+// named. Any other fault stands.
+Verification compare_despite_overrun(const VerifyOptions& options,
+                                     const driver::tflite::Graph& source, driver::Model model,
+                                     std::span<const Array> inputs) {
+  try {
+    return compare_on_new_device(options, source, model, inputs);
+  } catch (const DeviceFault& fault) {
+    constexpr std::uint64_t kMostOverrunBytes = 16 << 20;
+    std::uint64_t& arena = model.region_bytes[driver::kArenaRegion];
+    const std::uint64_t reached = driver::addressed_region_bytes(model)[driver::kArenaRegion];
+    if (reached <= arena || reached > arena + kMostOverrunBytes) throw;
+    arena = reached;
+    Verification result = compare_on_new_device(options, source, model, inputs);
+    if (result.passed() || result.mismatches[0].known_difference.empty()) throw;
+    result.notes.push_back(
+        fmt::format("the arena was enlarged to find this. As it is, there is a {}", fault.what()));
+    return result;
+  }
+}
+
 Verification verify_and_report(const VerifyOptions& options) {
   const driver::tflite::Graph source = load_source(options.source);
   const driver::Model program = driver::load_program(options.compiled, options.load);
@@ -84,13 +118,7 @@ Verification verify_and_report(const VerifyOptions& options) {
   if (options.inputs.empty() && options.input_arrays.empty()) {
     language_of(source).confine(source, inputs);
   }
-  const std::unique_ptr<Device> device = make_fast_device(model.config);
-  if (options.on_device) options.on_device(*device);
-  Verification result = compare_layers(source, model, *device, inputs,
-                                       {.source_name = options.source,
-                                        .debug_database = options.debug_db,
-                                        .dump_folder = options.dump,
-                                        .cycle_limit = options.cycle_limit});
+  Verification result = compare_despite_overrun(options, source, model, inputs);
   if (!options.dump.empty()) remove_stale_layers(options.dump, result);
   if (model.format == driver::ModelFormat::VelaRaw) {
     notes.emplace_back("the raw format states no types or scales, so those were not compared");

@@ -1,9 +1,13 @@
+#include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <npusim/conformance/check.h>
 #include <npusim/conformance/host.h>
 #include <npusim/conformance/run.h>
 
+#include <cmath>
 #include <filesystem>
 
+#include "conformance/tensors/tensor_fit.h"
 #include "driver/formats/executorch/test_program.h"
 #include "driver/formats/test_support.h"
 
@@ -139,6 +143,76 @@ TEST(ExecuTorchHost, ToleratesStepsOfADequantizedOutput) {
   }
   options.expected.clear();
   EXPECT_THAT(test::refusal_of([&] { run(options); }), mentions("tolerance", "needs"));
+}
+
+const std::string kPrograms = "conformance/golden/programs/";
+
+TEST(ExecuTorchHost, AgreesWithPyTorchOnEveryKindOfOperator) {
+  const driver::Model model =
+      driver::load_program("conformance/sources/executorch/operator_samples.bpte");
+  const auto device = make_fast_device(model.config);
+  const driver::TestVector& sample = model.test_vectors.at(0);
+  const std::vector<Array> outputs =
+      driver::Session(model, *device, {.host = make_host_executor()}).run(sample.inputs);
+  ASSERT_GT(outputs.size(), 170U);
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    const Array& expected = sample.outputs[k];
+    ASSERT_EQ(outputs[k].type, expected.type) << "output " << k;
+    ASSERT_EQ(outputs[k].shape, expected.shape) << "output " << k;
+    for (std::int64_t i = 0; i < expected.size(); ++i) {
+      const double slack = is_float(expected.type) ? 1e-6 * (1 + std::abs(expected.real(i))) : 0;
+      ASSERT_NEAR(outputs[k].real(i), expected.real(i), slack) << "output " << k << ", element " << i;
+    }
+  }
+}
+
+TEST(GoldenPrograms, Pass) {
+  const CheckResult result = check({.paths = {kPrograms}, .device = {.mode = Mode::Fast}});
+  EXPECT_TRUE(result.passed()) << result.report_json();
+  EXPECT_GE(result.cases.size(), 16U);
+}
+
+TEST(GoldenPrograms, CarryStateFromSampleToSample) {
+  const std::string folder = kPrograms + "executorch/streaming/";
+  RunOptions options{.model = folder + "u55-128.pte",
+                     .inputs = {folder + "sequence/frames.npy"},
+                     .expected = {folder + "sequence/results.npy"},
+                     .keep_state = true};
+  EXPECT_TRUE(run(options).passed());
+  options.keep_state = false;
+  EXPECT_EQ(run(options).mismatched_samples, 3);
+}
+
+TEST(GoldenPrograms, RunTheirOwnTestVectorsAndOtherMethods) {
+  const RunResult bundled = run({.model = kPrograms + "executorch/bundled/u55-256.bpte"});
+  EXPECT_THAT(bundled.summary(), mentions("3 samples: all exact"));
+  const std::string folder = kPrograms + "executorch/methods/";
+  const RunResult head = run({.model = folder + "u55-128.pte",
+                              .inputs = {folder + "head/features.npy"},
+                              .expected = {folder + "head/scores.npy"},
+                              .load = {.method = "head"}});
+  EXPECT_TRUE(head.passed() && head.compared) << head.summary();
+}
+
+TEST(GoldenPrograms, RunTheLoneDelegateOnIntegersInTheProgramsOrderAndMemoryMode) {
+  const std::string folder = kPrograms + "executorch/crossed_outputs/";
+  const driver::Model alone = driver::load_model(folder + "u55-64.pte");
+  const test::TemporaryFolder scratch;
+  RunOptions options{.model = alone.source};
+  for (const bool inputs : {true, false}) {
+    for (const int index : inputs ? alone.inputs : alone.outputs) {
+      std::vector<std::string>& files = inputs ? options.inputs : options.expected;
+      const std::string name = fmt::format("{}{}.npy", inputs ? "input" : "expected", files.size());
+      Notes notes;
+      files.push_back(scratch.write(name, load_input(folder + name, alone.tensors[index], notes)));
+    }
+  }
+  const RunResult result = run(options);
+  EXPECT_TRUE(result.passed()) << result.summary();
+  EXPECT_EQ(result.outputs.at(0).type, DataType::Int8);
+  EXPECT_EQ(result.memory_mode, MemoryMode::SramOnly);
+  options.memory_mode = MemoryMode::SharedSram;
+  EXPECT_GT(run(options).total->active_cycles, result.total->active_cycles);
 }
 
 }  // namespace

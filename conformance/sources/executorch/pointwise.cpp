@@ -314,9 +314,9 @@ void add_logic(KernelTable& table) {
     const std::int64_t mask = call.tensor(0).type == DataType::Bool ? 1 : -1;
     return map_elements(call, {call.operand(0)}, {}, [=](const Integers& x) { return x[0] ^ mask; });
   });
-  add_map(table, {"bitwise_left_shift.Tensor_out", "bitwise_left_shift.Tensor_Scalar_out"}, 2, {},
+  add_map(table, {"bitwise_left_shift.Tensor_out", "bitwise_left_shift.Tensor_Scalar_out", "__lshift__.Tensor_out", "__lshift__.Scalar_out"}, 2, {},
           [](const Integers& x) { return x[1] < 0 || x[1] > 63 ? 0 : x[0] << x[1]; });
-  add_map(table, {"bitwise_right_shift.Tensor_out", "bitwise_right_shift.Tensor_Scalar_out"}, 2, {},
+  add_map(table, {"bitwise_right_shift.Tensor_out", "bitwise_right_shift.Tensor_Scalar_out", "__rshift__.Tensor_out", "__rshift__.Scalar_out"}, 2, {},
           [](const Integers& x) { return x[0] >> (x[1] < 0 || x[1] > 63 ? 63 : x[1]); });
 }
 

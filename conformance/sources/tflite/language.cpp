@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <set>
 
 namespace npusim::conformance {
 namespace {
@@ -22,6 +23,18 @@ bool reads_resized_map(const driver::tflite::Graph& graph, const driver::tflite:
   return std::ranges::any_of(graph.operators, [&](const driver::tflite::Operator& other) {
     return other.name.starts_with("RESIZE_") && other.outputs[0] == op.inputs[0];
   });
+}
+
+bool reads_slice(const driver::tflite::Graph& graph, const driver::tflite::Operator& op) {
+  std::set<int> slices;
+  for (const driver::tflite::Operator& other : graph.operators) {
+    const bool moves_slice = is_named(other, {"RESHAPE", "TRANSPOSE"}) && !other.inputs.empty() &&
+                             slices.contains(other.inputs[0]);
+    if (moves_slice || is_named(other, {"SPLIT", "SPLIT_V", "SLICE", "STRIDED_SLICE"})) {
+      slices.insert(other.outputs.begin(), other.outputs.end());
+    }
+  }
+  return std::ranges::any_of(op.inputs, [&](int input) { return slices.contains(input); });
 }
 
 bool has_int16_result_and_int32_bias(const driver::tflite::Graph& graph,
@@ -99,6 +112,9 @@ std::string_view TfliteLanguage::known_difference(const Graph& graph, int operat
   const driver::tflite::Operator& op = graph.operators[operator_index];
   const driver::tflite::Tensor& result = graph.tensors[op.outputs[0]];
   const bool by_one = mismatch.largest_difference <= 1;
+  if (op.name == "BATCH_MATMUL" && !by_one && reads_slice(graph, op)) {
+    return "Vela 5.0 to 5.2 miscompiles a slice of channels that feeds a matrix product on the U55";
+  }
   if (op.name == "EXP" && result.type == DataType::Int16 && by_one) {
     return "a few entries of an int16 EXP table differ by 1 with the precision it is built in";
   }

@@ -23,7 +23,8 @@ const driver::tflite::Operator* writer_of_tensor(const driver::tflite::Graph& gr
 }
 
 // The tensor whose elements these are, behind any operators that only move them.
-int behind(const driver::tflite::Graph& graph, int tensor, std::initializer_list<std::string_view> names) {
+int behind(const driver::tflite::Graph& graph, int tensor,
+           std::initializer_list<std::string_view> names) {
   for (const auto* op = writer_of_tensor(graph, tensor);
        op != nullptr && is_one_of(*op, names) && !op->inputs.empty();
        op = writer_of_tensor(graph, tensor)) {
@@ -62,7 +63,8 @@ class TosaLanguage final : public Language {
     }
     if (is_one_of(op, {"RESCALE", "CLAMP", "CAST"})) return LayerRole::Clamp;
     if (op.name == "TABLE") return LayerRole::Function;
-    if (is_one_of(op, {"CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D"})) return LayerRole::Weighted;
+    if (is_one_of(op, {"CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D"}))
+      return LayerRole::Weighted;
     if (is_one_of(op, {"MAX_POOL2D", "AVG_POOL2D", "ADD", "SUB", "MUL", "MAXIMUM", "MINIMUM"})) {
       return LayerRole::Plain;
     }
@@ -73,9 +75,13 @@ class TosaLanguage final : public Language {
     if (kind == OpKind::Conv || kind == OpKind::Depthwise) {
       return is_one_of(op, {"CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "AVG_POOL2D"});
     }
-    constexpr std::pair<OpKind, std::string_view> kPlain[] = {
-        {OpKind::MaxPool, "MAX_POOL2D"}, {OpKind::AveragePool, "AVG_POOL2D"}, {OpKind::Add, "ADD"},
-        {OpKind::Sub, "SUB"}, {OpKind::Mul, "MUL"}, {OpKind::Min, "MINIMUM"}, {OpKind::Max, "MAXIMUM"}};
+    constexpr std::pair<OpKind, std::string_view> kPlain[] = {{OpKind::MaxPool, "MAX_POOL2D"},
+                                                              {OpKind::AveragePool, "AVG_POOL2D"},
+                                                              {OpKind::Add, "ADD"},
+                                                              {OpKind::Sub, "SUB"},
+                                                              {OpKind::Mul, "MUL"},
+                                                              {OpKind::Min, "MINIMUM"},
+                                                              {OpKind::Max, "MAXIMUM"}};
     return std::ranges::count(kPlain, std::pair<OpKind, std::string_view>(kind, op.name)) > 0;
   }
 
@@ -83,12 +89,18 @@ class TosaLanguage final : public Language {
                                     const Mismatch& mismatch) const override {
     const Operator& op = graph.operators[layer];
     const auto is_slice = [&](int input) {
-      const Operator* writer = writer_of_tensor(graph, behind(graph, input, {"RESHAPE", "TRANSPOSE"}));
+      const Operator* writer =
+          writer_of_tensor(graph, behind(graph, input, {"RESHAPE", "TRANSPOSE"}));
       return writer != nullptr && writer->name == "SLICE";
     };
-    if (op.name == "MATMUL" && mismatch.largest_difference > 1 && std::ranges::any_of(op.inputs, is_slice)) {
+    if (op.name == "MATMUL" && mismatch.largest_difference > 1 &&
+        std::ranges::any_of(op.inputs, is_slice)) {
       return "Vela 5.0 to 5.2 miscompiles a slice of channels that feeds a matrix product on the "
              "U55. In PyTorch, give each operand a layer of its own instead of splitting one";
+    }
+    const std::vector<int> pad = op.options.list("pad");
+    if (op.name == "CONV3D" && mismatch.actual == 0 && pad.size() == 6 && pad[0] + pad[1] > 0) {
+      return "on the U55, Vela 5.2 leaves the bias out of a CONV3D's planes that see only padding";
     }
     return {};
   }
@@ -101,7 +113,8 @@ class TosaLanguage final : public Language {
   void confine(const Graph& graph, std::span<Array> inputs) const override {
     for (const Operator& op : graph.operators) {
       for (std::size_t position = 0; position < op.inputs.size(); ++position) {
-        const int origin = behind(graph, op.inputs[position], {"RESHAPE", "TRANSPOSE", "TILE", "CAST"});
+        const int origin =
+            behind(graph, op.inputs[position], {"RESHAPE", "TRANSPOSE", "TILE", "CAST"});
         const auto input = std::ranges::find(graph.inputs, origin);
         if (input == graph.inputs.end()) continue;
         confine_operand(graph, op, position, inputs[input - graph.inputs.begin()]);
@@ -110,7 +123,8 @@ class TosaLanguage final : public Language {
   }
 
  private:
-  static void confine_operand(const Graph& graph, const Operator& op, std::size_t position, Array& values) {
+  static void confine_operand(const Graph& graph, const Operator& op, std::size_t position,
+                              Array& values) {
     const driver::tflite::Tensor& first = graph.tensors[op.inputs[0]];
     const Shape& own = graph.tensors[op.inputs[position]].shape;
     // A lone number that enters a loop probably counts its turns.
@@ -118,7 +132,8 @@ class TosaLanguage final : public Language {
       wrap_into(values, 1, 8);
     }
     if (position != 1) return;
-    if (op.name.ends_with("_SHIFT")) wrap_into(values, 0, std::int64_t{8} * element_bytes(first.type));
+    if (op.name.ends_with("_SHIFT"))
+      wrap_into(values, 0, std::int64_t{8} * element_bytes(first.type));
     if (op.name == "INTDIV") wrap_into(values, 1, 1000);
     if (first.shape.size() != 3 || own.size() != 2) return;
     if (op.name == "GATHER") wrap_into(values, 0, first.shape[1]);

@@ -300,7 +300,8 @@ class MethodReader {
     };
     std::vector<std::int64_t> results = flattened(arguments.back());
     arguments.pop_back();
-    const bool in_place = name.substr(0, name.find('.')).ends_with('_');
+    const std::string stem = name.substr(0, name.find('.'));
+    const bool in_place = stem.ends_with('_') && !stem.ends_with("__");
     if (in_place || name.starts_with("executorch_prim::") || arguments.empty()) return results;
     if (flattened(arguments.back()) == results) {
       arguments.pop_back();

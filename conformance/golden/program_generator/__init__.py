@@ -1,0 +1,1 @@
+"""Makes the golden ExecuTorch and TOSA cases."""
