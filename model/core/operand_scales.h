@@ -3,6 +3,7 @@
 #include <npusim/model/operation.h>
 
 #include <array>
+#include <utility>
 
 namespace npusim {
 
@@ -26,6 +27,16 @@ inline std::array<InputScale, 2> scales_of_sum(const KernelOperation& op) {
   const InputScale shifted = {{1U << (headroom - 1), 0}};
   if (given.mode == OperandScaling::Mode::RescaleA) return {rescaled, shifted};
   return {shifted, rescaled};
+}
+
+// The scales of the IFM and IFM2, whichever rule the operation states them by.
+inline std::array<InputScale, 2> operand_scales(const KernelOperation& op) {
+  const OperandScaling& given = op.operand_scaling;
+  if (given.mode == OperandScaling::Mode::Each) return given.each;
+  if (op.kind != OpKind::Add && op.kind != OpKind::Sub) return {};
+  std::array<InputScale, 2> scales = scales_of_sum(op);
+  if (op.swap_operands) std::swap(scales[0], scales[1]);
+  return scales;
 }
 
 }  // namespace npusim

@@ -75,7 +75,8 @@ MacTask make_mac_task(const KernelPlan& plan, Block& block, const BrickLayout& l
           .weight_brick_lanes = std::int64_t{groups} * kBrickDepth,
           .initial = &plan.initial[std::size_t{kBrickDepth} * layout.first_brick],
           .bricks = layout.bricks,
-          .sums = block.accumulators.data<std::int32_t>()};
+          .sums = block.accumulators.data<std::int32_t>(),
+          .last_lanes = layout.last_lanes()};
 }
 
 // Runs the vector loop in pieces that cannot overflow, and adds them up in 64 bits.
@@ -93,6 +94,25 @@ void accumulate_with_spills(const KernelPlan& plan, Block& block, const BrickLay
                          : groups;
     sums[i] -= plan.coding.zero * total_weight;
   });
+}
+
+// A REDUCE_SUM whose window is the pixel itself, as nearly all are.
+bool adds_channels(const KernelPlan& plan) {
+  const KernelOperation& op = plan.op;
+  return op.kind == OpKind::ReduceSum && plan.simd->vectorized() && op.window == Window() &&
+         op.ofm.shape.depth == 1 && op.ifm.shape.depth < kMaxExtent &&
+         op.ifm.type != DataType::UInt32;
+}
+
+void add_channels(const KernelPlan& plan, Block& block, const BrickLayout& layout) {
+  const int depth = plan.op.ifm.shape.depth;
+  plan.simd->add_channels[element_bytes(plan.coding.type) / 2](
+      {.tile = block.input.data(),
+       .pixel_pitch = block.tile.pixel_pitch,
+       .pixels = layout.pixels,
+       .depth = depth,
+       .initial = -plan.coding.zero * depth,
+       .sums = block.accumulators.data<std::int64_t>()});
 }
 
 // The definition that the vector loops are tested against.
@@ -213,6 +233,8 @@ void accumulate_window(const KernelPlan& plan, const std::int64_t* kept, Block& 
     std::fill_n(sums, layout.lanes(), 0);
   } else if (kind == OpKind::MatMul) {
     multiply_matrices(plan, block);
+  } else if (adds_channels(plan)) {
+    add_channels(plan, block, layout);
   } else if (plan.mac_loop != nullptr) {
     accumulate_with_spills(plan, block, layout);
   } else {

@@ -30,19 +30,6 @@ std::int64_t sigmoid_activation(std::int64_t value) {
   return (value >= 0 ? t + 512 : (1 << 25) - t + 511) >> 10;
 }
 
-std::int64_t look_up(const KernelOperation& op, std::span<const std::uint8_t> table,
-                     std::int64_t value) {
-  const DataType range = op.output_range();
-  const std::int64_t position = value - min_value(range);
-  if (element_bytes(range) == 1) {
-    return load_integer(&table[(position & 255) * element_bytes(op.ofm.type)], op.ofm.type);
-  }
-  const std::uint8_t* pair = &table[(position >> 7 & 511) * 4];
-  const std::int64_t slope = load_unaligned<std::int16_t>(pair + 2);
-  const std::int64_t exact = 128 * load_unaligned<std::int16_t>(pair) + slope * (position & 127);
-  return element_bytes(op.ofm.type) == 4 ? exact : wrap_signed((exact + 64) >> 7, 16);
-}
-
 // The hardware's formula is unknown. This one gives TFLite's results from Vela's tables.
 std::int64_t interpolate_curve(Activation::Function function, std::span<const std::uint8_t> table,
                                std::int64_t value) {

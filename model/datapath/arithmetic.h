@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "model/base/unaligned.h"
 #include "model/core/operand_scales.h"
 #include "model/core/sigmoid_samples.h"
 
@@ -18,22 +19,25 @@ __extension__ using Int128 = __int128;
 // DOUBLE rounds first at this bit, as TFLite's rounding doubling multiply does.
 inline constexpr int kDoubleRoundingBit = 31;
 
-// product / 2^shift, rounded. Beyond 2^62, far outside any clamp, only the sign and the low 48 bits
-// are kept, which an output that wraps still needs.
-inline std::int64_t rounded_shift(Int128 product, int shift, Rounding rounding,
-                                  int first_rounding_bit = kDoubleRoundingBit) {
+// What rounding adds to a product before it is shifted.
+inline std::uint64_t rounding_addend(bool negative, int shift, Rounding rounding,
+                                     int first_rounding_bit) {
   const std::uint64_t one = std::uint64_t{1} << shift;
   const bool twice = rounding == Rounding::Double || rounding == Rounding::DoubleUp;
   if (twice && shift > first_rounding_bit) {
     const std::uint64_t nudge = std::uint64_t{1} << (first_rounding_bit - 1);
-    product += product < 0 && rounding == Rounding::Double ? one / 2 - nudge : one / 2 + nudge;
-  } else if (twice || rounding == Rounding::Natural) {
-    product += one / 2;
-  } else if (rounding == Rounding::AwayFromZero) {
-    product += product < 0 ? (one - 1) / 2 : one / 2;
-  } else if (rounding == Rounding::Truncate) {
-    product += product < 0 ? one - 1 : 0;
+    return negative && rounding == Rounding::Double ? one / 2 - nudge : one / 2 + nudge;
   }
+  if (twice || rounding == Rounding::Natural) return one / 2;
+  if (rounding == Rounding::AwayFromZero) return negative ? (one - 1) / 2 : one / 2;
+  return rounding == Rounding::Truncate && negative ? one - 1 : 0;
+}
+
+// product / 2^shift, rounded. Beyond 2^62, far outside any clamp, only the sign and the low 48 bits
+// are kept, which an output that wraps still needs.
+inline std::int64_t rounded_shift(Int128 product, int shift, Rounding rounding,
+                                  int first_rounding_bit = kDoubleRoundingBit) {
+  product += rounding_addend(product < 0, shift, rounding, first_rounding_bit);
   constexpr Int128 kLimit = Int128{1} << 62;
   constexpr Int128 kLow = (Int128{1} << 48) - 1;
   const Int128 value = product >> shift;
@@ -96,9 +100,31 @@ struct OutputClamp {
   }
 };
 
-// A table's result for a clamped value.
-std::int64_t look_up(const KernelOperation& op, std::span<const std::uint8_t> table,
-                     std::int64_t value);
+// Gives a table's result for a clamped value.
+class TableReader {
+ public:
+  TableReader(const KernelOperation& op, std::span<const std::uint8_t> table)
+      : table_(table.data()),
+        lowest_(min_value(op.output_range())),
+        interpolates_(element_bytes(op.output_range()) > 1),
+        type_(op.ofm.type) {}
+
+  std::int64_t operator()(std::int64_t value) const {
+    const std::int64_t position = value - lowest_;
+    if (!interpolates_)
+      return load_integer(table_ + (position & 255) * element_bytes(type_), type_);
+    const std::uint8_t* pair = table_ + (position >> 7 & 511) * 4;
+    const std::int64_t slope = load_unaligned<std::int16_t>(pair + 2);
+    const std::int64_t exact = 128 * load_unaligned<std::int16_t>(pair) + slope * (position & 127);
+    return element_bytes(type_) == 4 ? exact : wrap_signed((exact + 64) >> 7, 16);
+  }
+
+ private:
+  const std::uint8_t* table_;
+  std::int64_t lowest_;
+  bool interpolates_;
+  DataType type_;
+};
 
 // Tanh or sigmoid, from the 512 pairs of a table.
 std::int64_t interpolate_curve(Activation::Function function, std::span<const std::uint8_t> table,
@@ -119,7 +145,7 @@ inline std::int64_t activate(const KernelOperation& op, const OutputClamp& clamp
       return clamp(interpolate_curve(op.activation.function, table, value + clamp.zero_point) -
                    clamp.zero_point);
     default:
-      return look_up(op, table, clamp(value));
+      return TableReader(op, table)(clamp(value));
   }
 }
 

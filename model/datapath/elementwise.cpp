@@ -174,9 +174,23 @@ void apply_scalar(const KernelPlan& plan, Block& block) {
   }
 }
 
+// Returns false if the block needs the scalar loop.
+bool apply_to_words(const KernelPlan& plan, Block& block) {
+  const KernelOperation& op = plan.op;
+  WordTask task = {.kind = op.kind,
+                   .a = block.input.data<std::int32_t>(),
+                   .b = block.input2.data<std::int32_t>(),
+                   .rounds = op.rounding != Rounding::Floor,
+                   .count = block.tile.elements(),
+                   .results = block.accumulators.data<std::int64_t>()};
+  if (op.swap_operands) std::swap(task.a, task.b);
+  return plan.simd->combine_words(task);
+}
+
 }  // namespace
 
 void apply_elementwise(const KernelPlan& plan, Block& block) {
+  if (plan.combines_words && apply_to_words(plan, block)) return;
   if (!plan.narrow) return apply_scalar(plan, block);
   ElementwiseTask task = plan.elementwise;
   task.p = block.input.data();

@@ -1,6 +1,7 @@
 // The middle stages of a prepared operation, and access to single values between them.
 #include <algorithm>
 #include <tuple>
+#include <type_traits>
 
 #include "model/datapath/plan.h"
 #include "model/datapath/window.h"
@@ -8,10 +9,28 @@
 namespace npusim {
 namespace {
 
-void finish_narrow(const KernelPlan& plan, const std::uint8_t* table, Block& block) {
+// The vector loops leave what they cannot look up or interpolate as int32, in the partial sums.
+template <typename Function>
+void apply_to_partial_sums(const KernelPlan& plan, Block& block, const Function& function) {
+  const auto* const values = block.partial_sums.data<std::int32_t>();
+  const auto store_as = [&](auto* output) {
+    BrickLayout(block.box).for_each([&](std::int64_t i, int, int, int) {
+      output[i] = static_cast<std::remove_pointer_t<decltype(output)>>(function(values[i]));
+    });
+  };
+  const int size = element_bytes(plan.op.ofm.type);
+  if (size == 1) store_as(block.output.data<std::uint8_t>());
+  if (size == 2) store_as(block.output.data<std::uint16_t>());
+  if (size == 4) store_as(block.output.data<std::uint32_t>());
+}
+
+void finish_narrow(const KernelPlan& plan, std::span<const std::uint8_t> table, Block& block) {
+  const KernelOperation& op = plan.op;
   const BrickLayout layout(block.box);
   const int per_brick = plan.brick_scales.size() > 1 ? 1 : 0;
-  plan.simd->finish[element_bytes(plan.op.ofm.type) / 2](
+  const bool wide_table = op.uses_table() && element_bytes(op.ofm.type) > 1;
+  if (wide_table) block.partial_sums.reserve(layout.lanes() * sizeof(std::int32_t));
+  plan.simd->finish[wide_table ? 2 : element_bytes(op.ofm.type) / 2](
       {.sums = block.accumulators.data<std::int32_t>(),
        .pixels = layout.pixels,
        .bricks = layout.bricks,
@@ -21,12 +40,44 @@ void finish_narrow(const KernelPlan& plan, const std::uint8_t* table, Block& blo
        .zero_point = static_cast<std::int32_t>(plan.clamp.zero_point),
        .min = static_cast<std::int32_t>(std::max<std::int64_t>(plan.clamp.min, INT32_MIN)),
        .max = static_cast<std::int32_t>(std::min<std::int64_t>(plan.clamp.max, INT32_MAX)),
-       .output = block.output.data(),
-       .plain_scales = plan.plain_scales});
-  if (plan.op.uses_table()) {
-    plan.simd->look_up(table, is_signed(plan.op.output_range()) ? 0x80 : 0, block.output.data(),
+       .output = wide_table ? block.partial_sums.data() : block.output.data(),
+       .plain_scales = plan.plain_scales,
+       .last_lanes = layout.last_lanes()});
+  if (wide_table) {
+    apply_to_partial_sums(plan, block, TableReader(op, table));
+  } else if (op.uses_table()) {
+    plan.simd->look_up(table.data(), is_signed(op.output_range()) ? 0x80 : 0, block.output.data(),
                        layout.lanes());
   }
+}
+
+// Returns false if the block needs the scalar loop.
+bool finish_wide_in_vectors(const KernelPlan& plan, std::span<const std::uint8_t> table,
+                            Block& block) {
+  if (plan.wide_scales.empty()) return false;
+  const KernelOperation& op = plan.op;
+  const BrickLayout layout(block.box);
+  const int per_brick = plan.wide_scales.size() > 1 ? 1 : 0;
+  const bool only_clamps = op.activation.function == Activation::Function::Clamp;
+  const OutputClamp clamp = only_clamps ? plan.clamp : OutputClamp();
+  if (!only_clamps) block.partial_sums.reserve(layout.lanes() * sizeof(std::int32_t));
+  const bool done = plan.simd->finish_wide[only_clamps ? element_bytes(op.ofm.type) / 2 : 2](
+      {.sums = block.accumulators.data<std::int64_t>(),
+       .pixels = layout.pixels,
+       .bricks = layout.bricks,
+       .last_lanes = layout.last_lanes(),
+       .scales = &plan.wide_scales[per_brick * layout.first_brick],
+       .scale_step = per_brick,
+       .multiplies = plan.wide_scales_multiply,
+       .zero_point = clamp.zero_point,
+       .min = clamp.min,
+       .max = clamp.max,
+       .output = only_clamps ? block.output.data() : block.partial_sums.data()});
+  if (done && !only_clamps) {
+    apply_to_partial_sums(
+        plan, block, [&](std::int64_t value) { return activate(op, plan.clamp, table, value); });
+  }
+  return done;
 }
 
 void finish_wide(const KernelPlan& plan, std::span<const std::uint8_t> table, Block& block) {
@@ -83,7 +134,8 @@ void Kernel::accumulate(Block& block) const {
 
 void Kernel::finish(Block& block) const {
   if (plan_->op.ofm.storage == MapStorage::None) return;
-  plan_->narrow ? finish_narrow(*plan_, table_, block) : finish_wide(*plan_, table(), block);
+  if (plan_->narrow) return finish_narrow(*plan_, table(), block);
+  if (!finish_wide_in_vectors(*plan_, table(), block)) finish_wide(*plan_, table(), block);
 }
 
 std::int64_t Kernel::window_value(const Block& block, int y, int x, int tap_y, int tap_x,

@@ -103,16 +103,6 @@ std::optional<ValueRange> fold_operand_scale(const InputScale& input, ValueRange
   return result;
 }
 
-// The scales of the IFM and IFM2, whichever rule the operation states them by.
-std::array<InputScale, 2> operand_scales(const KernelOperation& op) {
-  const OperandScaling& given = op.operand_scaling;
-  if (given.mode == OperandScaling::Mode::Each) return given.each;
-  if (op.kind != OpKind::Add && op.kind != OpKind::Sub) return {};
-  std::array<InputScale, 2> scales = scales_of_sum(op);
-  if (op.swap_operands) std::swap(scales[0], scales[1]);
-  return scales;
-}
-
 // ADD and SUB. An operand whose scale is a whole number only needs a factor.
 bool narrow_sum(KernelPlan& plan, std::array<InputScale, 2> scales) {
   ElementwiseTask& task = plan.elementwise;
@@ -207,9 +197,10 @@ bool narrow_elementwise(KernelPlan& plan) {
 
 bool try_narrow(KernelPlan& plan) {
   const KernelOperation& op = plan.op;
-  const bool byte_table = op.uses_table() && element_bytes(op.ofm.type) == 1;
   if (!plan.simd->vectorized()) return false;
-  if (op.activation.function != Activation::Function::Clamp && !byte_table) return false;
+  const Activation::Function function = op.activation.function;
+  if (function != Activation::Function::Clamp && function != Activation::Function::Table)
+    return false;
   // Accumulators that pass between operations may hold anything.
   if (op.accumulator_start != AccumulatorStart::Zero || op.ofm.storage == MapStorage::None ||
       element_bytes(op.ofm.type) == 8) {

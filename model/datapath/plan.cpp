@@ -147,6 +147,7 @@ std::shared_ptr<const KernelPlan> make_plan(const NpuConfig& config, const Kerne
   if (plan.mac_loop != nullptr) plan.initial.resize(round_up(op.ofm.shape.depth, kBrickDepth));
   plan.narrow = try_narrow(plan);
   if (!plan.narrow) std::ranges::fill(plan.initial, 0);
+  if (!plan.narrow && simd.vectorized()) plan_wide_loops(plan);
   if (!plan.narrow && op.kind == OpKind::ArgMax) plan.mac_loop = nullptr;
   plan.plain_scales = std::ranges::all_of(plan.brick_scales, &BrickScale::is_plain);
   return shared;

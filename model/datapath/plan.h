@@ -62,6 +62,10 @@ struct KernelPlan {
   // For each brick, or one for all. None if the output stage only adds the zero point and clamps.
   std::vector<BrickScale> brick_scales;
   bool plain_scales = false;
+  // If it is not narrow, likewise; none if only the scalar output stage is exact.
+  std::vector<WideScale> wide_scales;
+  bool wide_scales_multiply = false;
+  bool combines_words = false;  // the vector loop for int32 operands applies
   ElementwiseTask elementwise;  // without its pointers
   bool p_is_ifm2 = false;
   std::array<std::optional<BrickScale>, 2> operand_scales;  // of P and Q
@@ -103,6 +107,7 @@ struct BrickLayout {
         pixels(of.height * of.width) {}
 
   std::int64_t lanes() const { return std::int64_t{bricks} * pixels * kBrickDepth; }
+  int last_lanes() const { return (box.c + box.depth - 1) % kBrickDepth + 1; }
   std::int64_t index(int y, int x, int c) const {
     const unsigned lane = c - first_brick * kBrickDepth;
     const int pixel = (y - box.y) * box.width + x - box.x;
@@ -130,6 +135,8 @@ struct BrickLayout {
 
 // Sets up the vector loops and returns true, if they are exact for every input.
 bool try_narrow(KernelPlan& plan);
+// Sets up those of the loops on 64-bit lanes that apply.
+void plan_wide_loops(KernelPlan& plan);
 
 // Kernel::accumulate for each class of operation. `kept` is what the operation before left, if this
 // one starts from it.

@@ -18,7 +18,8 @@ bool plan_matches(const KernelPlan& plan, const KernelOperation& op, const Strea
 
 std::size_t own_bytes(const KernelPlan& plan) {
   return sizeof plan + plan.records.size() + plan.channels.size() * sizeof(OutputScaling) +
-         plan.brick_scales.size() * sizeof(BrickScale) + plan.initial.size() * sizeof(std::int32_t);
+         plan.brick_scales.size() * sizeof(BrickScale) +
+         plan.wide_scales.size() * sizeof(WideScale) + plan.initial.size() * sizeof(std::int32_t);
 }
 
 }  // namespace

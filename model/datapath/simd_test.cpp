@@ -86,11 +86,16 @@ class RandomCase {
   FeatureMap random_map(std::uint64_t at, DataType type, Shape3 shape) {
     FeatureMap map = FeatureMap::dense(0, at, type, shape, pick({Layout::Nhwc, Layout::Nhcwb16}));
     map.zero_point = between(0, 127) - (is_signed(type) ? 64 : 0);
+    if (type == DataType::Int32 && between(0, 5) > 0) map.zero_point = 0;
     return map;
   }
 
   void choose_maps() {
-    const DataType input = pick({DataType::Int8, DataType::Int8, DataType::UInt8, DataType::Int16});
+    DataType input = pick({DataType::Int8, DataType::Int8, DataType::UInt8, DataType::Int16});
+    if ((is_elementwise(op.kind) || op.kind == OpKind::ReduceSum) && between(0, 2) == 0) {
+      input = DataType::Int32;
+    }
+    if (op.kind == OpKind::ReduceSum && between(0, 3) > 0) op.window = {};
     const int depth = op.kind == OpKind::ReduceSum ? 1 : pick({1, 3, 8, 16, 17, 40, 81});
     const Shape3 shape = {between(1, 3), between(1, depth > 16 ? 4 : 9), depth};
     op.ofm = random_map(kOfmAt, pick({input, input, DataType::Int16, DataType::Int32}), shape);
@@ -101,13 +106,16 @@ class RandomCase {
           random_map(kIfm2At, input,
                      {pick({1, shape.height}), pick({1, shape.width}), pick({1, depth, depth})});
       op.swap_operands = between(0, 1) == 1;
-      if (between(0, 5) == 0) op.ifm2_scalar = between(0, 100);
+      if (between(0, op.kind == OpKind::Shr ? 1 : 5) == 0) op.ifm2_scalar = between(0, 40);
     }
     op.activation.min = static_cast<int>(std::max<std::int64_t>(min_value(op.ofm.type), -32768));
     if (between(0, 2) == 0) op.activation.min = op.ofm.zero_point;
     op.activation.max = static_cast<int>(std::min<std::int64_t>(max_value(op.ofm.type), 32767));
-    if (element_bytes(op.ofm.type) == 1 && between(0, 3) == 0) {
-      op.activation.function = Activation::Function::Table;
+    if (between(0, 3) == 0) {
+      using enum Activation::Function;
+      op.activation.function =
+          element_bytes(op.ofm.type) == 2 ? pick({Table, Tanh, Sigmoid}) : Table;
+      if (op.ofm.type == DataType::Int32) op.activation.range = DataType::Int8;
     }
   }
 
@@ -119,6 +127,10 @@ class RandomCase {
 
   void choose_scales() {
     op.ofm_scale = random_scale(op.kind == OpKind::Mul ? 7 : 1);
+    if (op.ifm.type == DataType::Int32 && between(0, 3) > 0) {
+      op.ofm_scale = {1, pick({0, 1, 9, 31, 40, 62, 63})};
+      return;
+    }
     if (op.kind != OpKind::Add && op.kind != OpKind::Sub) return;
     op.operand_scaling.mode = static_cast<OperandScaling::Mode>(between(0, 2));
     if (op.operand_scaling.mode == OperandScaling::Mode::Multiply) {
@@ -221,7 +233,7 @@ class RandomCase {
 
 std::vector<std::uint8_t> run(RandomCase& test, const SimdTarget& target, const Shape3& box) {
   Datapath datapath(test.config, target);
-  std::copy_n(test.memory.bytes.begin(), 256, &datapath.shram()[test.config.table_address(0)]);
+  std::copy_n(test.memory.bytes.begin(), 2048, &datapath.shram()[test.config.table_address(0)]);
   const std::span<std::uint8_t> output = std::span(test.memory.bytes).subspan(kOfmAt, 0x8000);
   std::memset(output.data(), 0x5A, output.size());
   const Kernel kernel = datapath.prepare(test.op, test.memory);
@@ -237,7 +249,7 @@ std::vector<std::uint8_t> run(RandomCase& test, const SimdTarget& target, const 
 }
 
 TEST(SimdTargets, EqualThePlainLoopsOnAnyPartition) {
-  for (unsigned seed = 1; seed <= 1200; ++seed) {
+  for (unsigned seed = 1; seed <= 2000; ++seed) {
     RandomCase test(seed, seed > 500);
     const auto expected = run(test, simd_targets().back(), test.op.ofm.shape);
     for (const SimdTarget& target : simd_targets()) {

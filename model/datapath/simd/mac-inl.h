@@ -67,6 +67,12 @@ HWY_INLINE std::int64_t vector_lane(int vector, std::int64_t brick_lanes) {
   return index / kVectorsPerBrick * brick_lanes + index % kVectorsPerBrick * kLanes;
 }
 
+// How many of a task's vectors hold a channel.
+template <typename Task>
+HWY_INLINE int used_vectors(const Task& task) {
+  return (task.bricks - 1) * kVectorsPerBrick + (task.last_lanes + kLanes - 1) / kLanes;
+}
+
 // Covers the pixels with tiles of kMost. The last tile steps back and computes some twice, which
 // is cheaper than a loop for every remainder.
 template <int kMost, typename Tile>
@@ -140,10 +146,11 @@ HWY_NOINLINE void convolve_vectors(const MacTask task, int first_vector) {
 // Tiles are as large as the register file: 32 vectors with AVX-512, else 16.
 template <typename Element>
 void convolve(const MacTask& task) {
-  const int vectors = task.bricks * kVectorsPerBrick;
+  const int vectors = used_vectors(task);
   for (int vector = 0; vector < vectors;) {
     if constexpr (kVectorsPerBrick > 1) {
-      convolve_vectors<Element, 2, 6>(task, vector);
+      vector + 1 < vectors ? convolve_vectors<Element, 2, 6>(task, vector)
+                           : convolve_vectors<Element, 1, 8>(task, vector);
       vector += 2;
     } else {
       const int rest = vectors - vector;
@@ -234,7 +241,7 @@ struct ChannelTile {
 template <typename Reader, OpKind kKind>
 void combine_channels(const MacTask& shared_task) {
   const MacTask task = shared_task;  // stores cannot alias a local copy
-  for (int vector = 0; vector < task.bricks * kVectorsPerBrick; ++vector) {
+  for (int vector = 0; vector < used_vectors(task); ++vector) {
     const std::int64_t tile_lane =
         vector_lane(vector, task.tile_brick_bytes / Reader::kElementBytes);
     for_pixel_tiles<8>(
@@ -252,7 +259,7 @@ void combine_channels(const MacTask& shared_task) {
 template <typename Element>
 void arg_max(const MacTask& task) {
   const Lanes32 d;
-  for (int vector = 0; vector < task.bricks * kVectorsPerBrick; ++vector) {
+  for (int vector = 0; vector < used_vectors(task); ++vector) {
     const std::uint8_t* tile =
         task.tile + vector_lane(vector, task.tile_brick_bytes / sizeof(Element)) * sizeof(Element);
     std::int32_t* out = task.sums + vector_lane(vector, std::int64_t{task.pixels} * kBrickDepth);

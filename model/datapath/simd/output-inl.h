@@ -109,15 +109,71 @@ HWY_INLINE std::int64_t finish_byte_quads(const FinishTask& task, const Scale& s
 }
 #endif
 
+#if HWY_TARGET == HWY_AVX2
+// The same for a brick of two pixels at a time, with the clamp on signed bytes. An unsigned range
+// is moved down by 128 for it. Without kWhole, the brick's upper half holds no channel.
+template <bool kPlain, bool kWhole>
+HWY_INLINE void finish_byte_pairs(const FinishTask& task, const BrickScale& brick,
+                                  const std::int32_t* sums, std::uint8_t* out) {
+  const int moved = task.max > 127 ? 128 : 0;
+  const VectorScale<kPlain> lower(brick, 0);
+  const VectorScale<kPlain> upper(brick, kLanes);
+  const __m256i zero_point = _mm256_set1_epi16(static_cast<std::int16_t>(task.zero_point - moved));
+  const __m256i min = _mm256_set1_epi8(static_cast<char>(task.min - moved));
+  const __m256i max = _mm256_set1_epi8(static_cast<char>(task.max - moved));
+  const __m256i back = _mm256_set1_epi8(static_cast<char>(moved));
+  const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+  // An odd pixel's partner lies in the buffers' slack, or in the brick that is done next.
+  for (std::int64_t i = 0; i < std::int64_t{task.pixels} * kBrickDepth; i += 32) {
+    __m256i pixels[2];
+    HWY_UNROLL(2)
+    for (int pixel = 0; pixel < 2; ++pixel) {
+      const std::int32_t* first = sums + i + std::int64_t{kBrickDepth} * pixel;
+      const __m256i low = lower(hn::Load(Lanes32(), first)).raw;
+      const __m256i high = kWhole ? upper(hn::Load(Lanes32(), first + kLanes)).raw : low;
+      pixels[pixel] = _mm256_adds_epi16(_mm256_packs_epi32(low, high), zero_point);
+    }
+    const __m256i clamped =
+        _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(pixels[0], pixels[1]), min), max);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i),
+                        _mm256_permutevar8x32_epi32(_mm256_xor_si256(clamped, back), order));
+  }
+}
+
+// Returns false if the clamp is not one of signed or unsigned bytes.
+template <bool kPlain>
+HWY_INLINE bool finish_bytes(const FinishTask& task) {
+  if (task.min < (task.max > 127 ? 0 : -128) || task.max > 255 || task.min > task.max ||
+      std::abs(task.zero_point) > 255) {
+    return false;
+  }
+  for (std::int64_t brick = 0; brick < task.bricks; ++brick) {
+    const BrickScale& scale = task.scales[brick * task.scale_step];
+    const std::int64_t first = brick * task.pixels * kBrickDepth;
+    if (brick + 1 < task.bricks || task.last_lanes > kLanes) {
+      finish_byte_pairs<kPlain, true>(task, scale, task.sums + first, task.output + first);
+    } else {
+      finish_byte_pairs<kPlain, false>(task, scale, task.sums + first, task.output + first);
+    }
+  }
+  return true;
+}
+#endif
+
 template <typename Output, bool kPlain>
 HWY_NOINLINE void finish_bricks(const FinishTask& shared_task) {
   const FinishTask task = shared_task;  // stores cannot alias a local copy
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (sizeof(Output) == 1) {
+    if (finish_bytes<kPlain>(task)) return;
+  }
+#endif
   const Lanes32 d;
   const Vec32 zero_point = hn::Set(d, task.zero_point);
   const Vec32 min = hn::Set(d, task.min);
   const Vec32 max = hn::Set(d, task.max);
   const std::int64_t brick_lanes = std::int64_t{task.pixels} * kBrickDepth;
-  for (int vector = 0; vector < task.bricks * kVectorsPerBrick; ++vector) {
+  for (int vector = 0; vector < used_vectors(task); ++vector) {
     const VectorScale<kPlain> scale(task.scales[vector / kVectorsPerBrick * task.scale_step],
                                     vector % kVectorsPerBrick * kLanes);
     const std::int32_t* sums = task.sums + vector_lane(vector, brick_lanes);

@@ -29,6 +29,7 @@
 #if NPUSIM_HAS_VECTORS
 #include "model/datapath/simd/mac-inl.h"
 #include "model/datapath/simd/output-inl.h"
+#include "model/datapath/simd/wide-inl.h"
 #endif
 
 namespace npusim::HWY_NAMESPACE {
@@ -55,6 +56,10 @@ SimdTarget describe_target(std::string_view name) {
   target.resize = {resize<uint8_t>, resize<int16_t>};
   target.elementwise = {elementwise<uint8_t>, elementwise<int16_t>, apply_any<std::int32_t>};
   target.finish = {finish<uint8_t>, finish<std::uint16_t>, finish<std::uint32_t>};
+  target.finish_wide = {finish_wide<uint8_t>, finish_wide<std::uint16_t>,
+                        finish_wide<std::uint32_t>};
+  target.combine_words = combine_words;
+  target.add_channels = {add_channels<uint8_t>, add_channels<int16_t>, add_channels<std::int32_t>};
   target.widen = widen;
   target.look_up = look_up_bytes;
 #endif

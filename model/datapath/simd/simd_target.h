@@ -37,6 +37,7 @@ struct MacTask {
   const std::int32_t* initial = nullptr;  // added to each lane
   int bricks = 0;
   std::int32_t* sums = nullptr;
+  int last_lanes = kBrickDepth;  // of the last brick; the others need not be computed
 };
 
 // A bias, a scale and a rounding mode, folded for each lane into
@@ -70,6 +71,55 @@ struct FinishTask {
   std::int32_t max = 0;
   std::uint8_t* output = nullptr;
   bool plain_scales = false;
+  int last_lanes = kBrickDepth;  // as in MacTask
+};
+
+// The output stage on 64-bit lanes:
+//   v = sum + bias;  (v * multiplier + (v < 0 ? negative_addend : addend)) >> shift
+// That is exact as long as (v + reach) & too_large is 0.
+struct alignas(64) WideScale {
+  using Lanes = std::array<std::int64_t, kBrickDepth>;
+  Lanes bias = {};
+  Lanes multiplier = {};
+  Lanes addend = {};
+  Lanes negative_addend = {};
+  Lanes shift = {};
+  Lanes reach = {};
+  Lanes too_large = {};
+};
+
+struct WideFinishTask {
+  const std::int64_t* sums = nullptr;
+  int pixels = 0;
+  int bricks = 0;
+  int last_lanes = kBrickDepth;
+  const WideScale* scales = nullptr;
+  int scale_step = 0;
+  bool multiplies = true;  // false if every multiplier is 1
+  std::int64_t zero_point = 0;
+  std::int64_t min = 0;
+  std::int64_t max = 0;
+  std::uint8_t* output = nullptr;
+};
+
+// MUL, ADD, SUB or SHR of int32 operands, into 64 bits.
+struct WordTask {
+  OpKind kind = OpKind::Add;
+  const std::int32_t* a = nullptr;
+  const std::int32_t* b = nullptr;
+  bool rounds = false;  // SHR adds a half
+  std::int64_t count = 0;
+  std::int64_t* results = nullptr;
+};
+
+// Adds up each pixel's channels, into lane 0 of its accumulators.
+struct ChannelSumTask {
+  const std::uint8_t* tile = nullptr;
+  int pixel_pitch = 0;  // in elements
+  int pixels = 0;
+  int depth = 0;  // below 65,536
+  std::int64_t initial = 0;
+  std::int64_t* sums = nullptr;
 };
 
 // An elementwise operator on P and Q, each less its zero and then perhaps rescaled. ADD and SUB are
@@ -126,6 +176,10 @@ struct SimdTarget {
   std::array<void (*)(const ResizeTask&), 2> resize = {};
   std::array<void (*)(const ElementwiseTask&), 3> elementwise = {};
   std::array<void (*)(const FinishTask&), 3> finish = {};
+  // These two return false if a value is out of their range, and the scalar loops must do the work.
+  std::array<bool (*)(const WideFinishTask&), 3> finish_wide = {};
+  bool (*combine_words)(const WordTask&) = nullptr;
+  std::array<void (*)(const ChannelSumTask&), 3> add_channels = {};
   void (*widen)(const std::uint8_t* from, std::int64_t count, std::int16_t* to) = nullptr;
   // values[i] = table[values[i] ^ flip]. It may run 64 bytes past the end.
   void (*look_up)(const std::uint8_t* table, std::uint8_t flip, std::uint8_t* values,
