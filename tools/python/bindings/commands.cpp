@@ -14,6 +14,7 @@ using driver::Task;
 
 void bind_operation_parts(py::module_& module) {
   py::class_<FeatureMap>(module, "FeatureMap", "A tensor as the NPU addresses it, in bytes.")
+      .def("__repr__", [](const FeatureMap& map) { return to_string(map); })
       .def_readwrite("dtype", &FeatureMap::type)
       .def_readwrite("layout", &FeatureMap::layout)
       .def_readwrite("shape", &FeatureMap::shape)
@@ -79,6 +80,7 @@ void set_table(Task& task, const Array& table) {
 
 void bind_task(py::module_& module) {
   py::class_<KernelOperation>(module, "Operation", "One convolution, pool or elementwise command.")
+      .def("__repr__", [](const KernelOperation& op) { return to_string(Command(op)); })
       .def_readwrite("kind", &KernelOperation::kind)
       .def_readwrite("ifm", &KernelOperation::ifm)
       .def_readwrite("ifm2", &KernelOperation::ifm2)
@@ -101,6 +103,7 @@ void bind_task(py::module_& module) {
       .def_readwrite("prefetch", &Schedule::prefetch);
   py::class_<Filter>(module, "Filter").def(py::init(&make_filter));
   py::class_<Task>(module, "Task", "An operation with its weights, table and schedule.")
+      .def("__repr__", [](const Task& task) { return to_string(task); })
       .def_readwrite("operation", &Task::operation)
       .def_readwrite("schedule", &Task::schedule)
       .def_readwrite("filter", &Task::filter)

@@ -17,7 +17,7 @@ namespace {
 // Tensors keep all of it alive through their context.
 struct WatchedDevice {
   WatchedDevice(const NpuConfig& config, const conformance::RunOptions& options)
-      : choice(options.device, config),
+      : choice(options.device, config, true),
         bench(choice.make(config),
               {.sanitize = options.sanitize, .memory_limit = options.memory_limit}) {
     signals.watch(bench.device());

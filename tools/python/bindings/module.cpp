@@ -38,6 +38,7 @@ PYBIND11_MODULE(_core, module) {
   bind_tensors(module);
   bind_commands(module);
   bind_devices(module);
+  bind_debugging(module);
   bind_models(module);
   bind_verbs(module);
   bind_firmware(module);

@@ -14,6 +14,7 @@ void bind_tensors(py::module_& module);
 void bind_tensor_calls(py::module_& module, LockedClass<driver::Tensor>& tensor);
 void bind_commands(py::module_& module);
 void bind_devices(py::module_& module);
+void bind_debugging(py::module_& module);
 void bind_models(py::module_& module);
 void bind_verbs(py::module_& module);
 void bind_firmware(py::module_& module);

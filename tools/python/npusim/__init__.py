@@ -16,6 +16,7 @@ from .golden import CONFIGURATIONS
 if TYPE_CHECKING or importlib.util.find_spec("npusim._core"):
     from . import _core, commands, graph, kernels, quality, testing
     from ._check import CaseResult, CheckResult, check
+    from ._debugger import Debugger
     from ._demo import demo
     from ._device import Device, Statistics
     from ._diff import Diff, diff
@@ -44,10 +45,10 @@ else:
 
 
 __all__ = [
-    "CONFIGURATIONS", "CaseResult", "CheckResult", "Descriptor", "Device", "DeviceFault", "Diff",
-    "Difference", "Error", "Finding", "FirmwareResult", "FuzzResult", "MemoryMode", "Mode", "Model",
-    "Quantizer", "Replay", "Result", "Rtl", "RtlReport", "RtlUnit", "Statistics", "Tensor",
-    "TensorInfo", "TraceDiff", "Verification", "check", "commands", "convert_trace", "demo", "diff",
-    "diff_traces", "firmware", "fuzz", "git_revision", "golden", "graph", "kernels", "load",
-    "quality", "replay", "run", "testing", "verify",
+    "CONFIGURATIONS", "CaseResult", "CheckResult", "Debugger", "Descriptor", "Device",
+    "DeviceFault", "Diff", "Difference", "Error", "Finding", "FirmwareResult", "FuzzResult",
+    "MemoryMode", "Mode", "Model", "Quantizer", "Replay", "Result", "Rtl", "RtlReport", "RtlUnit",
+    "Statistics", "Tensor", "TensorInfo", "TraceDiff", "Verification", "check", "commands",
+    "convert_trace", "demo", "diff", "diff_traces", "firmware", "fuzz", "git_revision", "golden",
+    "graph", "kernels", "load", "quality", "replay", "run", "testing", "verify",
 ]  # fmt: skip

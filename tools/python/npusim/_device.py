@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arrays import Array, as_numpy, dtype_name, narrowed
+from ._debugger import Debugger
 from ._errors import Error
 from ._files import StrPath
+from ._profiler import Profiler
 from ._quantizer import Quantizer, carried_by, chosen
 from ._settings import (
     Finding,
@@ -199,6 +201,14 @@ class Device:
     def record(self, path: StrPath) -> contextlib.AbstractContextManager[None]:
         """Records all that the device does in a `with` block, for `npusim.replay`."""
         return recording(self._core.device(), path, contextlib.nullcontext())
+
+    def debug(self) -> Debugger:
+        """Keeps the streams of a `with` block, to step through them afterwards."""
+        return Debugger(self._core.device())
+
+    def profile(self, title: str = "tensor calls") -> Profiler:
+        """Profiles the streams of a `with` block. Its `result` is like that of a model's run."""
+        return Profiler(self._core.device(), title)
 
     def close(self) -> None:
         """Writes the RTL units' waves and exports. Nothing else needs closing."""

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arrays import Array, as_numpy, dtype_name, narrowed
+from ._debugger import Debugger
 from ._errors import Error
 from ._files import StrPath, existing, write_text
 from ._process import ModelLock
@@ -243,6 +244,10 @@ class Model:
     def record(self, path: StrPath) -> contextlib.AbstractContextManager[None]:
         """Records the runs of a `with` block, for `npusim.replay`."""
         return recording(self._runner.device(), path, self._lock)
+
+    def debug(self) -> Debugger:
+        """Keeps the runs of a `with` block, to step through their streams afterwards."""
+        return Debugger(self._runner.device())
 
     def close(self) -> None:
         """Writes the RTL units' waves and exports. Nothing else needs closing."""

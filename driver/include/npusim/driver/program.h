@@ -62,6 +62,9 @@ struct Task {
   Schedule schedule;
 };
 
+// Its fields in words, on several lines.
+std::string to_string(const Task& task);
+
 // Takes work in program order. Each call throws Error, and adds nothing, if the hardware cannot
 // run it. An operation without outputs adds nothing.
 class TaskSink {

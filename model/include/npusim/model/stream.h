@@ -40,6 +40,10 @@ class StreamWriter {
 // command comes once, and a STOP that a branch jumps over is not the end. Throws DeviceFault.
 std::vector<Command> decode_stream(const NpuConfig& config, std::span<const std::uint32_t> words);
 
+// The command's fields in words, on several lines. What has its default is left out.
+std::string to_string(const Command& command);
+std::string to_string(const FeatureMap& map);
+
 // One line per command, for any words at all. assemble() gives back the same words. Without a
 // configuration, both use the commands of the U55 and U65.
 std::string disassemble(std::span<const std::uint32_t> words);
