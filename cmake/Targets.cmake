@@ -14,6 +14,9 @@ function(npusim_configure_target target)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_compile_options(${target} PRIVATE ${NPUSIM_WARNINGS})
   target_link_libraries(${target} PRIVATE fmt::fmt)
+  if(NPUSIM_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} PRIVATE "${PROJECT_SOURCE_DIR}/cmake/common_headers.h")
+  endif()
 endfunction()
 
 # Merges the sources of each folder, so that an edit rebuilds one folder, and private names need to

@@ -1,8 +1,8 @@
 """Runs clang-tidy on every C++ file, from the top of the tree: run_clang_tidy.py BUILD [WORD].
 
-BUILD is configured with the "lint" preset, which merges each target's sources. Most of
-clang-tidy's time goes into library headers, so that makes it many times quicker. With WORD, only
-the translation units whose paths hold it are checked.
+BUILD is configured with the "lint" preset, which merges each folder's sources, so that library
+headers are parsed less often. Version 22 does not also search those headers for faults, as older
+ones do. With WORD, only the translation units whose paths hold it are checked.
 """
 
 import json
@@ -27,7 +27,7 @@ def tidy(build: Path, unit: Path) -> str:
     ours = f"^{re.escape(str(ROOT))}/(model|sim|driver|traces|conformance|tools|examples)/"
     done = subprocess.run(
         [
-            "clang-tidy-16",
+            "clang-tidy-22",
             "--quiet",
             f"-p={build}",
             f"--config-file={ROOT / '.clang-tidy'}",

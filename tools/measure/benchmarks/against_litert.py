@@ -1,7 +1,8 @@
 """Times npusim and LiteRT in turn on the same models, and prints their ratios.
 
 Each case is a folder with the source model.tflite, a compiled file, and its inputs and expected
-outputs. Every npusim run must be exact. Needs: pip install ai-edge-litert
+outputs. A case may also be named by its compiled file, such as one for a U85. Every npusim run must
+be exact. Needs: pip install ai-edge-litert
 """
 
 import argparse
@@ -46,15 +47,15 @@ def litert_contender(case: Path, resolver: OpResolverType) -> Callable[[], list[
     return lambda: [infer() for _ in range(repeats)]
 
 
-def run_arguments(case: Path, compiled: str) -> list[str]:
-    inputs = [f"--input={path}" for path in sorted(case.glob("input*.npy"))]
-    expected = [f"--expect={path}" for path in sorted(case.glob("expected*.npy"))]
-    return [str(case / compiled), *inputs, *expected]
+def run_arguments(compiled: Path) -> list[str]:
+    inputs = [f"--input={path}" for path in sorted(compiled.parent.glob("input*.npy"))]
+    expected = [f"--expect={path}" for path in sorted(compiled.parent.glob("expected*.npy"))]
+    return [str(compiled), *inputs, *expected]
 
 
-def measure_case(npusim: Npusim, case: Path, compiled: str, rounds: int) -> dict[str, list[float]]:
+def measure_case(npusim: Npusim, compiled: Path, rounds: int) -> dict[str, list[float]]:
     """For each contender, the median seconds of each of its turns."""
-    arguments = run_arguments(case, compiled)
+    case, arguments = compiled.parent, run_arguments(compiled)
 
     def warm(*options: str) -> Callable[[], list[float]]:
         repeats = repeats_for(npusim.warm_seconds([*arguments, *options], 1)[0])
@@ -79,12 +80,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("--compiled", default="u55-128.tflite", help="the file in each folder")
+    parser.add_argument(
+        "--also", nargs="+", type=Path, default=[], help="cases that stay out of the mean"
+    )
     add_common_arguments(parser)
     options = parser.parse_args()
     npusim = Npusim(options.npusim)
-    seconds = {
-        case: measure_case(npusim, case, options.compiled, options.rounds) for case in options.cases
+    files = {
+        case.name if case.is_dir() else f"{case.parent.name}, {case.stem}": (
+            case / options.compiled if case.is_dir() else case
+        )
+        for case in [*options.cases, *options.also]
     }
+    seconds = {case: measure_case(npusim, file, options.rounds) for case, file in files.items()}
 
     print(f"{cpu_name()}, LiteRT {importlib.metadata.version('ai-edge-litert')}\n")
     names = list(next(iter(seconds.values())))
@@ -92,9 +100,9 @@ def main() -> None:
         ["milliseconds", *names, "peak MB"],
         [
             [
-                case.name,
+                case,
                 *(f"{1000 * statistics.median(row[name]):.3g}" for name in names),
-                f"{npusim.peak_megabytes(run_arguments(case, options.compiled)):.0f}",
+                f"{npusim.peak_megabytes(run_arguments(files[case])):.0f}",
             ]
             for case, row in seconds.items()
         ],
@@ -106,14 +114,15 @@ def main() -> None:
         ("fast", "two threads"),
         ("process", "reference"),
     ]
-    ratios = {
-        case.name: [median_ratio(row[a], row[b]) for a, b in pairs] for case, row in seconds.items()
-    }
-    columns = zip(*ratios.values(), strict=True)
-    ratios["geometric mean"] = [statistics.geometric_mean(column) for column in columns]
+    ratios = [
+        (case, [median_ratio(row[a], row[b]) for a, b in pairs]) for case, row in seconds.items()
+    ]
+    columns = zip(*(row for _, row in ratios[: len(options.cases)]), strict=True)
+    means = [statistics.geometric_mean(column) for column in columns]
+    ratios.insert(len(options.cases), ("geometric mean", means))
     print_table(
         ["ratio", *(f"{a} / {b}" for a, b in pairs)],
-        [[name, *(f"{ratio:.2f}" for ratio in row)] for name, row in ratios.items()],
+        [[name, *(f"{ratio:.2f}" for ratio in row)] for name, row in ratios],
     )
 
 
