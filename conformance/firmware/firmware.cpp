@@ -11,8 +11,10 @@
 
 #include "conformance/bench/bench.h"
 #include "conformance/bench/device_choice.h"
+#include "conformance/bench/device_options.h"
 #include "conformance/firmware/firmware_checks.h"
 #include "conformance/firmware/stream_log.h"
+#include "conformance/report/verdict_files.h"
 #include "model/base/errors.h"
 #include "model/base/files.h"
 #include "sim/firmware/machine.h"
@@ -41,12 +43,13 @@ void check_firmware_options(const FirmwareOptions& options) {
   if (!options.directory.empty() && !std::filesystem::is_directory(options.directory, ignored)) {
     throw Error(fmt::format("{}: is no folder for semihosting to work in", options.directory));
   }
-  std::vector<std::string> read = {options.image, options.device.system};
-  for (const FirmwareOptions::Load& load : options.loads) read.push_back(load.file);
-  std::vector<std::string> written = {options.report, options.html, options.timeline,
-                                      options.record};
-  for (const FirmwareOptions::Dump& dump : options.dumps) written.push_back(dump.file);
-  refuse_overwriting(read, written);
+}
+
+void plan_firmware_files(FileLedger& ledger, const FirmwareOptions& options) {
+  ledger.will_write(options.timeline);
+  ledger.will_write(options.record);
+  plan_device_files(ledger, options.device);
+  for (const FirmwareOptions::Dump& dump : options.dumps) ledger.will_write(dump.file);
 }
 
 Board chosen_board(const FirmwareOptions& options) {
@@ -208,10 +211,7 @@ void add_firmware_findings(const Bench& bench, const FirmwareChecks& checks, Run
       "the CPU was too busy beside a stream for all its accesses to be checked for races");
 }
 
-}  // namespace
-
-FirmwareResult run_firmware(const FirmwareOptions& options) {
-  check_firmware_options(options);
+FirmwareResult run_on_board(const FirmwareOptions& options) {
   const Board board = chosen_board(options);
   const NpuConfig config = options.npu ? *options.npu : NpuConfig::from_name(board.default_npu);
   board.require_npu(config);
@@ -222,6 +222,7 @@ FirmwareResult run_firmware(const FirmwareOptions& options) {
 
   FirmwareResult result;
   result.board = board.name;
+  result.npu.notes = idle_option_notes(options.device);
   result.npu.model = options.image;
   result.npu.config = config;
   result.npu.mode = options.device.mode;
@@ -263,6 +264,16 @@ FirmwareResult run_firmware(const FirmwareOptions& options) {
   if (!options.html.empty()) write_whole(options.html, result.npu.profile_html());
   if (!options.timeline.empty()) write_whole(options.timeline, result.npu.timeline_json());
   return result;
+}
+
+}  // namespace
+
+FirmwareResult run_firmware(const FirmwareOptions& options) {
+  return with_verdict_files("firmware", {options.report, options.html}, [&](FileLedger& ledger) {
+    check_firmware_options(options);
+    plan_firmware_files(ledger, options);
+    return run_on_board(options);
+  });
 }
 
 }  // namespace npusim::conformance

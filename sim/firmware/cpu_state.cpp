@@ -78,8 +78,8 @@ CpuState CpuState::parse(std::string_view dump) {
           dumped_register(dump, "R15="), dumped_register(dump, "XPSR=") & 0x1FF};
 }
 
-std::string describe_fault(const CpuState& cpu, Qemu& qemu, const BoardMemory& memory,
-                           const Image& image) {
+std::string describe_fault(const CpuState& cpu, std::uint32_t last_block, Qemu& qemu,
+                           const BoardMemory& memory, const Image& image) {
   std::vector<std::string> causes;
   const std::uint32_t status = qemu.read_word(kFaultStatus);
   for (const FaultBit& each : kFaultBits) {
@@ -89,11 +89,12 @@ std::string describe_fault(const CpuState& cpu, Qemu& qemu, const BoardMemory& m
     causes.back() += " " + image.place(qemu.read_word(each.address_register));
   }
 
-  // The CPU has pushed eight registers, on the stack that a bit of LR names.
+  // The CPU has pushed eight registers, on the stack that a bit of LR names. QEMU shows only the
+  // pointer of the main stack.
   constexpr std::uint32_t kOnProcessStack = 1 << 2;
   constexpr std::uint32_t kPushedLr = 20;
   constexpr std::uint32_t kPushedPc = 24;
-  std::string where = "in a thread whose stack pointer npusim cannot read";
+  std::string where = "in a thread, at or just after " + image.place(last_block);
   if ((cpu.lr & kOnProcessStack) == 0) {
     const std::uint32_t pc = memory.word(cpu.sp + kPushedPc);
     const std::uint32_t caller = memory.word(cpu.sp + kPushedLr) & ~1U;

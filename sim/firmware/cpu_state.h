@@ -25,9 +25,9 @@ struct CpuState {
 };
 
 // The CPU must be at the first instruction of a fault's handler.
-// "the CPU took a HardFault at 0x100002a4 (main+0x12): bus error on the address 0x90"
-std::string describe_fault(const CpuState& cpu, Qemu& qemu, const BoardMemory& memory,
-                           const Image& image);
+// "the CPU took a HardFault at 0x100002a4 (main+0x12): nothing answers at the address 0x90"
+std::string describe_fault(const CpuState& cpu, std::uint32_t last_block, Qemu& qemu,
+                           const BoardMemory& memory, const Image& image);
 
 // "asleep in WFI at 0x100002a4 (wait+0x4)"
 std::string describe_activity(const CpuState& cpu, const BoardMemory& memory, const Image& image);

@@ -116,7 +116,7 @@ class BoardRun {
 
   void handle(const ShimEvent& event) {
     if (event.kind == kShimFaultHandler) {
-      enter_fault_handler();
+      enter_fault_handler(event.value);
       return resume(0, 0);
     }
     if (event.kind == kShimLoad || event.kind == kShimStore) {
@@ -284,11 +284,11 @@ class BoardRun {
 
   // The handler may print, exit or mend the fault, so it gets time. It may serve other exceptions
   // too, and may loop over its first instruction, so it is not watched again until a tick.
-  void enter_fault_handler() {
+  void enter_fault_handler(std::uint32_t last_block) {
     watches_faults_ = false;
     last_sign_of_life_ = now_;
     const CpuState state = cpu();
-    if (state.handles_fault()) fault_ = describe_fault(state, qemu_, memory_, image_);
+    if (state.handles_fault()) fault_ = describe_fault(state, last_block, qemu_, memory_, image_);
   }
 
   bool still_in_fault() {

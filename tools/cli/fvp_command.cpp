@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/base/file_ledger.h"
 #include "model/base/files.h"
 #include "model/base/pending_file.h"
 #include "model/base/printable.h"
@@ -52,13 +53,9 @@ std::string shell_word(std::string_view text) {
 }
 
 void refuse_replacing_another_program(const std::filesystem::path& path) {
-  constexpr std::uint64_t kMaxLauncherBytes = 1 << 16;
-  std::error_code code;
-  if (!std::filesystem::exists(path, code)) return;
-  if (std::filesystem::file_size(path, code) <= kMaxLauncherBytes &&
-      read_text(path.string(), kMaxLauncherBytes).starts_with(kLauncherStart)) {
-    return;
-  }
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) return;
+  if (as_text(read_start(path.string(), kLauncherStart.size())) == kLauncherStart) return;
   throw Error(
       fmt::format("{}: is not one of npusim's launchers; choose another folder", path.string()));
 }
@@ -74,9 +71,8 @@ const FvpModel& fvp_model_named(std::string_view name) {
 class UartFiles {
  public:
   explicit UartFiles(const FvpCall& call) : paths_(call.uart_files) {
-    std::vector<std::string> read = {call.firmware.image};
-    for (const auto& load : call.firmware.loads) read.push_back(load.file);
-    refuse_overwriting(read, paths_);
+    note_input(call.firmware.image);
+    for (const auto& load : call.firmware.loads) note_input(load.file);
     for (const std::string& path : paths_) {
       if (!path.empty() && path != "-") files_.try_emplace(path, path);
     }
@@ -97,6 +93,7 @@ class UartFiles {
   }
 
  private:
+  FileLedger ledger_;  // keeps these files off the inputs
   std::array<std::string, 3> paths_;
   std::map<std::string, PendingFile> files_;
   bool at_line_start_ = true;

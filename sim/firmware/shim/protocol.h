@@ -39,8 +39,8 @@ enum ShimEventKind {
   kShimRead,
   kShimWrite,
   // These three have no time, and only the watch flags of their replies count.
-  kShimFaultHandler,
-  kShimLoad,  // `value` is the address of the instruction
+  kShimFaultHandler,  // `value` is the address of the block of instructions that ran before
+  kShimLoad,          // `value` is the address of the instruction
   kShimStore,
 };
 

@@ -64,8 +64,9 @@ static struct ShimSetup setup;
 static void* cpu;
 static void* irq;
 static void* timer;
-static uint32_t flags;  // of the last reply
-static bool halted;     // by us, at a WFE
+static uint32_t flags;       // of the last reply
+static uint32_t last_block;  // the address of the instructions that ran last
+static bool halted;          // by us, at a WFE
 static struct ShimEvent held_read;
 static uint64_t recent_accesses[kRecentAccesses];
 
@@ -164,8 +165,13 @@ static void on_wfe(unsigned unused_index, void* unused) {
   if (flags & kShimSleepAtWfe) async_run_on_cpu(cpu, halt, NULL);
 }
 
+static void on_block(unsigned unused_index, void* address) {
+  last_block = (uint32_t)(uintptr_t)address;
+}
+
 static void on_fault_handler(unsigned unused_index, void* unused) {
-  if (flags & kShimWatchFaults) ask_host((struct ShimEvent){.kind = kShimFaultHandler});
+  if (!(flags & kShimWatchFaults)) return;
+  ask_host((struct ShimEvent){.kind = kShimFaultHandler, .value = last_block});
 }
 
 static void on_access(unsigned unused_index, uint32_t info, uint64_t address, void* instruction) {
@@ -193,11 +199,12 @@ static void on_translation(uint64_t unused_id, void* block) {
   const size_t count = qemu_plugin_tb_n_insns(block);
   if (count == 0) return;
   void* first = qemu_plugin_tb_get_insn(block, 0);
-  for (int i = 0; i < kShimFaultHandlers; ++i) {
-    if (qemu_plugin_insn_vaddr(first) != setup.fault_handlers[i]) continue;
-    qemu_plugin_register_vcpu_insn_exec_cb(first, on_fault_handler, kReadsRegisters, NULL);
-    break;
-  }
+  const uintptr_t address = qemu_plugin_insn_vaddr(first);
+  bool handles_faults = false;
+  for (int i = 0; i < kShimFaultHandlers; ++i) handles_faults |= address == setup.fault_handlers[i];
+  qemu_plugin_register_vcpu_insn_exec_cb(first, handles_faults ? on_fault_handler : on_block,
+                                         handles_faults ? kReadsRegisters : kNoRegisters,
+                                         (void*)address);
   void* last = qemu_plugin_tb_get_insn(block, count - 1);
   if (is_wfe(last)) qemu_plugin_register_vcpu_insn_exec_cb(last, on_wfe, kNoRegisters, NULL);
   for (size_t i = 0; setup.may_watch_memory && i < count; ++i) {

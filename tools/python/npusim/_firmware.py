@@ -10,6 +10,7 @@ from . import _core
 from ._errors import Error
 from ._files import StrPath, existing, path_text
 from ._settings import Finding, Mode, Rtl, copied, device_options, require_counts
+from ._verb import verb
 
 Ending = Literal["stopped", "exited", "timed-out", "cpu-fault"]
 
@@ -47,6 +48,7 @@ class FirmwareResult:
         return (self.summary + (self.fault or "")).rstrip()
 
 
+@verb
 def firmware(
     image: StrPath,
     *,

@@ -73,6 +73,17 @@ int main(void) {
 }
 """
 
+# Faults on the process stack, as a thread of an RTOS would.
+THREAD = r"""
+#include "board.h"
+__attribute__((noinline)) void thread(void) { REGISTER(0x0F000000) = 1; }
+int main(void) {
+  __asm volatile("msr psp, %0; msr control, %1; isb" ::"r"(0x31001000), "r"(2));
+  thread();
+  return 0;
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def elf(root, tmp_path_factory):
@@ -181,6 +192,7 @@ def test_a_time_out_says_what_the_firmware_waits_for(elf):
 
 def test_a_fault_ends_the_run_unless_it_is_handled(elf):
     assert npusim.firmware(elf("WILD_POINTER")).ending == "cpu-fault"
+    assert re.search(r"just after \w+ \(thread\)", npusim.firmware(elf(source=THREAD)).fault)
     handled = npusim.firmware(elf(source=HANDLED_FAULT))
     assert handled.passed
     assert re.search(r"\(main.*undefined.*went on", handled.notes[0])
@@ -211,7 +223,7 @@ def test_semihosting_is_off_unless_asked_for(elf, command):
         (["--load", "data@0xF0000000"], "no memory at 0xf0000000"),
         (["--load", "data"], "FILE@ADDRESS"),
         (["--dump", "out@0x211FFFFF,2"], "1 bytes past"),
-        (["--load", "data@0x21000000", "--dump", "data@0x21000000,2"], "also be an output"),
+        (["--load", "data@0x21000000", "--dump", "data@0x21000000,2"], "data"),
         (["--board", "corstone-320", "--npu", "u55-128"], "takes an ethos-u85"),
         (["--board", "mps9"], "unknown board"),
         (["--timeout", "nan"], "seconds"),
@@ -222,6 +234,7 @@ def test_bad_input_is_refused(elf, command, flags, cause):
     done = command("firmware", elf(), *flags)
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr
+    assert Path("data").read_bytes() == b"1234"
 
 
 def script(name, text):
@@ -345,6 +358,7 @@ def test_a_launcher_refuses_what_would_change_results(fvp, elf, command):
         done = fvp("-C", setting, elf())
         assert done.returncode == 2
         assert setting.partition("=")[0] in done.stdout
+    assert fvp("-C", f"mps3_board.uart0.out_file={elf()}", elf()).returncode == 2
     assert "--iris-server" in fvp("--iris-server", elf()).stdout
     version = fvp("--version").stdout
     assert version.startswith("This is npusim, not Arm's")
