@@ -111,6 +111,12 @@ void RegisterWriter::set_number(std::uint16_t code, std::int64_t value) {
   set(code, fitting(name_of(code), value, 0, most));
 }
 
+void RegisterWriter::set_region(std::uint16_t code, const Region& region) {
+  if (region.custom_dma && custom_dma_.mask() == 0) refuse("custom DMA");
+  set(code, fitting(name_of(code), region.index, 0, kRegionCount - 1) |
+                custom_dma_.put(region.custom_dma));
+}
+
 void RegisterWriter::set_count(std::uint16_t code, int count) {
   std::string_view what = name_of(code);
   what.remove_suffix(std::string_view("_M1").size());
@@ -145,7 +151,7 @@ void RegisterWriter::set_precision(const MapCodes& codes, std::span<const DataTy
 }
 
 void RegisterWriter::set_placement(const MapCodes& codes, const FeatureMap& map) {
-  set_number(codes.region, map.region.index);
+  set_region(codes.region, map.region);
   for (int tile = 0; tile < 4; ++tile) set_address(codes.base0 + tile, map.tile_offsets[tile]);
   set_count(codes.width0, map.width0);
   set_count(codes.width0 + 1, map.height0);

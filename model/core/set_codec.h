@@ -28,6 +28,7 @@ inline constexpr MapCodes kIfm2Codes = {"IFM2", 0x185, 0x189, 0x18A, 0x18F, 0x40
 inline constexpr MapCodes kOfmCodes = {"OFM", 0x114, 0x118, 0x11A, 0x11F, 0x4010, {"size", 1, 2}};
 
 namespace field {
+inline constexpr Field kAbsent{"", 0, 0};
 inline constexpr Field kParameter{"value"};
 inline constexpr Field kPayload{"value", 0, 32};
 inline constexpr Field kAddress{"value", 0, 40};
@@ -68,8 +69,12 @@ inline constexpr std::array kKernelStride{kStrideXLow,  kStrideXHigh, kStrideYLo
 class RegisterReader {
  protected:
   RegisterReader(const NpuConfig& config, const CommandSet& commands, const StreamSetup& setup,
-                 const SetRegisters& registers)
-      : config_(config), commands_(commands), setup_(setup), registers_(registers) {}
+                 const SetRegisters& registers, const Field& custom_dma = field::kAbsent)
+      : config_(config),
+        commands_(commands),
+        setup_(setup),
+        registers_(registers),
+        custom_dma_(custom_dma) {}
 
   int number(std::uint16_t code, const Field& field = field::kParameter) const {
     return static_cast<int>(field.get(registers_[code]));
@@ -91,7 +96,7 @@ class RegisterReader {
   }
   Region region(std::uint16_t code) const {
     const int index = number(code, field::kRegion);
-    return {index, setup_.region_bases[index]};
+    return {index, setup_.region_bases[index], number(code, custom_dma_) != 0};
   }
   template <typename Enum>
   Enum choice(std::uint16_t code, const Field& field, Enum last) const {
@@ -115,6 +120,9 @@ class RegisterReader {
   const CommandSet& commands_;
   const StreamSetup& setup_;
   const SetRegisters& registers_;
+
+ private:
+  const Field& custom_dma_;  // of a region register
 };
 
 // Collects the register values of one command. Throws Error if a value does not fit its register.
@@ -123,8 +131,9 @@ class RegisterWriter {
   std::vector<CodedValue> take_values() { return std::move(values_); }
 
  protected:
-  RegisterWriter(const NpuConfig& config, const CommandSet& commands)
-      : config_(config), commands_(commands) {}
+  RegisterWriter(const NpuConfig& config, const CommandSet& commands,
+                 const Field& custom_dma = field::kAbsent)
+      : config_(config), commands_(commands), custom_dma_(custom_dma) {}
 
   static std::int64_t fitting(std::string_view what, std::int64_t value, std::int64_t low,
                               std::int64_t high);
@@ -138,6 +147,7 @@ class RegisterWriter {
 
   void set(std::uint16_t code, std::uint64_t value) { values_.push_back({code, value}); }
   void set_number(std::uint16_t code, std::int64_t value);
+  void set_region(std::uint16_t code, const Region& region);
   void set_count(std::uint16_t code, int count);
   void set_address(std::uint16_t code, std::uint64_t value);
   void set_stride(std::uint16_t code, std::int64_t value);
@@ -162,6 +172,7 @@ class RegisterWriter {
   std::int64_t address_end() const { return std::int64_t{1} << config_.address_bits; }
 
   const CommandSet& commands_;
+  const Field& custom_dma_;  // of a region register
   std::vector<CodedValue> values_;
 };
 

@@ -8,65 +8,47 @@
 #include <span>
 #include <string_view>
 
-#include "model/core/command_set.h"
+#include "model/core/set_codec.h"
 
 namespace npusim::u55::isa {
 
 using npusim::isa::CommandSet;
 using npusim::isa::CommandSpec;
 using npusim::isa::Field;
+using npusim::isa::kIfm2Codes;
+using npusim::isa::kIfmCodes;
+using npusim::isa::kOfmCodes;
+using npusim::isa::MapCodes;
 using npusim::isa::product_bit;
 using npusim::isa::SetRegisters;
 
 namespace field {
-inline constexpr Field kParameter{"value"};
-inline constexpr Field kPayload{"value", 0, 32};
-inline constexpr Field kAddress{"value", 0, 40};
-inline constexpr Field kRegion{"region", 0, 3};
+using namespace npusim::isa::field;
+
 inline constexpr Field kCustomDma{"custom_dma", 15, 1};
 inline constexpr Field kPoolMode{"mode", 0, 3, "max,average,reduce_sum"};
 inline constexpr Field kElementwiseMode{"mode", 0, 6, "mul,add,sub,min,max,lrelu,abs,clz,shr,shl"};
 inline constexpr Field kKernelWait{"outstanding", 0, 2};
 inline constexpr Field kDmaWait{"outstanding", 0, 4};
-inline constexpr Field kUpscale{"mode", 0, 2, "none,nearest,zeros"};
 inline constexpr Field kAccFormat{"format", 0, 2, "int32,int40,fp16"};
 inline constexpr Field kBank{"bank", 0, 6};
 inline constexpr Field kBlockDependency{"blocks", 0, 2};
 inline constexpr Field kTwoCores{"two_cores", 0, 1};
 
-inline constexpr Field kSigned{"signed", 0, 1};
 inline constexpr Field kIfmSize{"size", 2, 2, "b8,b16,b32"};
 inline constexpr Field kOfmSize{"size", 1, 2, "b8,b16,b32"};
-inline constexpr Field kLayout{"layout", 6, 2, "nhwc,nhcwb16"};
 inline constexpr Field kScaleMode{"scale_mode", 8, 2, "multiply,rescale_a,rescale_b"};
-inline constexpr Field kGlobalScale{"global_scale", 8, 1};
 inline constexpr Field kRounding{"rounding", 14, 2, "double,truncate,natural"};
-
-inline constexpr Field kStrideXLow{"x_lsb", 0, 1};
-inline constexpr Field kStrideYLow{"y_lsb", 1, 1};
-inline constexpr Field kWeightOrder{"order", 2, 1, "depth_first,part_kernel"};
-inline constexpr Field kDilationX{"dilate_x", 3, 1};
-inline constexpr Field kDilationY{"dilate_y", 4, 1};
-inline constexpr Field kSmallSubKernel{"split_4x4", 5, 1};
-inline constexpr Field kStrideXHigh{"x_msb", 6, 1};
-inline constexpr Field kStrideYHigh{"y_msb", 9, 1};
 
 inline constexpr Field kFunction{"function", 0, 5,
                                  "clamp,,,tanh,sigmoid,,,,,,,,,,,,"
                                  "table0,table1,table2,table3,table4,table5,table6,table7"};
 inline constexpr Field kRange{"range", 12, 3, "ofm,,uint8,int8,,int16"};
 
-inline constexpr Field kBroadcastRows{"rows", 0, 1};
-inline constexpr Field kBroadcastColumns{"columns", 1, 1};
-inline constexpr Field kBroadcastChannels{"channels", 2, 1};
 inline constexpr Field kSwapOperands{"swap", 6, 1};
 inline constexpr Field kUseScalar{"scalar", 7, 1};
 
-inline constexpr Field kDmaShram{"shram", 8, 1};
-inline constexpr Field kDmaDimensions{"dimensions", 9, 2, "d1,d2,d3"};
-
 inline constexpr Field kMultiplier{"multiplier", 0, 32};
-inline constexpr Field kShift{"shift", 32, 6};
 }  // namespace field
 
 // Values of kFunction and kRange.
@@ -79,16 +61,10 @@ inline constexpr std::uint64_t kRangeInt16 = 5;
 
 // The field lists that commands share.
 namespace field {
-inline constexpr std::array<Field, 0> kNone{};
-inline constexpr std::array kNumber{kParameter};
-inline constexpr std::array kWord{kPayload};
-inline constexpr std::array kWide{kAddress};
-inline constexpr std::array kRegionIndex{kRegion};
 inline constexpr std::array kPool{kPoolMode};
 inline constexpr std::array kElementwise{kElementwiseMode};
 inline constexpr std::array kKernelCount{kKernelWait};
 inline constexpr std::array kDmaCount{kDmaWait};
-inline constexpr std::array kUpscaleMode{kUpscale};
 inline constexpr std::array kAccumulator{kAccFormat};
 inline constexpr std::array kBankIndex{kBank};
 inline constexpr std::array kBlockCount{kBlockDependency};
@@ -96,8 +72,6 @@ inline constexpr std::array kParallel{kTwoCores};
 inline constexpr std::array kIfmPrecision{kSigned, kIfmSize, kLayout, kScaleMode, kRounding};
 inline constexpr std::array kIfm2Precision{kSigned, kIfmSize, kLayout};
 inline constexpr std::array kOfmPrecision{kSigned, kOfmSize, kLayout, kGlobalScale, kRounding};
-inline constexpr std::array kKernelStride{kStrideXLow,  kStrideXHigh, kStrideYLow, kStrideYHigh,
-                                          kWeightOrder, kDilationX,   kDilationY,  kSmallSubKernel};
 inline constexpr std::array kActivation{kFunction, kRange};
 inline constexpr std::array kBroadcast{kBroadcastRows, kBroadcastColumns, kBroadcastChannels,
                                        kSwapOperands, kUseScalar};
@@ -237,8 +211,6 @@ inline constexpr std::array kCommands{
 
 inline constexpr CommandSet kCommandSet(kCommands);
 
-constexpr Code offset_code(Code first, int steps) { return static_cast<Code>(first + steps); }
-
 // The kinds of POOL and ELEMENTWISE, by their mode.
 inline constexpr std::array kPoolKinds = {OpKind::MaxPool, OpKind::AveragePool, OpKind::ReduceSum};
 inline constexpr std::array kElementwiseKinds = {
@@ -247,49 +219,6 @@ inline constexpr std::array kElementwiseKinds = {
 // The types of a feature map, by twice its size field plus its sign bit.
 inline constexpr std::array kMapTypes = {DataType::UInt8, DataType::Int8,   DataType::UInt16,
                                          DataType::Int16, DataType::UInt32, DataType::Int32};
-
-// The registers that describe one feature map.
-struct MapCodes {
-  std::string_view name;
-  Code precision, zero_point, width0, height0, height1, region, base0, stride_x, stride_y, stride_c;
-  Field size;
-};
-inline constexpr MapCodes kIfmCodes = {"IFM",
-                                       SET_IFM_PRECISION,
-                                       SET_IFM_ZERO_POINT,
-                                       SET_IFM_WIDTH0_M1,
-                                       SET_IFM_HEIGHT0_M1,
-                                       SET_IFM_HEIGHT1_M1,
-                                       SET_IFM_REGION,
-                                       SET_IFM_BASE0,
-                                       SET_IFM_STRIDE_X,
-                                       SET_IFM_STRIDE_Y,
-                                       SET_IFM_STRIDE_C,
-                                       field::kIfmSize};
-inline constexpr MapCodes kIfm2Codes = {"IFM2",
-                                        SET_IFM2_PRECISION,
-                                        SET_IFM2_ZERO_POINT,
-                                        SET_IFM2_WIDTH0_M1,
-                                        SET_IFM2_HEIGHT0_M1,
-                                        SET_IFM2_HEIGHT1_M1,
-                                        SET_IFM2_REGION,
-                                        SET_IFM2_BASE0,
-                                        SET_IFM2_STRIDE_X,
-                                        SET_IFM2_STRIDE_Y,
-                                        SET_IFM2_STRIDE_C,
-                                        field::kIfmSize};
-inline constexpr MapCodes kOfmCodes = {"OFM",
-                                       SET_OFM_PRECISION,
-                                       SET_OFM_ZERO_POINT,
-                                       SET_OFM_WIDTH0_M1,
-                                       SET_OFM_HEIGHT0_M1,
-                                       SET_OFM_HEIGHT1_M1,
-                                       SET_OFM_REGION,
-                                       SET_OFM_BASE0,
-                                       SET_OFM_STRIDE_X,
-                                       SET_OFM_STRIDE_Y,
-                                       SET_OFM_STRIDE_C,
-                                       field::kOfmSize};
 
 // The registers that locate one core's weights and scale records.
 struct CoreCodes {

@@ -1,23 +1,28 @@
 #include "model/u55/decode.h"
 
-#include <fmt/format.h>
+#include <algorithm>
 
 #include "model/core/geometry.h"
+#include "model/core/validation.h"
 #include "model/u55/validate.h"
 
 namespace npusim::u55 {
 namespace {
 
-class RegisterDecoder {
+class RegisterDecoder : npusim::isa::RegisterReader {
  public:
   explicit RegisterDecoder(const DecodeContext& context)
-      : config_(context.config), setup_(context.setup), registers_(context.registers) {}
+      : RegisterReader(context.config, isa::kCommandSet, context.setup, context.registers,
+                       isa::field::kCustomDma) {}
 
   void kernel_operation(KernelOperation& op) const {
     op.cores = 1 + number(isa::SET_PARALLEL_MODE, isa::field::kTwoCores);
     feature_map(isa::kIfmCodes, op.ifm);
     output(op);
-    if (!is_elementwise(op.kind)) window(op);
+    if (!is_elementwise(op.kind)) {
+      window(op);
+      op.accumulator_bits = accumulator_bits();
+    }
     op.ifm.shape = derive_ifm_shape(op.kind, op.ofm.shape, op.window, count(isa::SET_IFM_DEPTH_M1));
     if (has_weights(op.kind)) weights(op);
     if (is_binary(op.kind)) second_operand(op);
@@ -46,65 +51,18 @@ class RegisterDecoder {
   }
 
  private:
-  int number(isa::Code code, const isa::Field& field = isa::field::kParameter) const {
-    return static_cast<int>(field.get(registers_[code]));
-  }
-  int count(isa::Code code) const { return number(code) + 1; }
-  // The 16 bits have a sign only if their type has.
-  int typed(isa::Code code, DataType type) const {
-    return is_signed(type) ? static_cast<std::int16_t>(number(code)) : number(code);
-  }
-  // U55 ignores the parameter, where Vela leaves ones.
-  std::uint64_t address(isa::Code code) const {
-    return registers_[code] & ((std::uint64_t{1} << config_.address_bits) - 1);
-  }
-  std::int64_t stride(isa::Code code) const {
-    const int unused = 64 - config_.address_bits;
-    return static_cast<std::int64_t>(registers_[code] << unused) >> unused;
-  }
-  Region region(isa::Code code) const {
-    const int index = number(code, isa::field::kRegion);
-    return {index, setup_.region_bases[index], number(code, isa::field::kCustomDma) != 0};
-  }
   Scale scale(isa::Code code) const {
     return {static_cast<std::uint32_t>(registers_[code]), number(code, isa::field::kShift)};
   }
-  template <typename Enum>
-  Enum choice(isa::Code code, const isa::Field& field, Enum last) const {
-    const int value = number(code, field);
-    if (value > static_cast<int>(last)) reserved(code, field);
-    return static_cast<Enum>(value);
-  }
-  [[noreturn, gnu::noinline]] void reserved(isa::Code code, const isa::Field& field) const {
-    reject_command(fmt::format("NPU_{} has the reserved {} {}", isa::kCommandSet.find(code)->name,
-                               field.name, number(code, field)));
-  }
 
-  void precision(const isa::MapCodes& codes, FeatureMap& map) const {
-    map.type = isa::kMapTypes[2 * choice(codes.precision, codes.size, 2) +
-                              number(codes.precision, isa::field::kSigned)];
-    map.zero_point = typed(codes.zero_point, map.type);
-  }
-
-  [[gnu::always_inline]] void feature_map(const isa::MapCodes& codes, FeatureMap& map) const {
-    precision(codes, map);
-    map.layout = choice(codes.precision, isa::field::kLayout, Layout::Nhcwb16);
-    map.region = region(codes.region);
-    map.width0 = count(codes.width0);
-    map.height0 = count(codes.height0);
-    map.height1 = count(codes.height1);
-    for (int tile = 0; tile < 4; ++tile) {
-      map.tile_offsets[tile] = address(isa::offset_code(codes.base0, tile));
-    }
-    map.stride_x = stride(codes.stride_x);
-    map.stride_y = stride(codes.stride_y);
-    map.stride_c = stride(codes.stride_c);
+  void feature_map(const isa::MapCodes& codes, FeatureMap& map) const {
+    precision(codes, isa::kMapTypes, map);
+    placement(codes, map);
   }
 
   void output(KernelOperation& op) const {
     feature_map(isa::kOfmCodes, op.ofm);
-    op.ofm.shape = {count(isa::SET_OFM_HEIGHT_M1), count(isa::SET_OFM_WIDTH_M1),
-                    count(isa::SET_OFM_DEPTH_M1)};
+    op.ofm.shape = ofm_shape();
     op.rounding = choice(isa::SET_OFM_PRECISION, isa::field::kRounding, Rounding::Natural);
     if (number(isa::SET_OFM_PRECISION, isa::field::kGlobalScale)) {
       op.ofm_scale = scale(isa::SET_OFM_SCALE);
@@ -138,24 +96,10 @@ class RegisterDecoder {
     }
   }
 
-  void window(KernelOperation& op) const {
-    const auto bit = [&](const isa::Field& field) { return number(isa::SET_KERNEL_STRIDE, field); };
-    op.window = {.height = count(isa::SET_KERNEL_HEIGHT_M1),
-                 .width = count(isa::SET_KERNEL_WIDTH_M1),
-                 .stride_y = 1 + bit(isa::field::kStrideYLow) + 2 * bit(isa::field::kStrideYHigh),
-                 .stride_x = 1 + bit(isa::field::kStrideXLow) + 2 * bit(isa::field::kStrideXHigh),
-                 .dilation_y = 1 + bit(isa::field::kDilationY),
-                 .dilation_x = 1 + bit(isa::field::kDilationX),
-                 .pad_top = number(isa::SET_IFM_PAD_TOP),
-                 .pad_left = number(isa::SET_IFM_PAD_LEFT),
-                 .pad_bottom = number(isa::SET_IFM_PAD_BOTTOM),
-                 .pad_right = number(isa::SET_IFM_PAD_RIGHT),
-                 .upscale = choice(isa::SET_IFM_UPSCALE, isa::field::kUpscale, Upscale::Zeros)};
-    op.weight_order = static_cast<WeightOrder>(bit(isa::field::kWeightOrder));
-    op.sub_kernel_extent = bit(isa::field::kSmallSubKernel) ? 4 : 8;
+  int accumulator_bits() const {
     const int format = choice(isa::SET_ACC_FORMAT, isa::field::kAccFormat, 2);
     if (format == 2) reject_command("the fp16 accumulator is not modelled");
-    op.accumulator_bits = format == 1 ? 40 : 32;
+    return format == 1 ? 40 : 32;
   }
 
   void weights(KernelOperation& op) const {
@@ -175,15 +119,13 @@ class RegisterDecoder {
     op.swap_operands = bit(isa::field::kSwapOperands);
     op.shram.ifm2_start = number(isa::SET_IFM2_IB_START, isa::field::kBank);
     if (bit(isa::field::kUseScalar)) {
-      precision(isa::kIfm2Codes, op.ifm2);
+      precision(isa::kIfm2Codes, isa::kMapTypes, op.ifm2);
       op.ifm2_scalar = typed(isa::SET_IFM2_SCALAR, op.ifm2.type);
       return;
     }
     feature_map(isa::kIfm2Codes, op.ifm2);
     if (has_mislabelled_ifm2(op, registers_)) op.ifm2.type = op.ifm.type;
-    op.ifm2.shape = {bit(isa::field::kBroadcastRows) ? 1 : op.ofm.shape.height,
-                     bit(isa::field::kBroadcastColumns) ? 1 : op.ofm.shape.width,
-                     bit(isa::field::kBroadcastChannels) ? 1 : op.ofm.shape.depth};
+    op.ifm2.shape = broadcast_shape(isa::SET_IFM2_BROADCAST, op.ofm.shape);
   }
 
   void operand_scaling(OperandScaling& scaling) const {
@@ -209,10 +151,6 @@ class RegisterDecoder {
     }
     return side;
   }
-
-  const NpuConfig& config_;
-  const StreamSetup& setup_;
-  const isa::SetRegisters& registers_;
 };
 
 }  // namespace

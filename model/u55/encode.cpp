@@ -4,8 +4,7 @@
 #include <npusim/model/error.h>
 
 #include <algorithm>
-#include <bit>
-#include <utility>
+#include <array>
 
 #include "model/core/family.h"
 #include "model/u55/command_table.h"
@@ -15,19 +14,6 @@ namespace {
 
 namespace f = isa::field;
 using isa::Code;
-
-std::int64_t fitting(std::string_view what, std::int64_t value, std::int64_t low,
-                     std::int64_t high) {
-  if (value < low || value > high) {
-    throw Error(fmt::format("{} is {}, but its register holds {} to {}", what, value, low, high));
-  }
-  return value;
-}
-
-template <typename Enum>
-std::uint64_t put_choice(const isa::Field& field, Enum value) {
-  return field.put(static_cast<std::uint64_t>(value));
-}
 
 // The first thing in a command that only a later family has, or nothing.
 std::string_view later_feature(const Command& command) {
@@ -62,11 +48,10 @@ std::string_view later_feature(const Command& command) {
 }
 
 // Turns one command into register values, ending with its action.
-class CommandEncoder {
+class CommandEncoder : public npusim::isa::RegisterWriter {
  public:
-  explicit CommandEncoder(const NpuConfig& config) : config_(config) {}
-
-  std::vector<npusim::isa::CodedValue> take_values() { return std::move(values_); }
+  explicit CommandEncoder(const NpuConfig& config)
+      : RegisterWriter(config, isa::kCommandSet, f::kCustomDma) {}
 
   void operator()(const KernelOperation& op) {
     fitting("the number of cores", op.cores, 1, config_.cores);
@@ -77,12 +62,13 @@ class CommandEncoder {
     set_count(isa::SET_IFM_DEPTH_M1, (reduces_depth(op.kind) ? op.ifm : op.ofm).shape.depth);
     set(isa::SET_IFM_UPSCALE, put_choice(f::kUpscale, op.window.upscale));
     set_output(op);
-    if (!is_elementwise(op.kind)) set_window(op);
+    if (!is_elementwise(op.kind)) {
+      set_window(op);
+      set_accumulator_bits(op.accumulator_bits);
+    }
     if (has_weights(op.kind)) set_weights(op);
     if (is_binary(op.kind)) set_second_operand(op);
-    set_count(isa::SET_OFM_BLK_HEIGHT_M1, op.block.height);
-    set_count(isa::SET_OFM_BLK_WIDTH_M1, op.block.width);
-    set_count(isa::SET_OFM_BLK_DEPTH_M1, op.block.depth);
+    set_block(op.block);
     set_number(isa::SET_IFM_IB_END, op.shram.ifm_end);
     set_number(isa::SET_AB_START, op.shram.accumulator_start);
     set_number(isa::SET_BLOCKDEP, op.block_dependency);
@@ -125,82 +111,20 @@ class CommandEncoder {
   }
 
  private:
-  static std::string_view name(Code code) {
-    const std::string_view full = isa::kCommandSet.find(code)->name;
-    return full.substr(full.find('_') + 1);
-  }
-
-  std::uint64_t mode_of(OpKind kind, std::span<const OpKind> kinds) const {
-    const auto found = std::ranges::find(kinds, kind);
-    if (found == kinds.end()) {
-      throw Error(fmt::format("{} has no operation {}", config_.name(), to_string(kind)));
-    }
-    return found - kinds.begin();
-  }
-
-  void set(Code code, std::uint64_t value) { values_.push_back({code, value}); }
-  void set_number(Code code, std::int64_t value) {
-    const auto most = static_cast<std::int64_t>(isa::kCommandSet.find(code)->fields.front().mask());
-    set(code, fitting(name(code), value, 0, most));
-  }
-  void set_region(Code code, const Region& region) {
-    set(code, fitting(name(code), region.index, 0, kRegionCount - 1) |
-                  f::kCustomDma.put(region.custom_dma));
-  }
-  void set_count(Code code, int count) {
-    std::string_view what = name(code);
-    what.remove_suffix(std::string_view("_M1").size());
-    set(code, fitting(what, count, 1, kMaxExtent) - 1);
-  }
-  void set_address(Code code, std::uint64_t value) {
-    set(code, fitting(name(code), static_cast<std::int64_t>(value), 0, address_end() - 1));
-  }
-  void set_stride(Code code, std::int64_t value) {
-    const std::int64_t half = address_end() / 2;
-    set(code, fitting(name(code), value, -half, half - 1) & (address_end() - 1));
-  }
-  // 16 bits, whose sign is that of the type.
-  void set_typed(Code code, int value, DataType type) {
-    const int low = is_signed(type) ? INT16_MIN : 0;
-    set(code, fitting(name(code), value, low, low + UINT16_MAX) & UINT16_MAX);
-  }
   void set_scale(Code code, const Scale& scale) {
     set(code, f::kMultiplier.put(scale.multiplier) |
                   f::kShift.put(fitting("a scale's shift", scale.shift, 0, 63)));
   }
-  std::int64_t address_end() const { return std::int64_t{1} << config_.address_bits; }
-
-  void set_precision(const isa::MapCodes& codes, const FeatureMap& map, std::uint64_t more) {
-    if (std::ranges::count(isa::kMapTypes, map.type) == 0) {
-      throw Error(fmt::format("the {} cannot be {}", codes.name, to_string(map.type)));
-    }
-    const auto size = static_cast<unsigned>(element_bytes(map.type));
-    set(codes.precision, more | f::kSigned.put(is_signed(map.type)) |
-                             codes.size.put(std::countr_zero(size)) |
-                             put_choice(f::kLayout, map.layout));
-    set_typed(codes.zero_point, map.zero_point, map.type);
-  }
 
   void set_map(const isa::MapCodes& codes, const FeatureMap& map, std::uint64_t more_precision) {
-    set_precision(codes, map, more_precision);
-    set_region(codes.region, map.region);
-    for (int tile = 0; tile < 4; ++tile) {
-      set_address(isa::offset_code(codes.base0, tile), map.tile_offsets[tile]);
-    }
-    set_count(codes.width0, map.width0);
-    set_count(codes.height0, map.height0);
-    set_count(codes.height1, map.height1);
-    set_stride(codes.stride_x, map.stride_x);
-    set_stride(codes.stride_y, map.stride_y);
-    set_stride(codes.stride_c, map.stride_c);
+    set_precision(codes, isa::kMapTypes, map, more_precision);
+    set_placement(codes, map);
   }
 
   void set_output(const KernelOperation& op) {
     set_map(isa::kOfmCodes, op.ofm,
             f::kGlobalScale.put(op.ofm_scale.has_value()) | put_choice(f::kRounding, op.rounding));
-    set_count(isa::SET_OFM_HEIGHT_M1, op.ofm.shape.height);
-    set_count(isa::SET_OFM_WIDTH_M1, op.ofm.shape.width);
-    set_count(isa::SET_OFM_DEPTH_M1, op.ofm.shape.depth);
+    set_ofm_shape(op.ofm.shape);
     if (op.ofm_scale) set_scale(isa::SET_OFM_SCALE, *op.ofm_scale);
 
     const Activation& activation = op.activation;
@@ -210,11 +134,7 @@ class CommandEncoder {
     set(isa::SET_ACTIVATION,
         f::kFunction.put(functions.at(static_cast<std::size_t>(activation.function))) |
             f::kRange.put(range_code(activation.range)));
-    const DataType range = op.output_range();
-    const std::int64_t low = std::max<std::int64_t>(min_value(range), INT16_MIN);
-    const std::int64_t high = std::min(max_value(range), low + UINT16_MAX);
-    set(isa::SET_ACTIVATION_MIN, std::clamp<std::int64_t>(activation.min, low, high) & UINT16_MAX);
-    set(isa::SET_ACTIVATION_MAX, std::clamp<std::int64_t>(activation.max, low, high) & UINT16_MAX);
+    set_clamp(op);
   }
 
   static std::uint64_t range_code(std::optional<DataType> range) {
@@ -226,29 +146,11 @@ class CommandEncoder {
         fmt::format("an activation's range is uint8, int8 or int16, not {}", to_string(*range)));
   }
 
-  void set_window(const KernelOperation& op) {
-    const Window& window = op.window;
-    set_number(isa::SET_IFM_PAD_TOP, window.pad_top);
-    set_number(isa::SET_IFM_PAD_LEFT, window.pad_left);
-    set_number(isa::SET_IFM_PAD_BOTTOM, window.pad_bottom);
-    set_number(isa::SET_IFM_PAD_RIGHT, window.pad_right);
-    set_count(isa::SET_KERNEL_HEIGHT_M1, window.height);
-    set_count(isa::SET_KERNEL_WIDTH_M1, window.width);
-    const std::uint64_t x = fitting("the stride in x", window.stride_x, 1, 4) - 1;
-    const std::uint64_t y = fitting("the stride in y", window.stride_y, 1, 4) - 1;
-    if (op.sub_kernel_extent != 4 && op.sub_kernel_extent != 8) {
-      throw Error(fmt::format("the sub-kernel extent is 4 or 8, not {}", op.sub_kernel_extent));
+  void set_accumulator_bits(int bits) {
+    if (bits != 32 && bits != 40) {
+      throw Error(fmt::format("accumulators have 32 or 40 bits, not {}", bits));
     }
-    set(isa::SET_KERNEL_STRIDE,
-        f::kStrideXLow.put(x) | f::kStrideXHigh.put(x >> 1) | f::kStrideYLow.put(y) |
-            f::kStrideYHigh.put(y >> 1) | put_choice(f::kWeightOrder, op.weight_order) |
-            f::kDilationX.put(fitting("the dilation in x", window.dilation_x, 1, 2) - 1) |
-            f::kDilationY.put(fitting("the dilation in y", window.dilation_y, 1, 2) - 1) |
-            f::kSmallSubKernel.put(op.sub_kernel_extent == 4));
-    if (op.accumulator_bits != 32 && op.accumulator_bits != 40) {
-      throw Error(fmt::format("accumulators have 32 or 40 bits, not {}", op.accumulator_bits));
-    }
-    set(isa::SET_ACC_FORMAT, op.accumulator_bits == 40);
+    set(isa::SET_ACC_FORMAT, bits == 40);
   }
 
   void set_weights(const KernelOperation& op) {
@@ -266,14 +168,12 @@ class CommandEncoder {
   void set_second_operand(const KernelOperation& op) {
     std::uint64_t broadcast = f::kSwapOperands.put(op.swap_operands);
     if (op.ifm2_scalar) {
-      set_precision(isa::kIfm2Codes, op.ifm2, 0);
+      set_precision(isa::kIfm2Codes, isa::kMapTypes, op.ifm2, 0);
       set_typed(isa::SET_IFM2_SCALAR, *op.ifm2_scalar, op.ifm2.type);
       broadcast |= f::kUseScalar.put(1);
     } else {
       set_map(isa::kIfm2Codes, op.ifm2, 0);
-      broadcast |= f::kBroadcastRows.put(broadcasts(op, &Shape3::height)) |
-                   f::kBroadcastColumns.put(broadcasts(op, &Shape3::width)) |
-                   f::kBroadcastChannels.put(broadcasts(op, &Shape3::depth));
+      broadcast |= broadcast_bits("IFM2", op.ifm2.shape, op.ofm.shape);
     }
     set(isa::SET_IFM2_BROADCAST, broadcast);
     set_number(isa::SET_IFM2_IB_START, op.shram.ifm2_start);
@@ -281,15 +181,6 @@ class CommandEncoder {
       set_scale(isa::SET_OPA_SCALE, op.operand_scaling.a);
       set(isa::SET_OPB_SCALE, fitting("OPB_SCALE", op.operand_scaling.b, 0, UINT16_MAX));
     }
-  }
-
-  static bool broadcasts(const KernelOperation& op, int Shape3::*axis) {
-    const int size = op.ifm2.shape.*axis;
-    if (size != 1 && size != op.ofm.shape.*axis) {
-      throw Error(fmt::format("an IFM2 axis of size {} does not broadcast to the OFM's {}", size,
-                              op.ofm.shape.*axis));
-    }
-    return size != op.ofm.shape.*axis;
   }
 
   void set_dma_side(Code region, Code address, const DmaSide& side) {
@@ -301,9 +192,6 @@ class CommandEncoder {
                         fitting("the number of DMA dimensions", side.dimensions, 1, most) - 1));
     set_address(address, side.offset);
   }
-
-  const NpuConfig& config_;
-  std::vector<npusim::isa::CodedValue> values_;
 };
 
 }  // namespace

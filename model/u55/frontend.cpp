@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "model/core/validation.h"
 #include "model/u55/decode.h"
-#include "model/u55/validate.h"
 
 namespace npusim::u55 {
 namespace {

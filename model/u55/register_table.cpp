@@ -14,43 +14,14 @@ constexpr std::uint32_t kU55Id = 0x10104201;  // architecture 1.1.0
 constexpr std::uint32_t kU65Id = 0x10066001;  // architecture 1.0.6
 constexpr int kAxiLimitCount = 4;
 
-// CONFIG differs between a product's configurations, so RegisterFile fills it in.
 std::vector<RegisterSpec> register_table(const NpuConfig& config) {
   using enum RegisterSpec::Access;
-  constexpr std::uint32_t kAll = UINT32_MAX;
-  constexpr std::uint32_t kPower = reg::cmd::kClockQEnable | reg::cmd::kPowerQEnable;
-  constexpr std::uint32_t kCounters = reg::kPmuCycleCounter | ((1U << reg::kPmuEventCounters) - 1);
-  const std::uint32_t id = config.product == Product::U55 ? kU55Id : kU65Id;
-  const std::uint32_t high_bits = config.product == Product::U55 ? 0 : 0xFF;
   const std::uint32_t part = config.product == Product::U55 ? 0x80 : 0x81;
   const std::uint32_t limit_bits = config.product == Product::U55 ? 0x0F1F00F3 : 0x1F3F00F3;
   // clang-format off
   std::vector<RegisterSpec> table = {
       // name         offset            access    reset   mask
-      {"ID",          reg::ID,          ReadOnly, id,     0},
-      {"STATUS",      reg::STATUS,      ReadOnly, 0,      0},
-      {"CMD",         reg::CMD,         Control,  kPower, kPower},
-      {"RESET",       reg::RESET,       Control,  0,      0x3},
-      {"QBASE",       reg::QBASE,       Setup,    0,      kAll},
-      {"QBASE_HI",    reg::QBASE_HI,    Setup,    0,      high_bits},
-      {"QREAD",       reg::QREAD,       ReadOnly, 0,      0},
-      {"QCONFIG",     reg::QCONFIG,     Setup,    0,      0x3},
-      {"QSIZE",       reg::QSIZE,       Setup,    0,      kAll},
-      {"PROT",        reg::PROT,        ReadOnly, 0,      0},
-      {"CONFIG",      reg::CONFIG,      ReadOnly, 0,      0},
-      {"LOCK",        reg::LOCK,        Control,  0,      kAll},
-      {"REGIONCFG",   reg::REGIONCFG,   Setup,    0,      0xFFFF},
-      {"PMCR",        reg::PMCR,        Pmu,      0,      0xF},
-      {"PMCNTENSET",  reg::PMCNTENSET,  Pmu,      0,      kCounters},
-      {"PMCNTENCLR",  reg::PMCNTENCLR,  Pmu,      0,      kCounters},
-      {"PMOVSSET",    reg::PMOVSSET,    Pmu,      0,      kCounters},
-      {"PMOVSCLR",    reg::PMOVSCLR,    Pmu,      0,      kCounters},
-      {"PMINTSET",    reg::PMINTSET,    Pmu,      0,      kCounters},
-      {"PMINTCLR",    reg::PMINTCLR,    Pmu,      0,      kCounters},
-      {"PMCCNTR",     reg::PMCCNTR,     Pmu,      0,      kAll},
-      {"PMCCNTR_HI",  reg::PMCCNTR_HI,  Pmu,      0,      0xFFFF},
-      {"PMCCNTR_CFG", reg::PMCCNTR_CFG, Pmu,      0,      0x03FF03FF},
-      {"PMCAXI_CHAN", reg::PMCAXI_CHAN, Pmu,      0,      0x70F},
+      {"LOCK",        reg::LOCK,        Control,  0,      UINT32_MAX},
       {"REVISION",    0xFC0,            ReadOnly, 0,      0},
       {"PID4",        0xFD0,            ReadOnly, 0x04,   0},
       {"PID5",        0xFD4,            ReadOnly, 0,      0},
@@ -69,14 +40,6 @@ std::vector<RegisterSpec> register_table(const NpuConfig& config) {
   for (int i = 0; i < kAxiLimitCount; ++i) {
     table.push_back({fmt::format("AXI_LIMIT{}", i), reg::AXI_LIMIT(i), Setup, 0, limit_bits});
   }
-  for (int i = 0; i < kRegionCount; ++i) {
-    table.push_back({fmt::format("BASEP{}", i), reg::BASEP(i), Setup, 0, kAll});
-    table.push_back({fmt::format("BASEP{}_HI", i), reg::BASEP_HI(i), Setup, 0, high_bits});
-  }
-  for (int i = 0; i < reg::kPmuEventCounters; ++i) {
-    table.push_back({fmt::format("PMEVCNTR{}", i), reg::PMEVCNTR(i), Pmu, 0, kAll});
-    table.push_back({fmt::format("PMEVTYPER{}", i), reg::PMEVTYPER(i), Pmu, 0, 0x3FF});
-  }
   return table;
 }
 
@@ -85,6 +48,8 @@ RegisterMap::Layout register_layout(const NpuConfig& config) {
                                 .table = register_table(config),
                                 .pmu = {0, reg::kPmuEventCounters, count_of_event},
                                 .fault_bits = reg::status::kFaults};
+  add_common_registers(config.product == Product::U55 ? kU55Id : kU65Id, config.address_bits, 0x3FF,
+                       layout);
   for (int i = 0; i < kAxiLimitCount; ++i) {
     layout.driver_settings.push_back({reg::AXI_LIMIT(i), reg::default_axi_limit(config)});
   }
@@ -115,20 +80,7 @@ class Registers final : public RegisterMap {
             .max_writes = static_cast<int>(writes_.get(limit)) + 1};
   }
 
-  std::uint32_t status_of(const Fault& fault) const override {
-    switch (fault.kind) {
-      case FaultKind::BusError:
-        return reg::status::kBusStatus | fault.axi_port << reg::status::kFaultingInterfaceShift |
-               fault.axi_channel << reg::status::kFaultingChannelShift;
-      case FaultKind::BadWeights:
-        return reg::status::kWdFault;
-      case FaultKind::BadCommand:
-      case FaultKind::MissingStop:
-        return reg::status::kCmdParseError;
-      default:
-        return 0;  // the simulator stopped the stream, and cmd_end_reached stays clear
-    }
-  }
+  std::uint32_t status_of(const Fault& fault) const override { return common_status_of(fault); }
 
  private:
   npusim::isa::Field reads_;  // of AXI_LIMIT

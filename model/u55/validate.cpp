@@ -2,50 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
-#include "model/base/integers.h"
 #include "model/core/address_space.h"
 #include "model/core/family.h"
 #include "model/core/geometry.h"
+#include "model/core/validation.h"
 #include "model/u55/jobs.h"
 
 namespace npusim::u55 {
 namespace {
-
-// Four times the largest pool that Vela emits.
-constexpr std::int64_t kMostWindowCells = std::int64_t{1} << 18;
-// A block's input window must fit the host's memory.
-constexpr std::int64_t kMostBlockInputs = std::int64_t{1} << 28;
-
-[[noreturn, gnu::noinline]] void reject_misaligned(std::string_view owner, std::string_view what,
-                                                   std::uint64_t value, unsigned alignment) {
-  throw DeviceFault({.kind = FaultKind::BusError,
-                     .cause = fmt::format("{} {} {:#x} is not aligned to {} bytes", owner, what,
-                                          value, alignment)});
-}
-
-// The alignment is a power of two.
-void require_aligned(std::string_view owner, std::string_view what, std::uint64_t value,
-                     unsigned alignment) {
-  if ((value & (alignment - 1)) != 0) reject_misaligned(owner, what, value, alignment);
-}
-
-void validate_alignment(std::string_view name, const FeatureMap& map) {
-  const unsigned size = element_bytes(map.type);
-  const unsigned alignment = map.layout == Layout::Nhwc ? size : 16;
-  const auto& tiles = map.tile_offsets;
-  if (((tiles[0] | tiles[1] | tiles[2] | tiles[3]) & (alignment - 1)) != 0) {
-    for (int tile = 0; tile < 4; ++tile) {
-      if (!tile_box(map, tile).empty()) require_aligned(name, "base", tiles[tile], alignment);
-    }
-  }
-  if (map.shape.width > 1) require_aligned(name, "STRIDE_X", map.stride_x, size);
-  if (map.shape.height > 1) require_aligned(name, "STRIDE_Y", map.stride_y, alignment);
-  if (map.layout == Layout::Nhcwb16 && map.shape.depth > kBrickDepth) {
-    require_aligned(name, "STRIDE_C", map.stride_c, alignment);
-  }
-}
 
 void validate_writable(const NpuConfig& config, const StreamSetup& setup, int region,
                        AxiChannel channel) {
@@ -57,27 +24,6 @@ void validate_writable(const NpuConfig& config, const StreamSetup& setup, int re
                             region),
        .axi_port = 1,
        .axi_channel = static_cast<int>(channel)});
-}
-
-void validate_sizes(const KernelOperation& op) {
-  const Shape3& block = op.block;
-  if (block.height > kMaxBlock.height || block.width > kMaxBlock.width ||
-      block.depth > kMaxBlock.depth) {
-    reject_command(fmt::format("the OFM block {}x{}x{} exceeds {}x{}x{}", block.height, block.width,
-                               block.depth, kMaxBlock.height, kMaxBlock.width, kMaxBlock.depth));
-  }
-  if (is_elementwise(op.kind)) return;
-  const Window& window = op.window;
-  const std::int64_t rows =
-      (std::min(block.height, op.ofm.shape.height) - 1) * window.stride_y + window.height;
-  const std::int64_t columns =
-      (std::min(block.width, op.ofm.shape.width) - 1) * window.stride_x + window.width;
-  const int depth = reduces_depth(op.kind) ? op.ifm.shape.depth : block.depth;
-  if (std::int64_t{window.height} * window.width > kMostWindowCells ||
-      rows * columns * round_up(depth, kBrickDepth) > kMostBlockInputs) {
-    reject_command(fmt::format("the {}x{} kernel over {} channels is too large", window.height,
-                               window.width, depth));
-  }
 }
 
 void validate_weights(const KernelOperation& op) {
@@ -132,21 +78,6 @@ void validate_dma_side(const NpuConfig& config, const DmaOperation& dma, const D
 
 }  // namespace
 
-void reject_command(std::string cause) {
-  throw DeviceFault({.kind = FaultKind::BadCommand, .cause = std::move(cause)});
-}
-
-void validate(const StreamSetup& setup) {
-  require_aligned("the command stream's", "QBASE", setup.address, 16);
-  for (int region = 0; region < kRegionCount; ++region) {
-    if (setup.region_bases[region] % 16 == 0) continue;
-    reject_misaligned(fmt::format("region {}'s", region), "base", setup.region_bases[region], 16);
-  }
-  if (setup.bytes % 4 != 0) {
-    reject_command(fmt::format("QSIZE {} is not a whole number of words", setup.bytes));
-  }
-}
-
 void validate(const NpuConfig& config, const StreamSetup& setup, const KernelOperation& op) {
   if (op.cores > config.cores) {
     reject_command(fmt::format("PARALLEL_MODE asks for two cores, and {} has one", config.name()));
@@ -155,7 +86,7 @@ void validate(const NpuConfig& config, const StreamSetup& setup, const KernelOpe
     reject_command(fmt::format("the IFM is {} and IFM2 is {}, but their sizes must be equal",
                                to_string(op.ifm.type), to_string(op.ifm2.type)));
   }
-  validate_sizes(op);
+  validate_sizes(op, kMaxBlock);
   if (has_weights(op.kind)) validate_weights(op);
   validate_activation(op);
   validate_alignment("IFM", op.ifm);

@@ -4,13 +4,8 @@
 
 #include <npusim/model/device.h>
 
-#include <string>
-
 namespace npusim::u55 {
 
-[[noreturn]] void reject_command(std::string cause);
-
-void validate(const StreamSetup& setup);
 void validate(const NpuConfig& config, const StreamSetup& setup, const KernelOperation& op);
 void validate(const NpuConfig& config, const StreamSetup& setup, const DmaOperation& dma);
 
