@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <exception>
+#include <map>
+#include <utility>
+#include <vector>
 
 #include "traces/binary_form.h"
 #include "traces/register_names.h"
@@ -68,8 +71,23 @@ class Recorder::Observer final : public DeviceObserver {
     write(ReleaseEvent{id});
   }
 
+  void on_stream_start(const StreamSetup& /*setup*/) override {
+    issued_ = 0;
+    running_.clear();
+  }
+  void on_issue(const Command& command) override {
+    if (std::holds_alternative<Wait>(command) || std::holds_alternative<Signal>(command)) return;
+    if (options_.results) running_.emplace_back(offset_of(command), issued_++);
+  }
+  void on_chained_result(const KernelOperation& /*operation*/,
+                         std::span<const std::uint8_t> bytes) override {
+    chained_ = bytes;
+  }
   void on_complete(const Command& command) override {
-    if (options_.results) results_.push_back(result_of(command, device_.memory()));
+    const auto oldest = std::ranges::find(running_, offset_of(command), &Issue::first);
+    if (oldest == running_.end()) return;
+    results_.emplace(oldest->second, result_of(command, device_.memory(), chained_));
+    running_.erase(oldest);
   }
   void on_stream_end(const Fault* fault) override {
     if (!options_.results) return;
@@ -77,6 +95,10 @@ class Recorder::Observer final : public DeviceObserver {
   }
 
  private:
+  // A command's offset, and how many operations and DMAs the stream issued before it. A loop issues
+  // one offset many times.
+  using Issue = std::pair<std::uint32_t, std::size_t>;
+
   // Handlers must not throw, so the first failure waits for finish().
   void write(const Event& event) {
     if (failure_) return;
@@ -98,16 +120,12 @@ class Recorder::Observer final : public DeviceObserver {
 
   // In program order, which is the same in both modes.
   void write_results() {
-    std::ranges::sort(results_, {}, &ResultEvent::offset);
     const Profile* profile = end_ ? device_.profile() : nullptr;
-    for (ResultEvent& result : results_) {
-      if (profile != nullptr) {
-        const auto timed = std::ranges::lower_bound(profile->operations, result.offset, {},
-                                                    &OperationProfile::offset);
-        if (timed != profile->operations.end() && timed->offset == result.offset) {
-          result.start = timed->start;
-          result.end = timed->end;
-        }
+    for (auto& [index, result] : results_) {
+      if (profile != nullptr && index < profile->operations.size() &&
+          profile->operations[index].offset == result.offset) {
+        result.start = profile->operations[index].start;
+        result.end = profile->operations[index].end;
       }
       write(std::move(result));
     }
@@ -120,7 +138,10 @@ class Recorder::Observer final : public DeviceObserver {
   Device& device_;
   RecorderOptions options_;
   std::unique_ptr<EventWriter> writer_;
-  std::vector<ResultEvent> results_;
+  std::size_t issued_ = 0;
+  std::vector<Issue> running_;
+  std::span<const std::uint8_t> chained_;
+  std::map<std::size_t, ResultEvent> results_;  // by their place in the order of issue
   std::optional<StreamEndEvent> end_;
   std::exception_ptr failure_;
 };

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <utility>
+#include <vector>
 
 #include "model/core/geometry.h"
 #include "traces/register_names.h"
@@ -52,12 +53,17 @@ class Replayer final : public DeviceObserver {
 
   void on_issue(const Command& /*command*/) override { poisoned_ = {}; }
 
+  void on_chained_result(const KernelOperation& /*operation*/,
+                         std::span<const std::uint8_t> bytes) override {
+    chained_ = bytes;
+  }
+
   void on_complete(const Command& command) override {
     poisoned_ = {};
-    const auto found = expected_.find(offset_of(command));
-    if (found == expected_.end()) return;
-    Expectation& expectation = found->second;
-    expectation.actual = result_of(command, memory_);
+    const auto found = runs_.find(offset_of(command));
+    if (found == runs_.end() || found->second.completed == found->second.places.size()) return;
+    Expectation& expectation = expected_[found->second.places[found->second.completed++]];
+    expectation.actual = result_of(command, memory_, chained_);
     if (expectation.met()) return;
     if (const auto* op = std::get_if<KernelOperation>(&command)) {
       const ByteRange written = bounds(op->ofm, Box::whole(op->ofm.shape));
@@ -73,12 +79,19 @@ class Replayer final : public DeviceObserver {
   struct Expectation {
     ResultEvent recorded;
     std::uint64_t event = 0;
+    std::size_t run = 0;  // how often its command is expected before it
     std::optional<ResultEvent> actual;
     const StorageDescriptor* tensor = nullptr;
 
     bool met() const {
       return actual && actual->hash == recorded.hash && actual->kind == recorded.kind;
     }
+  };
+
+  // The results of one command, of which a loop gives many.
+  struct Runs {
+    std::vector<std::size_t> places;  // in expected_
+    std::size_t completed = 0;
   };
 
   void require_a_check() {
@@ -104,6 +117,9 @@ class Replayer final : public DeviceObserver {
           "wrote other bytes{} than were recorded (hash {:#018x}, recorded {:#018x})",
           expectation.tensor == nullptr ? "" : fmt::format(" to '{}'", expectation.tensor->name),
           expectation.actual->hash, recorded.hash);
+    }
+    if (const std::size_t runs = runs_.at(recorded.offset).places.size(); runs > 1) {
+      what += fmt::format(", in its run {} of {}", expectation.run + 1, runs);
     }
     result_.difference = {expectation.event, result_.streams, recorded.offset,
                           fmt::format("stream {}: the {} at {:#x} {}", result_.streams,
@@ -147,7 +163,11 @@ class Replayer final : public DeviceObserver {
   }
 
   void apply(const StreamEndEvent& e) { expected_end_ = e; }
-  void apply(const ResultEvent& e) { expected_[e.offset] = {e, result_.events}; }
+  void apply(const ResultEvent& e) {
+    std::vector<std::size_t>& places = runs_[e.offset].places;
+    expected_.push_back({e, result_.events, places.size()});
+    places.push_back(expected_.size() - 1);
+  }
 
   void apply(const LoadEvent& e) {
     require_mapped(e.address, e.bytes.size());
@@ -204,6 +224,7 @@ class Replayer final : public DeviceObserver {
     check_results(fault.has_value());
     if (!result_.difference) check_ending(fault);
     expected_.clear();
+    runs_.clear();
     expected_end_.reset();
     result_.streams += stream_ended_ && !result_.difference;
     return raised;
@@ -211,12 +232,12 @@ class Replayer final : public DeviceObserver {
 
   // Which operations finish ahead of a fault depends on the mode.
   void check_results(bool faulted) {
-    const auto wrong = std::ranges::find_if(expected_, [&](const auto& entry) {
-      if (entry.second.met()) ++result_.operations;
-      return entry.second.actual && !entry.second.met();
+    const auto wrong = std::ranges::find_if(expected_, [&](const Expectation& expectation) {
+      if (expectation.met()) ++result_.operations;
+      return expectation.actual && !expectation.met();
     });
-    if (wrong != expected_.end()) return differ(wrong->second);
-    for (const auto& [offset, expectation] : expected_) {
+    if (wrong != expected_.end()) return differ(*wrong);
+    for (const Expectation& expectation : expected_) {
       if (!expectation.actual && !faulted) return differ(expectation);
     }
   }
@@ -251,7 +272,9 @@ class Replayer final : public DeviceObserver {
   ReplayResult result_;
   TensorNames names_;
   std::map<std::uint64_t, DescriptorId> descriptors_;  // the trace's ids to the device's
-  std::map<std::uint32_t, Expectation> expected_;      // by offset
+  std::vector<Expectation> expected_;                  // in program order
+  std::map<std::uint32_t, Runs> runs_;                 // by offset
+  std::span<const std::uint8_t> chained_;
   std::optional<StreamEndEvent> expected_end_;
   bool stream_ended_ = false;
   bool started_ = false;     // any stream

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <vector>
 
 #include "model/base/unaligned.h"
 #include "model/core/geometry.h"
@@ -69,6 +70,17 @@ class RunHasher {
   std::array<std::uint8_t, 4096> gather_;
 };
 
+// As if the map were in memory, and so without the unused lanes of its last brick.
+std::uint64_t hash_of_chained(FeatureMap map, std::span<const std::uint8_t> bytes) {
+  map.storage = MapStorage::Memory;
+  std::vector<std::uint8_t> values;
+  for_each_run(map, Box::whole(map.shape), [&](ByteRange run) {
+    const auto part = bytes.subspan(run.begin, run.size());
+    values.insert(values.end(), part.begin(), part.end());
+  });
+  return XXH3_64bits(values.data(), values.size());
+}
+
 Shape coordinate_of(std::uint64_t index, const Shape& shape) {
   Shape coordinate(shape.size());
   for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -81,9 +93,13 @@ Shape coordinate_of(std::uint64_t index, const Shape& shape) {
 
 }  // namespace
 
-ResultEvent result_of(const Command& command, const Memory& memory) {
+ResultEvent result_of(const Command& command, const Memory& memory,
+                      std::span<const std::uint8_t> chained) {
   RunHasher hasher(memory);
   if (const auto* op = std::get_if<KernelOperation>(&command)) {
+    if (op->ofm.storage == MapStorage::Chain) {
+      return {op->offset, std::string(kind_name(command)), hash_of_chained(op->ofm, chained)};
+    }
     for_each_run(op->ofm, Box::whole(op->ofm.shape), [&](ByteRange run) { hasher.add(run); });
   } else if (const auto* dma = std::get_if<DmaOperation>(&command)) {
     // SHRAM cannot be read from outside, so the source stands for what went there.

@@ -14,8 +14,10 @@
 
 namespace npusim::traces {
 
-// The hash of what a command that has just completed wrote.
-ResultEvent result_of(const Command& command, const Memory& memory);
+// The hash of what a command that has just completed wrote. `chained` is what
+// DeviceObserver::on_chained_result() gave last.
+ResultEvent result_of(const Command& command, const Memory& memory,
+                      std::span<const std::uint8_t> chained);
 
 // The newest descriptor of each byte. A host loads inputs just before it describes them and reads
 // outputs just after it releases them, so releases do not count.

@@ -56,6 +56,7 @@ Json operation_json(const OperationRow& row) {
     object["block"] = extent_json(op->block);
     object["macs"] = row.profile ? row.profile->macs : useful_macs(*op);
   }
+  if (row.runs != 1) object["runs"] = row.runs;
   if (row.profile) add_timing_fields(object, *row.profile);
   return object;
 }

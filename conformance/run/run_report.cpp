@@ -8,31 +8,56 @@
 #include "conformance/report/rtl_report.h"
 #include "conformance/sources/tflite/debug_database.h"
 #include "driver/formats/region_use.h"
+#include "model/core/main_stall.h"
 
 namespace npusim::conformance {
 namespace {
 
 std::vector<std::uint32_t> costliest_offsets(const Profile& profile) {
-  std::vector<std::pair<std::int64_t, std::uint32_t>> ranked;
+  std::map<std::uint32_t, std::int64_t> costs;
   for (const OperationProfile& op : profile.operations) {
-    if (op.kind != "dma") ranked.emplace_back(-static_cast<std::int64_t>(op.cycles), op.offset);
+    if (op.kind != "dma") costs[op.offset] += static_cast<std::int64_t>(op.cycles);
   }
+  std::vector<std::pair<std::int64_t, std::uint32_t>> ranked;
+  ranked.reserve(costs.size());
+  for (const auto& [offset, cycles] : costs) ranked.emplace_back(-cycles, offset);
   std::ranges::sort(ranked);
   std::vector<std::uint32_t> offsets(std::min(ranked.size(), kCostliestOperations));
   for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] = ranked[i].second;
   return offsets;
 }
 
+void add_traffic(std::array<PortTraffic, 2>& sum, const std::array<PortTraffic, 2>& ports) {
+  for (std::size_t port = 0; port < sum.size(); ++port) {
+    sum[port].read_beats += ports[port].read_beats;
+    sum[port].write_beats += ports[port].write_beats;
+    sum[port].read_bytes += ports[port].read_bytes;
+    sum[port].write_bytes += ports[port].write_bytes;
+  }
+}
+
+// A loop ran the operation once more.
+void add_run(OperationProfile& sum, const OperationProfile& run) {
+  const auto before = static_cast<double>(sum.cycles);
+  const auto added = static_cast<double>(run.cycles);
+  sum.mac_use = (sum.mac_use * before + run.mac_use * added) / std::max(before + added, 1.0);
+  sum.end = run.end;
+  sum.cycles += run.cycles;
+  sum.busy_cycles += run.busy_cycles;
+  sum.macs += run.macs;
+  sum.mac_slots += run.mac_slots;
+  add_traffic(sum.ports, run.ports);
+  for (std::size_t cause = 0; cause < kStallCauseCount; ++cause) {
+    sum.stall_cycles[cause] += run.stall_cycles[cause];
+  }
+  sum.main_stall = main_stall_of(sum);
+}
+
 void add_to_total(Profile& total, const Profile& stream) {
   total.active_cycles += stream.active_cycles;
   total.clock_mhz = stream.clock_mhz;
   total.peak_bytes_per_cycle = stream.peak_bytes_per_cycle;
-  for (std::size_t port = 0; port < total.ports.size(); ++port) {
-    total.ports[port].read_beats += stream.ports[port].read_beats;
-    total.ports[port].write_beats += stream.ports[port].write_beats;
-    total.ports[port].read_bytes += stream.ports[port].read_bytes;
-    total.ports[port].write_bytes += stream.ports[port].write_bytes;
-  }
+  add_traffic(total.ports, stream.ports);
   for (std::size_t unit = 0; unit < kUnitCount; ++unit) {
     total.busy_cycles[unit] += stream.busy_cycles[unit];
   }
@@ -42,13 +67,24 @@ void add_to_total(Profile& total, const Profile& stream) {
 void add_stream_profile(RunResult& report, const Profile& profile,
                         const std::map<std::uint32_t, int>& rows) {
   const std::uint64_t start = report.total->active_cycles;
+  for (const auto& [offset, index] : rows) {
+    OperationRow& row = report.operations[index];
+    row.runs = 0;
+    row.profile = {.offset = offset, .kind = kind_name(row.command), .start = start, .end = start};
+  }
   for (OperationProfile operation : profile.operations) {
     operation.start += start;
     operation.end += start;
     report.macs += operation.macs;
     report.kernel_operations += operation.kind == "dma" ? 0 : 1;
     const auto row = rows.find(operation.offset);
-    if (row != rows.end()) report.operations[row->second].profile = operation;
+    if (row == rows.end()) continue;
+    OperationRow& entry = report.operations[row->second];
+    if (++entry.runs == 1) {
+      entry.profile = operation;
+    } else {
+      add_run(*entry.profile, operation);
+    }
   }
   for (const BusyInterval& interval : profile.timeline) {
     const auto row = rows.find(interval.offset);
@@ -118,6 +154,9 @@ std::string OperationRow::geometry() const {
   }
   const auto& op = std::get<KernelOperation>(command);
   if (is_elementwise(op.kind)) return extent_text(op.ofm.shape);
+  if (is_resize(op.kind) || op.kind == OpKind::MatMul) {
+    return fmt::format("{} -> {}", extent_text(op.ifm.shape), extent_text(op.ofm.shape));
+  }
   const Window& window = op.window;
   std::string text = fmt::format("{} -> {}, {}x{}", extent_text(op.ifm.shape),
                                  extent_text(op.ofm.shape), window.taps_y(), window.taps_x());

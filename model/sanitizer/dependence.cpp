@@ -3,6 +3,7 @@
 #include <npusim/model/error.h>
 
 #include <algorithm>
+#include <array>
 
 #include "model/core/family.h"
 #include "model/core/geometry.h"
@@ -70,7 +71,7 @@ void spread_pixel(const KernelOperation& op, const std::vector<bool>& nonzero, s
         if (output[o] == 0 && nonzero[first + o]) output[o] = input[c];
       }
       if (std::find(output, output + ofm_depth, 0) == output + ofm_depth) return;
-    } else if (op.kind == OpKind::ReduceSum) {
+    } else if (reduces_depth(op.kind)) {
       std::replace(output, output + ofm_depth, 0U, input[c]);
       return;
     } else if (output[c] == 0 && (op.kind != OpKind::Depthwise || nonzero[tap * ofm_depth + c])) {
@@ -103,6 +104,43 @@ void spread_through_window(const KernelOperation& op, const std::vector<bool>& n
   }
 }
 
+// Only an input that has a weight in the result passes its mark on.
+std::array<int, 2> resize_inputs(OpKind kind, const ResizeAxis& axis, int output, int size) {
+  const ResizeTap tap = resize_tap(axis, output, size);
+  if (kind == OpKind::ResizeBilinear) return {tap.first, tap.weight == 0 ? tap.first : tap.second};
+  const int nearest = 2 * tap.weight >= axis.denominator ? tap.second : tap.first;
+  return {nearest, nearest};
+}
+
+void spread_through_resize(const KernelOperation& op, const Marks& ifm, Marks& ofm) {
+  const Shape3& shape = op.ofm.shape;
+  for (int y = 0; y < shape.height; ++y) {
+    for (int x = 0; x < shape.width; ++x) {
+      for (const int row : resize_inputs(op.kind, op.resize_y, y, op.ifm.shape.height)) {
+        for (const int column : resize_inputs(op.kind, op.resize_x, x, op.ifm.shape.width)) {
+          spread_pixel(op, {}, 0, &ifm[mark_index(op.ifm.shape, row, column, 0)],
+                       &ofm[mark_index(shape, y, x, 0)]);
+        }
+      }
+    }
+  }
+}
+
+// IFM2 starts each accumulator, or holds the weights of one output channel in each pixel.
+void spread_from_mac_operand(const KernelOperation& op, const Marks& ifm2, Marks& ofm) {
+  Marks starts = ifm2;
+  if (op.kind == OpKind::MatMul) {
+    starts.resize(op.ofm.shape.depth);
+    const std::int64_t depth = op.ifm2.shape.depth;
+    for (std::int64_t c = 0; c < std::ssize(starts); ++c) {
+      starts[c] = *std::max_element(ifm2.begin() + c * depth, ifm2.begin() + (c + 1) * depth);
+    }
+  }
+  for (std::size_t i = 0; i < ofm.size(); ++i) {
+    if (ofm[i] == 0) ofm[i] = starts[i % starts.size()];
+  }
+}
+
 // The mark of the element that an output reads, through broadcasting and upscaling.
 std::uint32_t operand_mark(const Marks& marks, const Shape3& shape, const Box& element) {
   if (marks.empty() || element.empty()) return 0;
@@ -128,10 +166,15 @@ void spread_elementwise(const KernelOperation& op, const Marks& ifm, const Marks
 }
 
 bool output_is_constant(const KernelOperation& op) {
-  if (element_bytes(op.output_range()) < 4 && op.activation.min >= op.activation.max) return true;
+  const bool clamps = op.activation.overflow == Activation::Overflow::Clamp ||
+                      (op.activation.overflow == Activation::Overflow::Saturate &&
+                       element_bytes(op.output_range()) < 4);
+  if (clamps && op.activation.min >= op.activation.max) return true;
+  if (op.kind == OpKind::Mul && op.ifm_scalar == op.ifm.zero_point) return true;
+  if (op.kind == OpKind::And && op.ifm2_scalar == op.ifm2.zero_point) return true;
   if (op.kind == OpKind::Mul && op.ifm2_scalar == op.ifm2.zero_point) return true;
   const bool scaled =
-      op.kind == OpKind::ReduceSum || op.kind == OpKind::Abs ||
+      op.kind == OpKind::ReduceSum || op.kind == OpKind::Abs || op.scaling == Scaling::Global ||
       (op.kind == OpKind::AveragePool && !op.window.padded()) ||
       ((op.kind == OpKind::Mul || op.kind == OpKind::Add || op.kind == OpKind::Sub) &&
        element_bytes(op.ifm.type) < 4);
@@ -142,6 +185,9 @@ bool output_is_constant(const KernelOperation& op) {
 bool operand_is_dropped(const KernelOperation& op, bool first) {
   if (op.kind != OpKind::Add && op.kind != OpKind::Sub) return false;
   const OperandScaling& scaling = op.operand_scaling;
+  if (scaling.mode == OperandScaling::Mode::Each) {
+    return scaling.each[first ? 0 : 1].scale.multiplier == 0;
+  }
   if (scaling.mode == OperandScaling::Mode::Multiply) {
     return (first ? scaling.a.multiplier : scaling.b) == 0;
   }
@@ -155,7 +201,8 @@ bool can_spread_marks(const KernelOperation& op) {
   const double per_output = taps * (reduces_depth(op.kind) ? op.ifm.shape.depth : 1);
   const auto outputs = static_cast<double>(op.ofm.shape.elements());
   return outputs <= kMaxMarkedElements && outputs * per_output <= kMaxMarkSteps &&
-         static_cast<double>(op.ifm.shape.elements()) <= kMaxMarkedElements;
+         static_cast<double>(std::max(op.ifm.shape.elements(), op.ifm2.shape.elements())) <=
+             kMaxMarkedElements;
 }
 
 Marks spread_marks(const NpuConfig& config, const KernelOperation& op, const Memory& memory,
@@ -166,11 +213,16 @@ Marks spread_marks(const NpuConfig& config, const KernelOperation& op, const Mem
     const Marks none;
     spread_elementwise(op, operand_is_dropped(op, !op.swap_operands) ? none : ifm,
                        operand_is_dropped(op, op.swap_operands) ? none : ifm2, ofm);
+    return ofm;
+  }
+  if (!ifm.empty() && is_resize(op.kind)) {
+    spread_through_resize(op, ifm, ofm);
   } else if (!ifm.empty()) {
     spread_through_window(
         op, has_weights(op.kind) ? nonzero_weights(config, op, memory) : std::vector<bool>(), ifm,
         ofm);
   }
+  if (!ifm2.empty()) spread_from_mac_operand(op, ifm2, ofm);
   return ofm;
 }
 

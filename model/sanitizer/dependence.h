@@ -18,7 +18,7 @@ bool can_spread_marks(const KernelOperation& op);
 
 // Gives each output the mark of one input that it depends on. Pixels that the window strides over,
 // zero weights, zero factors and a clamp to one value pass nothing on. An input without marks may
-// be left empty.
+// be left empty. What a kept accumulator brings is the caller's to add.
 Marks spread_marks(const NpuConfig& config, const KernelOperation& op, const Memory& memory,
                    const Marks& ifm, const Marks& ifm2);
 

@@ -68,7 +68,7 @@ void FindingLog::add_completed(Finding finding) {
 }
 
 void FindingLog::end_stream(const Fault* fault) {
-  if (fault != nullptr) {
+  if (!std::exchange(has_looped_, false) && fault != nullptr) {
     std::erase_if(findings_, [&](const Finding& finding) {
       return finding.stream == stream_ && finding.offset > fault->offset;
     });

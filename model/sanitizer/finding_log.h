@@ -28,6 +28,8 @@ class FindingLog {
   void add_completed(Finding finding);
   // A timed device issues commands ahead of the one that faults. Their findings are forgotten.
   void end_stream(const Fault* fault);
+  // From here on, a higher offset need not be later, so a fault makes it forget nothing.
+  void note_loop() { has_looped_ = true; }
 
   const std::vector<Finding>& findings() const { return findings_; }
   std::vector<Finding> take();
@@ -38,6 +40,7 @@ class FindingLog {
   ArenaTenants tenants_;
   std::vector<Finding> findings_;
   int stream_ = 0;
+  bool has_looped_ = false;
   std::uint64_t dropped_ = 0;
 };
 

@@ -6,12 +6,38 @@
 #include <utility>
 
 #include "model/core/family.h"
+#include "model/core/operand_scales.h"
 #include "model/sanitizer/order_checks.h"
 #include "model/sanitizer/storage_checks.h"
 #include "model/sanitizer/table_state.h"
 #include "model/sanitizer/written_bytes.h"
 
 namespace npusim {
+
+namespace {
+
+// Its kind, its fix, and the end of its problem.
+Finding undefined_result_finding(const KernelOperation& op, const UndefinedResult& result) {
+  if (result.kind == UndefinedResult::Kind::DivisionByZero) {
+    return {.kind = FindingKind::UndefinedOperation,
+            .problem = fmt::format("divides {} by 0", result.value),
+            .fix = "keep the divisors away from 0"};
+  }
+  if (result.kind == UndefinedResult::Kind::ShiftOutOfRange) {
+    return {
+        .kind = FindingKind::ShiftOutOfRange,
+        .problem = fmt::format("shifts by {}, which the hardware does not define", result.value),
+        .fix = fmt::format("clamp the shift counts to 0..{} first", shifted_bits(op) - 1)};
+  }
+  return {.kind = FindingKind::AccumulatorOverflow,
+          .problem = fmt::format("sums to {}, which its {}-bit accumulator cannot hold",
+                                 result.value, op.accumulator_bits),
+          .fix = op.accumulator_bits == 32
+                     ? "use the 40-bit accumulator (48 on a U85), or split the sum"
+                     : "split the sum"};
+}
+
+}  // namespace
 
 class Sanitizer::Checker final : public DeviceObserver {
  public:
@@ -73,20 +99,13 @@ class Sanitizer::Checker final : public DeviceObserver {
   }
 
   void on_undefined_result(const KernelOperation& op, const UndefinedResult& result) override {
-    const bool overflow = result.kind == UndefinedResult::Kind::AccumulatorOverflow;
+    Finding finding = undefined_result_finding(op, result);
+    finding.problem = fmt::format("at y={} x={} c={}, {} {}", result.y, result.x, result.c,
+                                  command_at(to_string(op.kind), op.offset), finding.problem);
+    finding.offset = op.offset;
     const std::uint64_t address = op.ofm.address(result.y, result.x, result.c);
-    const std::string what =
-        overflow ? fmt::format("sums to {}, which its {}-bit accumulator cannot hold", result.value,
-                               op.accumulator_bits)
-                 : fmt::format("shifts by {}, which the hardware does not define", result.value);
-    log_.add({.kind = overflow ? FindingKind::AccumulatorOverflow : FindingKind::ShiftOutOfRange,
-              .offset = op.offset,
-              .bytes = {address, address + element_bytes(op.ofm.type)},
-              .problem = fmt::format("at y={} x={} c={}, {} {}", result.y, result.x, result.c,
-                                     command_at(to_string(op.kind), op.offset), what),
-              .fix = !overflow                   ? "clamp the shift counts to 0..31 first"
-                     : op.accumulator_bits == 32 ? "use the 40-bit accumulator, or split the sum"
-                                                 : "split the sum"});
+    if (op.writes_ofm()) finding.bytes = {address, address + element_bytes(op.ofm.type)};
+    log_.add(std::move(finding));
   }
 
   void on_stream_end(const Fault* fault) override {
@@ -136,7 +155,12 @@ class Sanitizer::Checker final : public DeviceObserver {
   void issue(const Wait& wait) { order_.wait(wait); }
 
   void issue(const Signal& signal) {
-    if (signal.kind != Signal::Kind::PmuMask) order_.drain();
+    if (signal.kind == Signal::Kind::Stop || signal.kind == Signal::Kind::Irq) order_.drain();
+    if (signal.kind != Signal::Kind::Branch) return;
+    if (signal.target <= signal.offset) log_.note_loop();
+    if (!signal.conditional) return;
+    order_.check_condition(signal);
+    written_.branch_on_last_result();
   }
 
   void report_buffers(const KernelOperation& op, const BufferProblem& found) {

@@ -15,6 +15,7 @@ using StorageRole = StorageDescriptor::Role;
 bool is_plain_copy(const KernelOperation& op) {
   const bool unity = !op.ofm_scale || (op.ofm_scale->shift < 32 &&
                                        op.ofm_scale->multiplier - (1U << op.ofm_scale->shift) <= 1);
+  if (op.kind == OpKind::NoPool) return unity && op.ifm2.type == op.ofm.type;
   return is_pool(op.kind) && op.window.height == 1 && op.window.width == 1 && unity &&
          op.ifm.type == op.ofm.type && op.ifm.zero_point == op.ofm.zero_point &&
          op.activation.function == Activation::Function::Clamp;
@@ -81,9 +82,9 @@ void StorageChecks::check_bounds(const Footprint& footprint, const KernelOperati
       report_stray(footprint, operand, whole);
       continue;
     }
+    const FeatureMap stored = map->stored();
     for (int tile = 0; tile < 4; ++tile) {
-      const Box box = intersection(Box::whole(map->shape), tile_box(*map, tile));
-      const ByteRange range = ByteSet(*map, box).bounds();
+      const ByteRange range = ByteSet(stored, tile_box(stored, tile)).bounds();
       if (range.empty() || holder(range) != nullptr) continue;
       report_stray(footprint, operand, range);
       break;
@@ -130,6 +131,7 @@ void StorageChecks::check_write(const Footprint& footprint, const KernelOperatio
   const Operand& operand =
       *footprint.find(op != nullptr ? Operand::Role::Ofm : Operand::Role::DmaDestination);
   if (operand.shram) return;
+  if (op != nullptr && !op->writes_ofm()) return forget_read_writers(footprint);
   const Writer writer = {footprint.name, footprint.offset,
                          op != nullptr ? std::optional(op->ofm.type) : std::nullopt,
                          op != nullptr && !is_plain_copy(*op), operand.bytes.bounds()};
@@ -168,14 +170,18 @@ void StorageChecks::check_write(const Footprint& footprint, const KernelOperatio
   }
 }
 
-void StorageChecks::track_unread(const Footprint& footprint, const Writer& writer) {
-  constexpr std::size_t kMostUnread = 64;
+void StorageChecks::forget_read_writers(const Footprint& footprint) {
   std::erase_if(unread_, [&](const Writer& earlier) {
     return std::ranges::any_of(footprint.operands, [&](const Operand& operand) {
       return !operand.written() && !operand.shram &&
              operand.bytes.bounds().overlaps(earlier.bounds);
     });
   });
+}
+
+void StorageChecks::track_unread(const Footprint& footprint, const Writer& writer) {
+  constexpr std::size_t kMostUnread = 64;
+  forget_read_writers(footprint);
   if (unread_.size() == kMostUnread) unread_.erase(unread_.begin());
   unread_.push_back(writer);
 }

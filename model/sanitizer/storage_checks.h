@@ -49,6 +49,7 @@ class StorageChecks {
   };
 
   const StorageDescriptor* holder(ByteRange range) const;
+  void forget_read_writers(const Footprint& footprint);
   void track_unread(const Footprint& footprint, const Writer& writer);
   // The last write that went neither to a later command nor to a result.
   std::optional<Writer> lost_write() const;

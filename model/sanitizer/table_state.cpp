@@ -9,6 +9,9 @@ namespace {
 
 // The entries that values within the clamp can select.
 ByteRange reachable_table_bytes(const KernelOperation& op, std::uint64_t begin) {
+  if (op.activation.function != Activation::Function::Table) {
+    return {begin, begin + op.table_bytes()};  // tanh and sigmoid come before the clamp
+  }
   const DataType range = op.output_range();
   const int index_shift = element_bytes(range) == 1 ? 0 : 7;
   const std::int64_t entry_bytes = op.table_bytes() / (index_shift == 0 ? 256 : 512);

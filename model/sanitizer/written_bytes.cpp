@@ -94,6 +94,10 @@ void WrittenBytes::host_read(ByteRange range) {
   });
 }
 
+void WrittenBytes::branch_on_last_result() {
+  if (condition_origin_) log_.add_completed(condition_origin_->finding);
+}
+
 void WrittenBytes::start_stream(const StreamSetup& setup) {
   const ByteRange first_word = {setup.address, setup.address + std::min(setup.bytes, 4U)};
   if (!first_undefined(first_word)) return;
@@ -184,9 +188,20 @@ WrittenBytes::OriginPointer WrittenBytes::origin_of(const KernelOperation& op,
   return std::make_shared<const Origin>(Origin{log_.complete(std::move(finding))});
 }
 
-void WrittenBytes::taint_outputs(const KernelOperation& op, const Marks& marks,
-                                 std::vector<Source>& sources) {
+void WrittenBytes::assign_origins(const KernelOperation& op, const Marks& marks,
+                                  std::vector<Source>& sources) {
   OriginPointer own;  // all of the operation's own reads make one finding
+  for (const std::uint32_t mark : marks) {
+    if (mark == 0) continue;
+    Source& source = sources[mark - 1];
+    if (source.origin && !source.origin->copied) continue;
+    if (!own) own = origin_of(op, source);
+    source.origin = own;
+  }
+}
+
+void WrittenBytes::taint_outputs(const KernelOperation& op, const Marks& marks,
+                                 const std::vector<Source>& sources) {
   ByteRange pending;
   OriginPointer pending_origin;
   const std::uint32_t* mark = marks.data();
@@ -194,11 +209,7 @@ void WrittenBytes::taint_outputs(const KernelOperation& op, const Marks& marks,
     for (int x = 0; x < op.ofm.shape.width; ++x) {
       for (int c = 0; c < op.ofm.shape.depth; ++c, ++mark) {
         if (*mark == 0) continue;
-        Source& source = sources[*mark - 1];
-        if (!source.origin || source.origin->copied) {
-          if (!own) own = origin_of(op, source);
-          source.origin = own;
-        }
+        const Source& source = sources[*mark - 1];
         const std::uint64_t address = op.ofm.address(y, x, c);
         if (address != pending.end || source.origin != pending_origin) {
           taint(pending, pending_origin);
@@ -213,10 +224,13 @@ void WrittenBytes::taint_outputs(const KernelOperation& op, const Marks& marks,
 }
 
 void WrittenBytes::run(const KernelOperation& op, const Footprint& footprint) {
-  if (has_weights(op.kind)) check_parameters(op);
-  std::vector<Source> sources;
-  Marks ifm;
-  Marks ifm2;
+  condition_origin_.reset();
+  check_parameters(op);
+  Carried carried = std::exchange(carried_, {});
+  if (std::ssize(carried.marks) != op.ofm.shape.elements()) carried = {};
+  std::vector<Source>& sources = carried.sources;
+  Marks ifm = op.ifm.storage == MapStorage::Chain ? carried.marks : Marks();
+  Marks ifm2 = op.ifm2.storage == MapStorage::Chain ? carried.marks : Marks();
   for (const Operand& operand : footprint.operands) {
     const bool second = operand.role == Operand::Role::Ifm2;
     if (operand.role != Operand::Role::Ifm && !second) continue;
@@ -229,10 +243,26 @@ void WrittenBytes::run(const KernelOperation& op, const Footprint& footprint) {
     }
   }
   define(footprint.find(Operand::Role::Ofm)->bytes);
-  if (!sources.empty()) taint_outputs(op, spread_marks(config_, op, memory_, ifm, ifm2), sources);
+  if (sources.empty()) return;
+  Marks marks = spread_marks(config_, op, memory_, ifm, ifm2);
+  if (op.accumulator_start == AccumulatorStart::Kept) {
+    for (std::size_t i = 0; i < carried.marks.size(); ++i) {
+      if (carried.marks[i] != 0) marks[i] = carried.marks[i];
+    }
+  }
+  assign_origins(op, marks, sources);
+  if (!op.writes_ofm()) {
+    carried_ = {std::move(marks), std::move(sources)};
+    return;
+  }
+  taint_outputs(op, marks, sources);
+  if (marks.size() == 1 && marks[0] != 0) condition_origin_ = sources[marks[0] - 1].origin;
 }
 
 void WrittenBytes::run(const DmaOperation& dma, const Footprint& footprint) {
+  if (const auto run = first_undefined(index_bytes(dma))) {
+    log_.add(unwritten_read("dma", dma.offset, Operand::Role::DmaIndex, *run));
+  }
   if (dma.destination.shram) return;
   const ByteSet& destination = footprint.find(Operand::Role::DmaDestination)->bytes;
   const std::optional<ByteRange> undefined =

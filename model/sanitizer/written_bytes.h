@@ -31,6 +31,7 @@ class WrittenBytes {
   // These take commands whose operands are all mapped.
   void run(const KernelOperation& op, const Footprint& footprint);
   void run(const DmaOperation& dma, const Footprint& footprint);
+  void branch_on_last_result();
   void start_stream(const StreamSetup& setup);
   void end_stream();
 
@@ -62,9 +63,19 @@ class WrittenBytes {
   Marks mark_undefined(const FeatureMap& map, Operand::Role role,
                        std::vector<Source>& sources) const;
   OriginPointer origin_of(const KernelOperation& op, const Source& source) const;
-  void taint_outputs(const KernelOperation& op, const Marks& marks, std::vector<Source>& sources);
+  void assign_origins(const KernelOperation& op, const Marks& marks, std::vector<Source>& sources);
+  void taint_outputs(const KernelOperation& op, const Marks& marks,
+                     const std::vector<Source>& sources);
   bool is_result(ByteRange range, const Origin& origin) const;
 
+  // What the last operation passed on outside memory, through a chain or its accumulators.
+  struct Carried {
+    Marks marks;
+    std::vector<Source> sources;
+  };
+
+  Carried carried_;
+  OriginPointer condition_origin_;  // if the last OFM was one undefined element
   const NpuConfig& config_;
   const Memory& memory_;
   FindingLog& log_;

@@ -20,7 +20,7 @@ struct Subject {
 };
 
 // Each prints its results, and returns whether they are as they should be.
-bool remove_waits(std::span<const std::string> files);
+bool remove_waits(std::span<const std::string> files, bool one_by_one);
 bool record_and_replay(std::span<const std::string> files, const std::filesystem::path& scratch);
 bool measure_overhead(std::span<const std::string> files, const std::filesystem::path& scratch);
 

@@ -26,6 +26,7 @@ namespace {
 constexpr const char* kUsage = R"(usage: npusim_experiments EXPERIMENT PATH...
 The paths are cases, or folders of them, as 'npusim check' takes.
   waits     remove the streams' waits, all at once and one by one, and ask the sanitizer
+  dma-waits remove all their DMA waits at once, which takes much less time
   replays   record each case in both modes, and replay each trace in both
   overhead  time --sanitize and --record against a plain run)";
 
@@ -53,7 +54,8 @@ bool run_experiment(std::span<const std::string> arguments) {
   for (const conformance::CheckItem& item : conformance::find_cases(arguments.subspan(1))) {
     if (item.view_case.empty()) files.push_back(item.path);
   }
-  if (arguments[0] == "waits") return remove_waits(files);
+  if (arguments[0] == "waits") return remove_waits(files, true);
+  if (arguments[0] == "dma-waits") return remove_waits(files, false);
   const ScratchFolder scratch;
   if (arguments[0] == "replays") return record_and_replay(files, scratch.path());
   if (arguments[0] == "overhead") return measure_overhead(files, scratch.path());

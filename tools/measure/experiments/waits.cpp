@@ -9,9 +9,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <set>
 
 #include "conformance/sources/tflite/host_executor.h"
+#include "model/core/family.h"
 #include "tools/measure/experiments/experiments.h"
 
 namespace npusim::experiments {
@@ -19,27 +21,43 @@ namespace {
 
 using CommandPair = std::pair<std::size_t, std::size_t>;  // indices, the earlier first
 
-// The pairs that may run at once if the wait at `skipped` is left out. DMAs keep their order.
+using Offsets = std::vector<std::uint32_t>;  // ascending
+
+// The pairs that may run at once if the waits at `skipped` are left out. A chain counts as one
+// operation, and a conditional branch as a reader of the last.
 std::set<CommandPair> unordered_pairs(const NpuConfig& config, const std::vector<Command>& commands,
-                                      std::size_t skipped) {
+                                      const Offsets& skipped) {
+  using Queue = std::deque<std::vector<std::size_t>>;
   std::set<CommandPair> pairs;
-  std::deque<std::size_t> kernels;
-  std::deque<std::size_t> dmas;
-  const auto keep = [](std::deque<std::size_t>& queue, int count) {
+  Queue kernels;
+  Queue dmas;
+  const auto keep = [](Queue& queue, int count) {
     while (std::ssize(queue) > count) queue.pop_front();
   };
+  const auto pair_with = [&](const Queue& queue, std::size_t later) {
+    for (const auto& members : queue) {
+      for (const std::size_t earlier : members) pairs.emplace(earlier, later);
+    }
+  };
   for (std::size_t i = 0; i < commands.size(); ++i) {
-    if (const auto* wait = std::get_if<Wait>(&commands[i]); wait != nullptr && i != skipped) {
+    if (std::ranges::binary_search(skipped, offset_of(commands[i]))) continue;
+    if (const auto* wait = std::get_if<Wait>(&commands[i])) {
       keep(wait->queue == Wait::Queue::Dma ? dmas : kernels, wait->outstanding);
     } else if (std::holds_alternative<DmaOperation>(commands[i])) {
       keep(dmas, config.dmas_in_flight - 1);
-      for (const std::size_t kernel : kernels) pairs.emplace(kernel, i);
-      dmas.push_back(i);
-    } else if (std::holds_alternative<KernelOperation>(commands[i])) {
-      keep(kernels, 1);
-      for (const std::size_t dma : dmas) pairs.emplace(dma, i);
-      for (const std::size_t kernel : kernels) pairs.emplace(kernel, i);
-      kernels.push_back(i);
+      pair_with(kernels, i);
+      if (!family_of(config).ordering().dmas_run_in_order()) pair_with(dmas, i);
+      dmas.push_back({i});
+    } else if (const auto* op = std::get_if<KernelOperation>(&commands[i])) {
+      if (!op->continues_chain()) {
+        keep(kernels, 1);
+        kernels.emplace_back();
+      }
+      pair_with(dmas, i);
+      pair_with(kernels, i);
+      kernels.back().push_back(i);
+    } else if (std::get<Signal>(commands[i]).conditional) {
+      pair_with(kernels, i);
     }
   }
   return pairs;
@@ -52,18 +70,19 @@ class TouchedBytes {
     if (const auto* dma = std::get_if<DmaOperation>(&command)) {
       add(*dma, dma->source, kRead);
       add(*dma, dma->destination, kWritten);
+      if (const auto& index = dma->index) {
+        add(index->region.index, index->offset, 4 * dma->indices.size(), kRead);
+      }
       return;
     }
     const auto& op = std::get<KernelOperation>(command);
-    add(op.ifm, kRead);
+    if (op.reads_ifm()) add(op.ifm, kRead);
     if (op.reads_ifm2()) add(op.ifm2, kRead);
-    add(op.ofm, kWritten);
-    for (int core = 0; has_weights(op.kind) && core < op.cores; ++core) {
-      for (const RegionSpan& span : {op.weights[core], op.scales[core]}) {
-        add(span.region.index, span.offset, span.bytes, kRead);
-      }
+    if (op.writes_ofm()) add(op.ofm, kWritten);
+    for (const auto& spans : {op.weights, op.more_weights, op.scales}) {
+      for (const RegionSpan& span : spans) add(span.region.index, span.offset, span.bytes, kRead);
     }
-    add(kRegionCount, config.table_address(op.activation.table), op.table_bytes(), kRead);
+    add(kRegionCount, family_of(config).on_chip().table(config, op).begin, op.table_bytes(), kRead);
     const bool takes_all = config.shram_kib == 16 && !op.uses_table();
     add(kRegionCount, 0, takes_all ? config.shram_bytes() : config.table_address(0), kWritten);
   }
@@ -99,7 +118,8 @@ class TouchedBytes {
     for (int y = 0; y < map.shape.height; ++y) {
       for (int x = 0; x < map.shape.width; ++x) {
         for (int c = 0; c < map.shape.depth; ++c) {
-          add(map.region.index, map.address(y, x, c), element_bytes(map.type), mark);
+          add(map.region.index, map.address(y, x, c) - map.region.base, element_bytes(map.type),
+              mark);
         }
       }
     }
@@ -107,7 +127,8 @@ class TouchedBytes {
   void add(const DmaOperation& dma, const DmaSide& side, std::uint8_t mark) {
     for (int run = 0; run < dma.planes * dma.rows; ++run) {
       add(side.shram ? kRegionCount : side.region.index,
-          dma.run_address(side, run / dma.rows, run % dma.rows), dma.bytes, mark);
+          dma.run_address(side, run / dma.rows, run % dma.rows) - side.region.base, dma.bytes,
+          mark);
     }
   }
 
@@ -115,16 +136,19 @@ class TouchedBytes {
 };
 
 bool provably_needless(const NpuConfig& config, const std::vector<Command>& commands,
-                       std::size_t wait) {
-  const std::set<CommandPair> before = unordered_pairs(config, commands, commands.size());
-  return std::ranges::all_of(unordered_pairs(config, commands, wait), [&](const CommandPair& pair) {
-    const Command& earlier = commands[pair.first];
-    const Command& later = commands[pair.second];
-    const auto* op = std::get_if<KernelOperation>(&later);
-    const bool both_kernels = op != nullptr && std::holds_alternative<KernelOperation>(earlier);
-    if (before.contains(pair) || (both_kernels && op->block_dependency == 0)) return true;
-    return TouchedBytes(config, earlier).commutes_with(TouchedBytes(config, later), both_kernels);
-  });
+                       const Offsets& waits) {
+  const std::set<CommandPair> before = unordered_pairs(config, commands, {});
+  return std::ranges::all_of(
+      unordered_pairs(config, commands, waits), [&](const CommandPair& pair) {
+        const Command& earlier = commands[pair.first];
+        const Command& later = commands[pair.second];
+        const auto* op = std::get_if<KernelOperation>(&later);
+        const bool both_kernels = op != nullptr && std::holds_alternative<KernelOperation>(earlier);
+        if (before.contains(pair) || (both_kernels && op->block_dependency == 0)) return true;
+        if (std::holds_alternative<Signal>(later)) return false;
+        return TouchedBytes(config, earlier)
+            .commutes_with(TouchedBytes(config, later), both_kernels);
+      });
 }
 
 // Runs a model with words left out of one stream. The device is kept for its decoded weights.
@@ -133,9 +157,28 @@ class WaitRemover {
   explicit WaitRemover(const Subject& subject)
       : subject_(subject), device_(make_fast_device(subject.model->config)) {}
 
-  bool reports(std::size_t stream, const std::vector<std::uint32_t>& offsets) {
+  // In the order in which they ran, and so with every round of a loop.
+  std::vector<Command> commands_of(std::size_t stream) {
+    struct Listener : DeviceObserver {
+      void on_stream_start(const StreamSetup& /*setup*/) override { streams.emplace_back(); }
+      void on_issue(const Command& command) override { streams.back().push_back(command); }
+      std::vector<std::vector<Command>> streams;
+    } listener;
+    device_->add_observer(listener);
+    reports(stream, {});
+    device_->remove_observer(listener);
+    return listener.streams.at(stream);
+  }
+
+  bool reports(std::size_t stream, const Offsets& offsets) {
     std::vector<std::uint32_t>& words = subject_.model->streams[stream].words;
     const std::vector<std::uint32_t> original = words;
+    for (const Command& command : decode_stream(device_->config(), original)) {
+      const auto* branch = std::get_if<Signal>(&command);
+      if (branch == nullptr || branch->kind != Signal::Kind::Branch) continue;
+      words[branch->offset / 4 + 1] -=
+          4 * (std::ranges::lower_bound(offsets, branch->target) - offsets.begin());
+    }
     for (auto offset = offsets.rbegin(); offset != offsets.rend(); ++offset) {
       words.erase(words.begin() + *offset / 4);
     }
@@ -156,16 +199,17 @@ struct WaitTally {
   int noisy = 0;  // with all their waits
   int with_dma_waits = 0;
   int reported_without_dma_waits = 0;
+  int needless_dma_waits = 0;  // streams that need none of theirs
   int with_waits = 0;
   int reported = 0;
   int needless = 0;
   int missed = 0;
 };
 
-void try_stream(const Subject& subject, std::size_t stream, WaitRemover& remover,
+void try_stream(const Subject& subject, std::size_t stream, bool one_by_one, WaitRemover& remover,
                 WaitTally& tally) {
   const NpuConfig& config = subject.model->config;
-  const std::vector<Command> commands = decode_stream(config, subject.model->streams[stream].words);
+  const std::vector<Command> commands = remover.commands_of(stream);
   const auto fail = [&](const std::string& what) {
     fmt::print("FAIL {}, stream {}: {}\n", subject.path, stream, what);
   };
@@ -175,46 +219,54 @@ void try_stream(const Subject& subject, std::size_t stream, WaitRemover& remover
     return fail("there are findings with every wait in place");
   }
 
-  std::vector<std::uint32_t> dma_waits;
-  bool any = false;
-  for (std::size_t i = 0; i < commands.size(); ++i) {
-    const auto* wait = std::get_if<Wait>(&commands[i]);
-    if (wait == nullptr) continue;
-    any = true;
-    if (wait->queue == Wait::Queue::Dma) dma_waits.push_back(wait->offset);
-    if (remover.reports(stream, {wait->offset})) {
+  std::map<std::uint32_t, Wait> waits;
+  for (const Command& command : commands) {
+    if (const auto* wait = std::get_if<Wait>(&command)) waits.emplace(wait->offset, *wait);
+  }
+  Offsets dma_waits;
+  for (const auto& [offset, wait] : waits) {
+    if (wait.queue == Wait::Queue::Dma) dma_waits.push_back(offset);
+    if (!one_by_one) continue;
+    if (remover.reports(stream, {offset})) {
       ++tally.reported;
-    } else if (provably_needless(config, commands, i)) {
+    } else if (provably_needless(config, commands, {offset})) {
       ++tally.needless;
     } else {
       ++tally.missed;
-      fail(fmt::format("no finding without the {} at {:#x}", kind_name(commands[i]), wait->offset));
+      fail(fmt::format("no finding without the {} at {:#x}", kind_name(wait), offset));
     }
   }
-  tally.with_waits += any;
+  tally.with_waits += !waits.empty();
   if (dma_waits.empty()) return;
   ++tally.with_dma_waits;
-  if (!remover.reports(stream, dma_waits)) return fail("no finding without any DMA_WAIT");
-  ++tally.reported_without_dma_waits;
+  if (remover.reports(stream, dma_waits)) {
+    ++tally.reported_without_dma_waits;
+  } else if (provably_needless(config, commands, dma_waits)) {
+    ++tally.needless_dma_waits;
+  } else {
+    fail("no finding without any DMA_WAIT");
+  }
 }
 
 }  // namespace
 
-bool remove_waits(std::span<const std::string> files) {
+bool remove_waits(std::span<const std::string> files, bool one_by_one) {
   WaitTally tally;
   for (const std::string& file : files) {
     const Subject subject(file);
     WaitRemover remover(subject);
     for (std::size_t i = 0; i < subject.model->streams.size(); ++i)
-      try_stream(subject, i, remover, tally);
+      try_stream(subject, i, one_by_one, remover, tally);
   }
   fmt::print("as compiled: {} of {} streams have findings\n", tally.noisy, tally.streams);
-  fmt::print("all DMA waits removed: {} of the {} streams that had one are reported\n",
-             tally.reported_without_dma_waits, tally.with_dma_waits);
-  fmt::print("one wait removed, in {} streams: {} reported, {} proven needless, {} missed\n",
-             tally.with_waits, tally.reported, tally.needless, tally.missed);
+  fmt::print("all DMA waits removed, in {} streams: {} reported, {} proven needless\n",
+             tally.with_dma_waits, tally.reported_without_dma_waits, tally.needless_dma_waits);
+  if (one_by_one) {
+    fmt::print("one wait removed, in {} streams: {} reported, {} proven needless, {} missed\n",
+               tally.with_waits, tally.reported, tally.needless, tally.missed);
+  }
   return tally.noisy == 0 && tally.missed == 0 &&
-         tally.reported_without_dma_waits == tally.with_dma_waits;
+         tally.reported_without_dma_waits + tally.needless_dma_waits == tally.with_dma_waits;
 }
 
 }  // namespace npusim::experiments

@@ -74,6 +74,9 @@ struct OperationRow {
   std::string name;  // of its source layer, given a debug database
   // In timed mode. Its times count from the start of the model's first stream.
   std::optional<OperationProfile> profile;
+  // How often the profile saw it, which only branches make other than 1. The profile then holds the
+  // sums, the first start and the last end.
+  std::uint64_t runs = 1;
 
   bool is_dma() const { return std::holds_alternative<DmaOperation>(command); }
   // "8x8x16 -> 8x8x32, 3x3/2" or "4096 bytes"
