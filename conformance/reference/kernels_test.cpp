@@ -73,5 +73,12 @@ TEST(ReferenceKernels, RefusesBeforeItAllocatesOrReadsOutside) {
   EXPECT_THROW(transpose(codes({1, 2}, {1, 2}), {1, 1}, input.like()), Refusal);
 }
 
+TEST(ScatterNd, AddsUpdatesOfOnePlaceIntoZeros) {
+  const Tensor updates = codes({3}, {100, 7, 100});
+  EXPECT_EQ(scatter_nd(codes({3, 1}, {2, 0, 2}), updates, {4}, updates.like()).integers(),
+            (std::vector<std::int64_t>{7, 0, -56, 0}));
+  EXPECT_THROW(scatter_nd(codes({3, 1}, {2, 0, 4}), updates, {4}, updates.like()), Refusal);
+}
+
 }  // namespace
 }  // namespace npusim::reference::kernels_test

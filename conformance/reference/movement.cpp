@@ -145,6 +145,16 @@ struct SpatialBlocks {
   Indices amounts;
 };
 
+// The place that one row of coordinates names, in the leading axes of the shape.
+std::int64_t row_at(const Tensor& indices, std::int64_t entry, const Shape& shape) {
+  const std::int64_t length = indices.shape().back();
+  std::int64_t row = 0;
+  for (int axis = 0; axis < length; ++axis) {
+    row = row * shape[axis] + checked_index(indices, entry * length + axis, shape[axis]);
+  }
+  return row;
+}
+
 }  // namespace
 
 Tensor reshape(const Tensor& input, const Shape& shape, const OutputSpec& output) {
@@ -344,13 +354,33 @@ Tensor gather_nd(const Tensor& input, const Tensor& indices, const OutputSpec& o
   shape.insert(shape.end(), input.shape().begin() + length, input.shape().end());
   const OutputSpec shaped = {output.type, output.quantization, output.shape.value_or(shape)};
   return rearrange(input, walk, shaped, [&](const Shape& at) {
-    std::int64_t row = 0;
-    for (int axis = 0; axis < length; ++axis) {
-      const std::int64_t size = input.shape()[axis];
-      row = row * size + checked_index(indices, at[0] * length + axis, size);
-    }
-    return row * walk[1] + at[1];
+    return row_at(indices, at[0], input.shape()) * walk[1] + at[1];
   });
+}
+
+Tensor scatter_nd(const Tensor& indices, const Tensor& updates, const Shape& shape,
+                  const OutputSpec& output) {
+  require_same_type(updates.type(), output.type);
+  Tensor result(output, shape);
+  require(result.shape() == shape && indices.rank() > 0 && indices.shape().back() <= result.rank(),
+          "the coordinates do not fit the shape");
+  const auto length = static_cast<int>(indices.shape().back());
+  Shape wanted(indices.shape().begin(), indices.shape().end() - 1);
+  wanted.insert(wanted.end(), shape.begin() + length, shape.end());
+  require(updates.shape() == wanted, "the updates do not fit the coordinates");
+  const std::int64_t width = product_of(shape, length, result.rank());
+  for (std::int64_t i = 0; i < updates.size(); ++i) {
+    const std::int64_t at = row_at(indices, i / width, shape) * width + i % width;
+    if (result.type() == Type::Float32) {
+      result.set_real(at, result.real(at) + updates.real(i));
+    } else if (result.type() == Type::Bool) {
+      result.set_integer(at, result.integer(at) | updates.integer(i));
+    } else {
+      const std::uint64_t sum = static_cast<std::uint64_t>(result.integer(at)) + updates.integer(i);
+      result.set_integer(at, static_cast<std::int64_t>(sum));
+    }
+  }
+  return result;
 }
 
 Tensor space_to_depth(const Tensor& input, std::int64_t block, const OutputSpec& output) {

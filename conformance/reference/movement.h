@@ -52,6 +52,9 @@ Tensor gather(const Tensor& input, const Tensor& indices, std::int64_t axis, int
               const OutputSpec& output);
 // The last axis of `indices` holds coordinates in the input's leading axes.
 Tensor gather_nd(const Tensor& input, const Tensor& indices, const OutputSpec& output);
+// The reverse, into zeros. Updates of one place add up, and integers wrap.
+Tensor scatter_nd(const Tensor& indices, const Tensor& updates, const Shape& shape,
+                  const OutputSpec& output);
 
 Tensor space_to_depth(const Tensor& input, std::int64_t block, const OutputSpec& output);
 Tensor depth_to_space(const Tensor& input, std::int64_t block, const OutputSpec& output);

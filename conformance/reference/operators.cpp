@@ -300,6 +300,7 @@ constexpr NamedKernel<Tensor> kOneOutput[] = {
     {"REVERSE_V2", run_with_list<reverse>},
     {"ROUND", [](In in) { return run_on_reals(in, [](float x) { return std::nearbyint(x); }); }},
     {"RSQRT", run_unary<inverse_square_root>},
+    {"SCATTER_ND", [](In in) { return scatter_nd(in[0], in[1], in.list(2), in.out()); }},
     {"SELECT", run_select_rows},
     {"SELECT_V2", run_select},
     {"SHAPE", run_shape},

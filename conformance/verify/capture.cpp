@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "conformance/sources/tflite/host_executor.h"
+#include "conformance/verify/truth_values.h"
 #include "model/base/bytes.h"
 #include "model/core/geometry.h"
 
@@ -105,6 +106,7 @@ class PieceRecorder final : public DeviceObserver {
       tensor_writers_[tensor].resize(model_.tensors[tensor].bytes(), kNoWriter);
       capture_.output_writers.push_back(tensor_writers_[tensor]);
     }
+    restate_truth_values(capture_.pieces);
     std::unordered_map<std::string_view, int> firsts;
     for (int index = 0; index < std::ssize(capture_.pieces); ++index) {
       Piece& piece = capture_.pieces[index];

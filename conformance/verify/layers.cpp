@@ -72,6 +72,19 @@ Writer writer_of(const Capture& capture, int index) {
   return {std::string(to_string(piece.operation->kind)), piece.stream, piece.operation->offset};
 }
 
+// A fault of Vela's that shows in the operation, whatever the layer. Vela sets the address of a
+// tile that it does not mean to use to 0.
+std::string_view known_fault_of(const Capture& capture, int piece) {
+  if (piece < 0 || !capture.pieces[piece].operation) return {};
+  const KernelOperation& op = *capture.pieces[piece].operation;
+  if (op.kind != OpKind::Conv || op.ifm.width0 >= op.ifm.shape.width ||
+      op.ifm.tile_offsets[1] != 0) {
+    return {};
+  }
+  return "the IFM's tile is narrower than the map read, as Vela 5.1.0 leaves it in some "
+         "FULLY_CONNECTED layers that feed a BATCH_MATMUL on the U85";
+}
+
 std::string undefined_result(const Runs& runs, int layer) {
   const Language& language = runs.language();
   std::deque<Array> values;
@@ -100,6 +113,9 @@ LayerMismatch explain_divergence(const Runs& runs, const Divergence& divergence)
       result.known_difference =
           runs.language().known_difference(runs.graph, layer, result.mismatch);
     }
+  }
+  if (result.known_difference.empty()) {
+    result.known_difference = known_fault_of(runs.capture, divergence.piece);
   }
   return result;
 }

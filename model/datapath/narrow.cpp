@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/base/integers.h"
+#include "model/core/logic_kinds.h"
 #include "model/datapath/brick_scale.h"
 #include "model/datapath/plan.h"
 
@@ -123,16 +124,6 @@ bool narrow_sum(KernelPlan& plan, std::array<InputScale, 2> scales) {
     sums = {sums.low + term.low, sums.high + term.high};
   }
   return fold_output_scale(plan, sums);
-}
-
-bool is_comparison(OpKind kind) {
-  return kind == OpKind::Equal || kind == OpKind::NotEqual || kind == OpKind::GreaterEqual ||
-         kind == OpKind::Greater;
-}
-
-bool is_bitwise(OpKind kind) {
-  return kind == OpKind::And || kind == OpKind::Or || kind == OpKind::Xor || kind == OpKind::Not ||
-         kind == OpKind::AndNot;
 }
 
 // 32-bit operands fill their lanes. That is exact without scales and zero points, if the result

@@ -44,6 +44,20 @@ bool has_int16_result_and_int32_bias(const driver::tflite::Graph& graph,
          op.inputs[2] >= 0 && graph.tensors[op.inputs[2]].type == DataType::Int32;
 }
 
+bool resizes_by_a_fraction(const driver::tflite::Graph& graph, const driver::tflite::Operator& op) {
+  const Shape& from = graph.tensors[op.inputs[0]].shape;
+  const Shape& to = graph.tensors[op.outputs[0]].shape;
+  return from.size() == 4 && to.size() == 4 && element_count(from) > 0 &&
+         (to[1] % from[1] != 0 || to[2] % from[2] != 0);
+}
+
+bool compares_across_scales(const driver::tflite::Graph& graph,
+                            const driver::tflite::Operator& op) {
+  return is_named(op, {"EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"}) &&
+         graph.tensors[op.inputs[0]].type == DataType::Int8 &&
+         graph.tensors[op.inputs[0]].quantization != graph.tensors[op.inputs[1]].quantization;
+}
+
 class TfliteLanguage final : public Language {
  public:
   std::string_view name() const override { return "TFLite"; }
@@ -89,7 +103,10 @@ bool TfliteLanguage::usually_becomes(const Operator& op, OpKind kind) const {
                            "AVERAGE_POOL_2D"});
     case OpKind::MaxPool:
       return op.name == "MAX_POOL_2D";
+    case OpKind::MatMul:
+      return op.name == "FULLY_CONNECTED";
     case OpKind::AveragePool:
+    case OpKind::SumPool:
       return op.name == "AVERAGE_POOL_2D";
     case OpKind::Add:
       return op.name == "ADD";
@@ -106,9 +123,8 @@ bool TfliteLanguage::usually_becomes(const Operator& op, OpKind kind) const {
   }
 }
 
-
 std::string_view TfliteLanguage::known_difference(const Graph& graph, int operator_index,
-                                  const Mismatch& mismatch) const {
+                                                  const Mismatch& mismatch) const {
   const driver::tflite::Operator& op = graph.operators[operator_index];
   const driver::tflite::Tensor& result = graph.tensors[op.outputs[0]];
   const bool by_one = mismatch.largest_difference <= 1;
@@ -137,6 +153,18 @@ std::string_view TfliteLanguage::known_difference(const Graph& graph, int operat
            "too "
            "short; its default core does not";
   }
+  if (op.name == "RESIZE_NEAREST_NEIGHBOR" && op.options.integer("align_corners") == 0 &&
+      op.options.integer("half_pixel_centers") == 0 && resizes_by_a_fraction(graph, op)) {
+    return "for the U85, Vela resizes with half-pixel centres although the option is not set";
+  }
+  if (op.name == "FULLY_CONNECTED" && !graph.tensors[op.inputs[1]].is_constant() &&
+      op.inputs.size() > 2 && op.inputs[2] >= 0) {
+    return "for the U85, Vela drops the bias of a FULLY_CONNECTED whose weights are not constant";
+  }
+  if (compares_across_scales(graph, op) && mismatch.count * 100 <= element_count(result.shape)) {
+    return "for the U85, Vela rounds the rescaled operands of a comparison otherwise than TFLite, "
+           "which decides close values";
+  }
   return {};
 }
 
@@ -145,6 +173,10 @@ std::string_view TfliteLanguage::caveat(const Graph& graph, int operator_index) 
   const driver::tflite::Tensor& result = graph.tensors[op.outputs[0]];
   if (op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM") {
     return "Vela and the reference follow TFLite Micro; TFLite's own LSTM differs by a code or two";
+  }
+  if (op.name == "EXP" && result.type == DataType::Int16) {
+    return "a known difference: some builds of TFLite round a few entries of an int16 EXP table "
+           "the other way, which moves results by 1";
   }
   if (op.name == "SUM" && result.type == DataType::Int8 &&
       result.quantization != graph.tensors[op.inputs[0]].quantization) {
