@@ -26,7 +26,7 @@ const Family& family_of(const NpuConfig& config) {
 }
 
 NpuConfig NpuConfig::from_config_word(std::uint32_t word) {
-  for (const NpuConfig& config : known_configs()) {
+  for (const NpuConfig& config : NpuConfig::all()) {
     if (config.config_word() == word) return config;
   }
   throw Error(fmt::format("CONFIG {:#010x} is no Ethos-U55, U65 or U85 configuration", word));

@@ -159,7 +159,9 @@ TEST(StrideCopy, MovesAnyViewIntoAnyOtherAndTouchesNothingElse) {
   for (int seed = 0; seed < 600; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Choices random(seed);
-    WatchedDevice device(NpuConfig::all()[seed % 6], seed / 6 % 2 ? Mode::Timed : Mode::Fast);
+    const auto configs = static_cast<int>(NpuConfig::all().size());
+    WatchedDevice device(NpuConfig::all()[seed % configs],
+                         seed / configs % 2 ? Mode::Timed : Mode::Fast);
     Shape shape(random.between(0, 6));
     for (std::int64_t& size : shape) size = random.between(1, shape.size() > 2 ? 3 : 40);
     const Shape from = random_strides(shape, random, true);

@@ -144,7 +144,8 @@ class ProgramBuilder::State {
   std::size_t last_half_ = 1;
 };
 
-ProgramBuilder::ProgramBuilder(const NpuConfig& config, const ProgramOptions& options) {
+ProgramBuilder::ProgramBuilder(const NpuConfig& config, const ProgramOptions& options)
+    : config_(config) {
   for (const int region : {options.constant_region, options.weight_buffer.region.index}) {
     if (region < 0 || region >= kRegionCount) {
       throw Error(fmt::format("region {} is outside 0 to {}", region, kRegionCount - 1));
@@ -164,7 +165,7 @@ ProgramBuilder::~ProgramBuilder() = default;
 ProgramBuilder::ProgramBuilder(ProgramBuilder&&) noexcept = default;
 ProgramBuilder& ProgramBuilder::operator=(ProgramBuilder&&) noexcept = default;
 
-const NpuConfig& ProgramBuilder::config() const { return state_->config; }
+const NpuConfig& ProgramBuilder::config() const { return config_; }
 void ProgramBuilder::add(const Task& task) { state_->add(task); }
 void ProgramBuilder::add(const DmaOperation& dma) { state_->add(dma); }
 bool ProgramBuilder::empty() const { return state_->stream.words().empty(); }

@@ -13,7 +13,7 @@ std::optional<FeatureMap> in_bricks(const FeatureMap& map, const PlanBuffer& buf
   const std::int64_t c = offset % pixel / element;
   const Shape3& shape = map.shape;
   // Whether the hardware reads STRIDE_X for bricks is unknown, so pixels must be neighbours.
-  if (map.layout != Layout::Nhwc || element_bytes(map.type) != element ||
+  if (map.layout != Layout::Nhwc || map.rearranged() || element_bytes(map.type) != element ||
       map.width0 < shape.width || map.height0 < shape.height || c % kBrickDepth != 0 ||
       c + shape.depth > buffer.shape.depth || x + shape.width > buffer.shape.width ||
       (shape.width > 1 && map.stride_x != pixel) || (shape.height > 1 && map.stride_y % row != 0)) {

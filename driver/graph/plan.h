@@ -73,7 +73,7 @@ Plan make_plan(const Graph& graph, const CompileOptions& options);
 // Calls visit(FeatureMap&) for each map in memory, the OFM last.
 template <typename Operation, typename Visit>
 void for_each_map(Operation& op, Visit&& visit) {
-  visit(op.ifm);
+  if (op.reads_ifm()) visit(op.ifm);
   if (op.reads_ifm2()) visit(op.ifm2);
   visit(op.ofm);
 }

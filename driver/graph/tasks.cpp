@@ -26,6 +26,7 @@ std::string describe_workload(const KernelOperation& op) {
   std::string text = fmt::format("{} {}", npusim::to_string(op.kind), describe_map(op.ifm));
   if (op.reads_ifm2()) text += " " + describe_map(op.ifm2);
   text += " to " + describe_map(op.ofm);
+  if (op.ofm.rearranged()) text += ", transposed";
   if (const Window& window = op.window; window != Window{}) {
     text += fmt::format(", kernel {}x{}, stride {}x{}", window.taps_y(), window.taps_x(),
                         window.stride_y, window.stride_x);

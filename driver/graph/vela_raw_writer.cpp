@@ -7,6 +7,7 @@
 
 #include "driver/formats/zip_file.h"
 #include "model/base/bytes.h"
+#include "model/core/family.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -24,12 +25,11 @@ Array raw_integers(Shape shape, const Shape& values) {
 Array cop1_payload(const NpuConfig& config, const std::vector<std::uint32_t>& stream) {
   constexpr std::uint32_t kMagic = 0x31504F43;  // "COP1"
   constexpr std::uint32_t kConfigAction = 0x00100001;
-  constexpr std::uint32_t kArchitectureId = 0x10066001;  // 1.0.6
-  constexpr std::uint32_t kNop = 5;                      // aligns the stream to 16 bytes
+  constexpr std::uint32_t kNop = 5;  // aligns the stream to 16 bytes
   const auto length = static_cast<std::uint32_t>(stream.size());
   const std::uint32_t stream_action = 2 | length >> 16 << 8 | length << 16;
   std::vector<std::uint32_t> words = {
-      kMagic, kConfigAction, config.config_word(), kArchitectureId, kNop,
+      kMagic, kConfigAction, config.config_word(), facts_of(config).payload_id, kNop,
       kNop,   kNop,          stream_action};
   words.insert(words.end(), stream.begin(), stream.end());
   return raw_byte_array(as_byte_span(words));

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "driver/codegen/pieces.h"
 #include "driver/kernels/task_checks.h"
 #include "driver/lowering/feature_map.h"
 #include "driver/lowering/steps.h"
@@ -53,6 +54,39 @@ struct CommandBuilder::State {
     });
   }
 
+  void move_rows(lowering::RowMove move, const Tensor& table, const Tensor& rows,
+                 const Tensor& indices) {
+    const bool gathers = move == lowering::RowMove::Gather;
+    const std::string_view name = gathers ? "gather" : "scatter";
+    const auto is_matrix = [](const Tensor& tensor) {
+      return tensor.dim() == 2 && lowering::has_adjacent_channels(operand_of(tensor));
+    };
+    if (!is_matrix(table) || !is_matrix(rows) || table.size(1) != rows.size(1) ||
+        table.dtype() != rows.dtype() || (table.size(0) == 0 && rows.size(0) > 0)) {
+      refuse_call(
+          "{}: it takes a table that has rows, and rows of its type and width, both with "
+          "adjacent elements, but got {} and {}",
+          name, to_string(table), to_string(rows));
+    }
+    if (indices.dtype() != DataType::Int32 || indices.shape() != Shape{rows.size(0)} ||
+        !indices.is_contiguous()) {
+      refuse_call("{}: the indices must be contiguous int32[{}], not {}", name, rows.size(0),
+                  to_string(indices));
+    }
+    const Tensor& destination = gathers ? rows : table;
+    check_writable(name, destination);
+    check_npu_writes(name, destination);
+    if (table.overlaps(rows) || destination.overlaps(indices)) {
+      refuse_call("{}: what it writes overlaps what it reads", name);
+    }
+    for (const Tensor* tensor : {&table, &rows, &indices}) keep(*tensor);
+    const BufferStart start = operand_of(indices).base;
+    lowering::move_indexed_rows(
+        batch.sink(), move, operand_of(table), operand_of(rows),
+        {start.region, start.offset + indices.storage_offset() * sizeof(std::int32_t)});
+    written.push_back(destination);
+  }
+
   CallBatch batch;
   std::multimap<std::uint64_t, FeatureMap> views;  // by their first byte
   std::map<std::uint64_t, Tensor> shown;           // by the storage's address
@@ -89,12 +123,21 @@ FeatureMap CommandBuilder::feature_map(const Tensor& tensor) {
 
 Task CommandBuilder::task(OpKind kind, const Tensor& ofm, const Tensor& ifm,
                           const std::optional<Tensor>& ifm2) {
-  if (ifm2 && !is_binary(kind)) refuse_call("task: {} has no IFM2", to_string(kind));
+  if (ifm2 && !is_binary(kind) && kind != OpKind::MatMul) {
+    refuse_call("task: {} has no IFM2", to_string(kind));
+  }
   Task task = lowering::plain_task(kind);
   task.operation.ofm = feature_map(ofm);
   task.operation.ifm = feature_map(ifm);
   task.operation.ifm2.type = ifm.dtype();
   if (ifm2) task.operation.ifm2 = feature_map(*ifm2);
+  if (kind == OpKind::NoPool) {
+    task.operation.ifm2 = task.operation.ifm;
+    task.operation.accumulator_start = AccumulatorStart::Ifm2;
+  }
+  // These give their results 16 bits up.
+  if (kind == OpKind::ArgMax || is_resize(kind)) task.operation.ofm_scale = {1, 16};
+  if (kind == OpKind::ArgMax) task.operation.rounding = Rounding::Floor;
   return task;
 }
 
@@ -112,8 +155,8 @@ void CommandBuilder::add(const Task& task) {
   refuse_lost_settings(op);
 
   FeatureMap ifm = op.ifm;
-  ifm.shape = derive_ifm_shape(op.kind, shape, op.window, ifm.shape.depth);
-  state_->owner_of("IFM", ifm);
+  ifm.shape = task_ifm_shape(op);
+  if (op.kind != OpKind::NoPool && !op.ifm_scalar) state_->owner_of("IFM", ifm);
   if (op.reads_ifm2()) state_->owner_of("IFM2", op.ifm2);
   const Tensor& output = state_->owner_of("OFM", op.ofm);
   check_npu_writes("add", output);
@@ -153,6 +196,14 @@ void CommandBuilder::dma(const Tensor& destination, const Tensor& source) {
   }
   state_->batch.sink().add(dma);
   state_->written.push_back(destination);
+}
+
+void CommandBuilder::gather(const Tensor& rows, const Tensor& table, const Tensor& indices) {
+  state_->move_rows(lowering::RowMove::Gather, table, rows, indices);
+}
+
+void CommandBuilder::scatter(const Tensor& table, const Tensor& rows, const Tensor& indices) {
+  state_->move_rows(lowering::RowMove::Scatter, table, rows, indices);
 }
 
 void CommandBuilder::copy(const Tensor& destination, const Tensor& source) {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "driver/codegen/pieces.h"
 #include "driver/shapes/refusal.h"
-#include "model/core/geometry.h"
 
 namespace npusim::driver {
 namespace {
@@ -36,13 +36,15 @@ void check_output_scale(const KernelOperation& op) {
   } else {
     const bool scales = op.kind == OpKind::Mul || op.kind == OpKind::Add ||
                         op.kind == OpKind::Sub || op.kind == OpKind::ReduceSum ||
-                        op.kind == OpKind::Abs || op.kind == OpKind::LeakyRelu;
+                        op.kind == OpKind::Abs || op.kind == OpKind::LeakyRelu ||
+                        op.kind >= OpKind::MatMul;
     refuse_ignored(op, !scales && !is_one, "ofm_scale");
   }
 }
 
 void check_operand_scaling(const KernelOperation& op) {
   const OperandScaling& scaling = op.operand_scaling;
+  if (scaling.mode == OperandScaling::Mode::Each && is_elementwise(op.kind)) return;
   if (op.kind != OpKind::Add && op.kind != OpKind::Sub) {
     return refuse_ignored(op, scaling != OperandScaling(), "operand_scaling");
   }
@@ -56,7 +58,7 @@ void check_operand_scaling(const KernelOperation& op) {
 void check_clamp(const KernelOperation& op) {
   const Activation& activation = op.activation;
   const DataType range = op.output_range();
-  if (element_bytes(range) == 4) {
+  if (element_bytes(range) >= 4 && activation.overflow == Activation::Overflow::Saturate) {
     const bool is_open = (activation.min == Activation().min || activation.min == INT32_MIN) &&
                          (activation.max == Activation().max || activation.max == INT32_MAX ||
                           activation.max == INT16_MAX);
@@ -96,7 +98,7 @@ void refuse_lost_settings(const KernelOperation& op) {
 
 void check_ifm_extent(const KernelOperation& op, bool whole) {
   const FeatureMap& ifm = op.ifm;
-  const Shape3 read = derive_ifm_shape(op.kind, op.ofm.shape, op.window, ifm.shape.depth);
+  const Shape3 read = task_ifm_shape(op);
   // A stride of 0 repeats one row or column as often as is needed.
   const bool too_small = (read.height > ifm.shape.height && ifm.stride_y != 0) ||
                          (read.width > ifm.shape.width && ifm.stride_x != 0) ||

@@ -8,6 +8,7 @@
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 #include "model/base/integers.h"
+#include "model/core/family.h"
 
 namespace npusim::driver::lowering {
 namespace {
@@ -145,7 +146,7 @@ void lower_reduction(const Target& target, const Call& call, Inputs inputs, cons
   sum_rows(target, std::move(task), rows, viewed(output, std::move(spread)));
 }
 
-// The weight port takes only encoded streams, so each column is a MUL to int32 and a REDUCE_SUM.
+// Where the weight port takes only encoded streams, each column is a MUL to int32 and a REDUCE_SUM.
 void lower_matmul(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
   if (uses_int32(inputs, output) || inputs[0].type != inputs[1].type ||
       inputs[0].type == DataType::Int16) {
@@ -166,6 +167,12 @@ void lower_matmul(const Target& target, const Call& call, Inputs inputs, const O
   const std::int64_t largest_product =
       largest_step(inputs[0].type, call.inputs[0]) * largest_step(inputs[1].type, call.inputs[1]);
   if (largest_product * length > INT32_MAX) sum.operation.accumulator_bits = 40;
+
+  if (facts_of(target.sink.config()).multiplies_matrices) {
+    sum.operation.ifm.zero_point = call.inputs[0].zero_point;
+    sum.operation.ifm2.zero_point = call.inputs[1].zero_point;
+    return matrix_product(target, std::move(sum), inputs[0], inputs[1], output);
+  }
 
   // Both sides become rows of `length`, and the host loops over the side that has fewer.
   const auto adjacent = [&](const Operand& side) {

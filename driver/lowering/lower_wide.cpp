@@ -7,6 +7,7 @@
 #include "driver/codegen/multiplier.h"
 #include "driver/lowering/fixed_point.h"
 #include "driver/shapes/geometry.h"
+#include "model/core/family.h"
 
 namespace npusim::driver::lowering {
 namespace {
@@ -96,6 +97,19 @@ void wide_matmul(const Target& target, const Call& call, Inputs inputs, const Op
   Workspace space(target);
   const Real a = with_product_scale(load_input(space, call, inputs, 0), call);
   const Wide b = load_input(space, call, inputs, 1).codes;
+  const std::int64_t length = a.codes.shape().back();
+  const DataType type = b.operand.type;
+  if (facts_of(target.sink.config()).multiplies_matrices && a.codes.operand.type == type &&
+      type != DataType::Int32 && length > 0 && length <= kMaxExtent &&
+      a.codes.bound() * b.bound() * length <= INT32_MAX) {
+    const std::int64_t most = a.codes.bound() * b.bound() * length;
+    const Wide sums = space.temporary(output.shape(), -most, most);
+    Task task = plain_task(OpKind::MatMul);
+    task.operation.ifm.zero_point = a.codes.zero_point;
+    task.operation.ifm2.zero_point = b.zero_point;
+    matrix_product(target, std::move(task), a.codes.operand, b.operand, sums.operand);
+    return store({sums, a.scale}, call, output);
+  }
   const int rank = rank_of(b.shape());
   const Wide columns = b.permute(with_axes_last(rank, {rank - 2})).unsqueeze(-3);
   store(dot({a.codes.unsqueeze(-2), a.scale}, {columns}, working_unit(call, output)), call, output);

@@ -46,6 +46,20 @@ void pad(const Target& target, const Operand& output, const Operand& input, cons
 // Sums the input's last dimension, whose elements are adjacent, with REDUCE_SUM.
 void sum_rows(const Target& target, Task task, const Operand& input, const Operand& output);
 
+// [..., m, k] by [..., k, n] of one type, on an NPU that multiplies matrices. The task has the zero
+// points and the output stage.
+void matrix_product(const Target& target, Task task, const Operand& a, const Operand& b,
+                    const Operand& output);
+// Copies rows between [rows, width] views with adjacent channels, on an NPU with indexed DMA. The
+// int32 numbers at `indices` name a row of `table` for each row of `rows`.
+enum class RowMove { Gather, Scatter };
+void move_indexed_rows(TaskSink& sink, RowMove move, const Operand& table, const Operand& rows,
+                       BufferStart indices);
+
+// output[i] = input[sources[i]] along the axis, if one indexed DMA can do it. Returns whether so.
+bool gather_by_index(const Target& target, const Operand& output, const Operand& input, int axis,
+                     const Shape& sources);
+
 // The largest magnitude of a code without its zero point.
 std::int64_t largest_step(DataType type, Affine affine);
 // The order of dimensions that moves these ascending axes to the end.

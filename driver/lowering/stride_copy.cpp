@@ -85,6 +85,40 @@ bool copy_run_by_dma(const Target& target, const std::vector<Operand>& operands,
   return nest.loops[0].count > 0;
 }
 
+// Where the two sides are dense along different loops, an NPU that transposes its output reads one
+// as its depth and writes the other as its depth. Returns whether that is the case.
+bool copy_by_transposing(const Target& target, const Operand& output, const Operand& input,
+                         LoopNest nest) {
+  if (!facts_of(target.sink.config()).transposes) return false;
+  const std::int64_t size = element_bytes(output.type);
+  const auto dense_in = [&](OperandIndex side) {
+    return [=](const Loop& loop) { return loop.strides[side] == size; };
+  };
+  nest.simplify();
+  const std::optional<Loop> read = nest.take(dense_in(kIfm));
+  if (!read || read->strides[kOfm] == size) return false;
+  const std::optional<Loop> written = nest.take(dense_in(kOfm));
+  if (!written) return false;
+  const auto longest = std::ranges::max_element(nest.loops, {}, &Loop::count);
+  const Loop rows = longest == nest.loops.end() ? Loop() : *longest;
+  if (longest != nest.loops.end()) nest.loops.erase(longest);
+
+  // Pools take at most 16 bits, so wider elements pass through the accumulators.
+  Task task = plain_task(size == 4 ? OpKind::NoPool : OpKind::AveragePool);
+  KernelOperation& op = task.operation;
+  if (size == 4) op.accumulator_start = AccumulatorStart::Ifm2;
+  FeatureMap& source = size == 4 ? op.ifm2 : op.ifm;
+  op.ofm.axis_order = AxisOrder::Ycx;
+  for_each_point(nest, [&](const PerOperand& offsets) {
+    Plane{rows, *written, offsets}.place(source, kIfm, input, read->count);
+    source.type = output.type;
+    Plane{rows, *read, offsets}.place(op.ofm, kOfm, output, written->count);
+    op.ofm.shape = source.shape;
+    target.sink.add(task);
+  });
+  return true;
+}
+
 // Moves the low bytes of each element. Pools take at most 16 bits, so int32 goes as pairs.
 void copy_bits(const Target& target, const Operand& output, const Operand& input) {
   std::vector<Operand> operands = {output,
@@ -94,6 +128,7 @@ void copy_bits(const Target& target, const Operand& output, const Operand& input
   for (Operand& operand : operands) operand.type = in_pairs ? DataType::Int16 : output.type;
   Task task = plain_task(OpKind::AveragePool);
   for (LoopNest& nest : nests) {
+    if (copy_by_transposing(target, output, input, nest)) continue;
     if (in_pairs) nest.loops.push_back({2, {2, 2, 0}});
     if (copy_run_by_dma(target, operands, nest)) add_nest(target, task, operands, std::move(nest));
   }

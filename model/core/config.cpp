@@ -25,10 +25,7 @@ std::string normalized_name(std::string_view name) {
 
 }  // namespace
 
-// Those that every part of the library supports so far.
-std::span<const NpuConfig> NpuConfig::all() { return families().front()->configs(); }
-
-std::span<const NpuConfig> known_configs() {
+std::span<const NpuConfig> NpuConfig::all() {
   static const std::vector<NpuConfig> configs = [] {
     std::vector<NpuConfig> found;
     for (const Family* family : families()) {
@@ -49,7 +46,7 @@ NpuConfig NpuConfig::from_name(std::string_view name) {
   std::string wanted = normalized_name(name);
   if (!wanted.starts_with("ethos-")) wanted = "ethos-" + wanted;
   std::vector<std::string> known;
-  for (const NpuConfig& config : known_configs()) {
+  for (const NpuConfig& config : NpuConfig::all()) {
     if (config.name() == wanted) return config;
     known.push_back(config.name());
   }

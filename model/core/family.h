@@ -27,6 +27,7 @@ struct ProductFacts {
   std::uint32_t number = 0;
   std::uint32_t architecture_major = 0;
   std::uint32_t architecture_minor = 0;
+  std::uint32_t payload_id = 0;  // the architecture that Vela asks for in a payload
   MemoryMode default_memory_mode = MemoryMode::SharedSram;
   bool writes_external_memory = true;  // through AXI1
   int dma_alignment = 1;   // of both addresses and the length of a DMA between regions, in bytes
@@ -103,7 +104,6 @@ class Family {
 // The registry, in model/families.cpp.
 std::span<const Family* const> families();
 const Family& family_of(const NpuConfig& config);
-std::span<const NpuConfig> known_configs();
 
 inline const ProductFacts& facts_of(const NpuConfig& config) {
   return family_of(config).facts(config);

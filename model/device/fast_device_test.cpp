@@ -37,7 +37,8 @@ TEST(FastDevice, ConfigRegisterNamesEachConfiguration) {
   for (const NpuConfig& config : NpuConfig::all()) {
     words.push_back(make_fast_device(config)->read32(reg::CONFIG));
   }
-  EXPECT_THAT(words, ElementsAre(0x1005, 0x1006, 0x1807, 0x3008, 0x10003008, 0x10006009));
+  EXPECT_THAT(words, ElementsAre(0x1005, 0x1006, 0x1807, 0x3008, 0x10003008, 0x10006009, 0x20000117,
+                                 0x20000118, 0x20001119, 0x2000251A, 0x2000261B));
 }
 
 TEST(FastDevice, IrqCommandLetsTheHostInAndTheStreamGoesOn) {

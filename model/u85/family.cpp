@@ -36,6 +36,7 @@ constexpr std::array<NpuConfig, kHardware.size()> kConfigs = [] {
 constexpr ProductFacts kFacts = {.name = "u85",
                                  .number = 2,
                                  .architecture_major = 2,
+                                 .payload_id = 0x20007000,
                                  .default_memory_mode = MemoryMode::DedicatedSram,
                                  .dma_dimensions = 3,
                                  .has_indexed_dma = true,

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "model/base/integers.h"
+#include "model/core/family.h"
 #include "sim/u55/test_streams.h"
 #include "sim/units/stages.h"
 
@@ -29,7 +30,7 @@ std::uint64_t stalls(const OperationProfile& op, StallCause cause) {
 
 TEST(TimedDevice, IsExactUnderEverySystem) {
   const PortTiming crawling = {1, 1, 3000, 3000, 3, 5000, 1};
-  for (const NpuConfig& config : NpuConfig::all()) {
+  for (const NpuConfig& config : family_of(NpuConfig()).configs()) {
     const TestProgram program = busy_program(config.name());
     const TestBytes expected = arena_in_fast_mode(program);
     ASSERT_NE(expected, program.arena);

@@ -37,8 +37,9 @@ TEST_F(CheckCommand, TheGoldenSuiteIsExactInBothModes) {
   int compiled = 0;
   for (const auto& entry : fs::recursive_directory_iterator(golden(""))) {
     const std::string name = entry.path().filename();
-    compiled +=
-        (name.starts_with("u55-") || name.starts_with("u65-")) && !name.ends_with(".xml") ? 1 : 0;
+    const bool names_npu =
+        name.starts_with("u55-") || name.starts_with("u65-") || name.starts_with("u85-");
+    compiled += names_npu && !name.ends_with(".xml") ? 1 : 0;
   }
   EXPECT_EQ(report()["passed"], compiled);
 }

@@ -360,12 +360,14 @@ void declare(Arguments& args, DisasmOptions& options) {
             "A compiled model, a driver payload, or what 'npusim asm' wrote");
   declare_load(args, options.load);
   args.number("--stream", options.stream, 0, INT32_MAX, "List only this stream, counting from 0");
+  args.text("--npu", options.npu, "NAME", "Whose commands bare words are (default: a U55's)");
   args.flag("--raw", options.raw, "Take the file as command words, even without a STOP at its end");
   args.text("-o,--output", options.output, "F", "Write the listing to a file");
 }
 
 void declare(Arguments& args, AsmOptions& options) {
   args.text("LISTING", options.listing, "FILE", "As 'npusim disasm' prints it");
+  args.text("--npu", options.npu, "NAME", "Whose commands they are (default: a U55's)");
   args.text("-o,--output", options.output, "F", "The file for the little-endian command words")
       ->required();
 }
@@ -447,7 +449,8 @@ int parse_and_run(int argc, const char* const* argv) {
       "Exit codes: 0 matched; 1 mismatch, finding or broken budget; 2 could not start; 3 device "
       "fault");
   int code = kExitRefused;
-  add_command(app, code, "demo", demo_command, "Classify a handwritten digit with a built-in model");
+  add_command(app, code, "demo", demo_command,
+              "Classify a handwritten digit with a built-in model");
   add_command(app, code, "run", run_command,
               "Run a compiled model, compare its outputs and count its cycles");
   add_command(app, code, "check", check_command, "Run every case in some folders");

@@ -58,7 +58,7 @@ TEST_F(CompileCommand, ARefusalNamesItsCauseAndLosesNothing) {
   EXPECT_THAT(refusal(net + "u55-128.tflite"), mentions("compiled already"));
   EXPECT_THAT(refusal(source, {"--tune", "--tuning-log", log}), mentions(log, "not a tuning log"));
   EXPECT_THAT(refusal(source, {"--tuning-log", folder / "absent.json"}), mentions("absent.json"));
-  EXPECT_THAT(refusal(source, {"--npu", "u85-256"}), mentions("u85-256"));
+  EXPECT_THAT(refusal(source, {"--npu", "u85-64"}), mentions("u85-64"));
   EXPECT_THAT(refusal(source, {"--trials", "3"}), mentions("--tune"));
   EXPECT_THAT(refusal(output), mentions("overwritten"));
   EXPECT_EQ(driver::read_text_file(output), "old");

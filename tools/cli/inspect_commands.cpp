@@ -24,20 +24,32 @@ bool ends_with_stop(ByteSpan file) {
   return file.size() % 4 == 0 && !file.empty() && has_magic(file, file.size() - 4, {"\0\0", 2});
 }
 
-std::vector<StreamWords> read_streams(const DisasmOptions& options) {
+NpuConfig named_or_default(const std::string& npu) {
+  return npu.empty() ? NpuConfig() : NpuConfig::from_name(npu);
+}
+
+struct Streams {
+  NpuConfig config;
+  std::vector<StreamWords> words;
+};
+
+Streams read_streams(const DisasmOptions& options) {
   driver::Bytes file = driver::read_file(options.file);
   if (!options.raw && (has_magic(file, 0, "COP1") || has_magic(file, 0, "COP2"))) {
-    return {with_context(options.file, [&] { return driver::parse_payload(file).words; })};
+    driver::Payload payload =
+        with_context(options.file, [&] { return driver::parse_payload(file); });
+    return {payload.config, {std::move(payload.words)}};
   }
   if (options.raw ||
       (driver::file_kind(file) == driver::FileKind::Unknown && ends_with_stop(file))) {
-    return {with_context(options.file, [&] { return driver::read_stream_words(file); })};
+    return {named_or_default(options.npu),
+            {with_context(options.file, [&] { return driver::read_stream_words(file); })}};
   }
   std::vector<StreamWords> streams;
   driver::Model model = driver::parse_program(std::move(file), options.file, options.load);
   streams.reserve(model.streams.size());
   for (driver::NpuStream& stream : model.streams) streams.push_back(std::move(stream.words));
-  return streams;
+  return {model.config, std::move(streams)};
 }
 
 }  // namespace
@@ -69,7 +81,11 @@ int info_command(const InfoOptions& options) {
 }
 
 int disasm_command(const DisasmOptions& options) {
-  const std::vector<StreamWords> streams = read_streams(options);
+  const auto [config, streams] = read_streams(options);
+  if (!options.npu.empty() && NpuConfig::from_name(options.npu) != config) {
+    throw Error(
+        fmt::format("{}: it is for {}, and not {}", options.file, config.name(), options.npu));
+  }
   if (options.stream.value_or(0) >= streams.size()) {
     throw Error(fmt::format("{}: there is no stream {}; it has {}", options.file,
                             options.stream.value_or(0), counted(streams.size(), "command stream")));
@@ -78,7 +94,7 @@ int disasm_command(const DisasmOptions& options) {
   for (std::size_t i = 0; i < streams.size(); ++i) {
     if (options.stream.value_or(i) != i) continue;
     if (!options.stream && streams.size() > 1) listing += fmt::format("# stream {}\n", i);
-    listing += disassemble(streams[i]);
+    listing += disassemble(config, streams[i]);
   }
   options.output.empty() ? print_result(listing) : driver::write_file(options.output, listing);
   return kExitMatched;
@@ -86,7 +102,12 @@ int disasm_command(const DisasmOptions& options) {
 
 int asm_command(const AsmOptions& options) {
   const std::string listing = driver::read_text_file(options.listing);
-  const StreamWords words = with_context(options.listing, [&] { return assemble(listing); });
+  const NpuConfig config = named_or_default(options.npu);
+  const std::string context =
+      options.npu.empty()
+          ? fmt::format("{}, read as a U55's or U65's without {}", options.listing, option("npu"))
+          : options.listing;
+  const StreamWords words = with_context(context, [&] { return assemble(config, listing); });
   if (words.empty()) throw Error(fmt::format("{}: the listing holds no command", options.listing));
   driver::write_file(options.output, as_byte_span(words));
   return kExitMatched;

@@ -20,10 +20,12 @@ struct DisasmOptions {
   std::string output;
   bool raw = false;  // take the file as words, whatever it holds
   driver::LoadOptions load;
+  std::string npu;  // whose commands bare words are; a U55's if empty
 };
 
 struct AsmOptions {
   std::string listing;
+  std::string npu;
   std::string output;
 };
 

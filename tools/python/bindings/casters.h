@@ -55,7 +55,10 @@ constexpr auto names_of(driver::Comparison) { return name_list("==", "!=", "<", 
 constexpr auto names_of(driver::BagMode) { return name_list("sum", "mean", "max"); }
 constexpr auto names_of(OpKind) {
   return name_list("conv", "depthwise", "max-pool", "average-pool", "reduce-sum", "mul", "add",
-                   "sub", "min", "max", "leaky-relu", "abs", "clz", "shr", "shl");
+                   "sub", "min", "max", "leaky-relu", "abs", "clz", "shr", "shl", "matmul",
+                   "sum-pool", "min-pool", "no-pool", "argmax", "lsr", "div", "equal", "not-equal",
+                   "greater-equal", "greater", "and", "or", "xor", "not", "and-not",
+                   "resize-bilinear", "resize-replicate", "resize-nearest");
 }
 constexpr auto names_of(FaultKind) {
   return name_list("bad-command", "bus-error", "bad-weights", "missing-stop", "cycle-limit",
@@ -63,17 +66,27 @@ constexpr auto names_of(FaultKind) {
 }
 constexpr auto names_of(Layout) { return name_list("nhwc", "nhcwb16"); }
 constexpr auto names_of(Upscale) { return name_list("none", "nearest", "zeros"); }
-constexpr auto names_of(Rounding) { return name_list("double", "truncate", "natural"); }
+constexpr auto names_of(Rounding) {
+  return name_list("double", "truncate", "natural", "double-up", "away-from-zero", "floor");
+}
+constexpr auto names_of(AxisOrder) { return name_list("yxc", "xyc", "ycx", "xcy", "cyx", "cxy"); }
+constexpr auto names_of(Mirror) { return name_list("none", "y", "x", "c"); }
+constexpr auto names_of(AccumulatorStart) { return name_list("zero", "kept", "ifm2"); }
+constexpr auto names_of(Activation::Overflow) { return name_list("saturate", "clamp", "wrap"); }
 constexpr auto names_of(WeightOrder) { return name_list("depth-first", "part-kernel"); }
 constexpr auto names_of(OperandScaling::Mode) {
-  return name_list("multiply", "rescale-a", "rescale-b");
+  return name_list("multiply", "rescale-a", "rescale-b", "each");
 }
 constexpr auto names_of(Activation::Function) {
-  return name_list("clamp", "tanh", "sigmoid", "table");
+  return name_list("clamp", "tanh", "sigmoid", "table", "table-tanh", "table-sigmoid");
 }
 
 inline auto fields_of(Shape3& v) { return std::tie(v.height, v.width, v.depth); }
+inline auto fields_of(ResizeAxis& v) { return std::tie(v.denominator, v.step, v.offset); }
 inline auto fields_of(Scale& v) { return std::tie(v.multiplier, v.shift); }
+inline auto fields_of(InputScale& v) {
+  return std::tie(v.scale, v.rounding, v.double_rounding_offset);
+}
 inline auto fields_of(driver::Affine& v) { return std::tie(v.scale, v.zero_point); }
 inline auto fields_of(driver::Size2& v) { return std::tie(v.height, v.width); }
 inline auto fields_of(driver::Padding& v) { return std::tie(v.top, v.left, v.bottom, v.right); }

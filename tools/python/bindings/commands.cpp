@@ -25,7 +25,9 @@ void bind_operation_parts(py::module_& module) {
       .def_readwrite("tile_offsets", &FeatureMap::tile_offsets)
       .def_readwrite("stride_x", &FeatureMap::stride_x)
       .def_readwrite("stride_y", &FeatureMap::stride_y)
-      .def_readwrite("stride_c", &FeatureMap::stride_c);
+      .def_readwrite("stride_c", &FeatureMap::stride_c)
+      .def_readwrite("axis_order", &FeatureMap::axis_order)
+      .def_readwrite("mirror", &FeatureMap::mirror);
   py::class_<Window>(module, "Window", "The inputs of one output. Height and width are dilated.")
       .def_readwrite("height", &Window::height)
       .def_readwrite("width", &Window::width)
@@ -42,12 +44,14 @@ void bind_operation_parts(py::module_& module) {
       .def_readwrite("mode", &OperandScaling::mode)
       .def_readwrite("a", &OperandScaling::a)
       .def_readwrite("b", &OperandScaling::b)
-      .def_readwrite("rounding", &OperandScaling::rounding);
+      .def_readwrite("rounding", &OperandScaling::rounding)
+      .def_readwrite("each", &OperandScaling::each);
   py::class_<Activation>(module, "Activation", "The output stage. Min and max are codes.")
       .def_readwrite("function", &Activation::function)
       .def_readwrite("range", &Activation::range)
       .def_readwrite("min", &Activation::min)
-      .def_readwrite("max", &Activation::max);
+      .def_readwrite("max", &Activation::max)
+      .def_readwrite("overflow", &Activation::overflow);
 }
 
 Filter make_filter(const Array& weights, const std::vector<std::int64_t>& bias,
@@ -92,7 +96,11 @@ void bind_task(py::module_& module) {
       .def_readwrite("ofm_scale", &KernelOperation::ofm_scale)
       .def_readwrite("rounding", &KernelOperation::rounding)
       .def_readwrite("operand_scaling", &KernelOperation::operand_scaling)
-      .def_readwrite("activation", &KernelOperation::activation);
+      .def_readwrite("activation", &KernelOperation::activation)
+      .def_readwrite("ifm_scalar", &KernelOperation::ifm_scalar)
+      .def_readwrite("accumulator_start", &KernelOperation::accumulator_start)
+      .def_readwrite("resize_y", &KernelOperation::resize_y)
+      .def_readwrite("resize_x", &KernelOperation::resize_x);
   py::class_<Schedule>(module, "Schedule", "How an operation is cut up. It never changes values.")
       .def(py::init<>())
       .def("__repr__", [](const Schedule& schedule) { return to_string(schedule); })
@@ -121,12 +129,16 @@ void bind_commands(py::module_& module) {
       .def("task", &CommandBuilder::task, Locked())
       .def("add", &CommandBuilder::add, Locked())
       .def("dma", &CommandBuilder::dma, Locked())
+      .def("gather", &CommandBuilder::gather, Locked())
+      .def("scatter", &CommandBuilder::scatter, Locked())
       .def("copy", &CommandBuilder::copy, Locked())
       .def("submit", &CommandBuilder::submit, OnDevice());
   module.def("scale_of", &driver::scale_of);
-  module.def("assemble", [](std::string_view listing) { return assemble(listing); });
-  module.def("disassemble",
-             [](const std::vector<std::uint32_t>& words) { return disassemble(words); });
+  module.def("assemble",
+             [](const NpuConfig& npu, std::string_view listing) { return assemble(npu, listing); });
+  module.def("disassemble", [](const NpuConfig& npu, const std::vector<std::uint32_t>& words) {
+    return disassemble(npu, words);
+  });
 }
 
 }  // namespace npusim::python

@@ -54,7 +54,10 @@ class CommandBuilder:
         """A task with its feature maps filled in and nothing scaled. Set the rest, then `add` it.
 
         The kinds are "conv", "depthwise", "max-pool", "average-pool", "reduce-sum", "mul", "add",
-        "sub", "min", "max", "leaky-relu", "abs", "clz", "shr" and "shl".
+        "sub", "min", "max", "leaky-relu", "abs", "clz", "shr" and "shl". A U85 also has "matmul",
+        "sum-pool", "min-pool", "no-pool", "argmax", "lsr", "div", "equal", "not-equal",
+        "greater-equal", "greater", "and", "or", "xor", "not", "and-not", "resize-bilinear",
+        "resize-replicate" and "resize-nearest".
         """
         second = None if ifm2 is None else core_of(ifm2)
         return self._core.task(kind, core_of(ofm), core_of(ifm), second)
@@ -69,6 +72,14 @@ class CommandBuilder:
     def dma(self, destination: Tensor, source: Tensor) -> None:
         """Appends one DMA between contiguous tensors of as many bytes."""
         self._core.dma(core_of(destination), core_of(source))
+
+    def gather(self, rows: Tensor, table: Tensor, indices: Tensor) -> None:
+        """Appends a U85's indexed DMA, which sets rows[i] to table[indices[i]]."""
+        self._core.gather(core_of(rows), core_of(table), core_of(indices))
+
+    def scatter(self, table: Tensor, rows: Tensor, indices: Tensor) -> None:
+        """Appends a U85's indexed DMA, which sets table[indices[i]] to rows[i]."""
+        self._core.scatter(core_of(table), core_of(rows), core_of(indices))
 
     def copy(self, destination: Tensor, source: Tensor) -> None:
         """Appends a stride-copy between any two views that do not overlap."""
@@ -92,11 +103,11 @@ def scale_of(factor: float) -> tuple[int, int]:
     return multiplier, shift
 
 
-def assemble(listing: str) -> Array:
+def assemble(listing: str, npu: str = "u55-128") -> Array:
     """The uint32 words of a listing in the form that `disassemble` writes."""
-    return np.array(_core.assemble(listing), np.uint32)
+    return np.array(_core.assemble(npu, listing), np.uint32)
 
 
-def disassemble(words: ArrayLike) -> str:
-    """One line per command of a stream."""
-    return _core.disassemble(narrowed(words, "uint32").tolist())
+def disassemble(words: ArrayLike, npu: str = "u55-128") -> str:
+    """One line per command of a stream. A U85 has other commands than a U55 or U65."""
+    return _core.disassemble(npu, narrowed(words, "uint32").tolist())

@@ -35,7 +35,10 @@ __all__ = [
     "versions",
 ]
 
-CONFIGURATIONS = ("u55-32", "u55-64", "u55-128", "u55-256", "u65-256", "u65-512")
+CONFIGURATIONS = (
+    "u55-32", "u55-64", "u55-128", "u55-256", "u65-256", "u65-512",
+    "u85-128", "u85-256", "u85-512", "u85-1024", "u85-2048",
+)  # fmt: skip
 
 _SUFFIXES = {"tflite": ".tflite", "raw": ".npz", "c-array": ".cc"}
 
@@ -124,6 +127,8 @@ def random_inputs(source: StrPath | bytes, seed: int = 0) -> list[NDArray[Any]]:
         if dtype.kind in "iu":
             limits = np.iinfo(dtype)
             inputs.append(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
+        elif dtype.kind == "b":
+            inputs.append(rng.integers(0, 2, shape).astype(dtype))
         else:
             inputs.append(rng.uniform(-1, 1, shape).astype(dtype))
     return inputs

@@ -3,8 +3,8 @@
     @pytest.mark.npu("u55-32", "u65-512", mode="fast")
     def test_kernel(npu_device): ...
 
-Without the marker a test runs on all six configurations in timed mode. `pytest --npu NAME` narrows
-the configurations, and `--npu-mode` overrides the mode.
+Without the marker a test runs on the six U55 and U65 configurations in timed mode, or on those that
+`pytest --npu NAME` names. That option narrows a marker's, and `--npu-mode` overrides the mode.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,7 @@ import pytest
 
 import npusim
 
+_DEFAULT_CONFIGURATIONS = ["u55-32", "u55-64", "u55-128", "u55-256", "u65-256", "u65-512"]
 _MODES = {"timed": ["timed"], "fast": ["fast"], "both": ["fast", "timed"]}
 
 
@@ -39,7 +40,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     _check_markers(metafunc)
     if "npu" in metafunc.fixturenames:
         allowed = _configurations(metafunc.config.getoption("--npu"))
-        chosen = [name for name in _configurations(marker.args) if name in allowed]
+        wanted = _configurations(marker.args) or (
+            npusim.CONFIGURATIONS if allowed else _DEFAULT_CONFIGURATIONS
+        )
+        chosen = [name for name in wanted if name in allowed or not allowed]
         metafunc.parametrize("npu", chosen, indirect=True)
     if "npu_mode" in metafunc.fixturenames:
         mode = metafunc.config.getoption("--npu-mode") or marker.kwargs.get("mode", "timed")
@@ -66,13 +70,13 @@ def _check_markers(metafunc: pytest.Metafunc) -> None:
 
 
 def _configurations(names: Iterable[str]) -> list[str]:
-    """Short names, such as "u55-128"; all of them if none is given."""
+    """Short names, such as "u55-128"."""
     chosen = [part.lower().removeprefix("ethos-") for name in names for part in name.split(",")]
     for name in chosen:
         if name not in npusim.CONFIGURATIONS:
             choices = ", ".join(npusim.CONFIGURATIONS)
             raise pytest.UsageError(f"unknown NPU {name!r}; choose from {choices}")
-    return chosen or list(npusim.CONFIGURATIONS)
+    return chosen
 
 
 @pytest.fixture

@@ -198,3 +198,16 @@ def test_the_sanitizer_names_an_unwritten_tensor(device):
     kernels.tanh(device.empty((2, 8), name="forgotten"))
     (finding,) = device.take_findings()
     assert (finding.kind, finding.tensor) == ("uninitialized-read", "forgotten")
+
+
+def test_a_u85_gathers_rows_and_multiplies_matrices():
+    device = npusim.Device("u85-512", sanitize=True)
+    table, order = codes(5, 7), np.array([4, 0, 4], "int32")
+    rows, products = device.empty((3, 7)), device.empty((1, 3, 3), "int32")
+    with commands.CommandBuilder(device) as builder:
+        builder.gather(rows, device.tensor(table), device.tensor(order))
+        builder.add(builder.task("matmul", products, rows.unsqueeze(0), rows.unsqueeze(0)))
+    listing = commands.disassemble(device.last_stream, npu="u85-512")
+    assert_bit_exact(commands.assemble(listing, npu="u85-512"), np.asarray(device.last_stream))
+    picked = table[order].astype("int32")
+    assert_bit_exact(products, (picked @ picked.T)[None])

@@ -34,6 +34,11 @@ class CommandBuilder {
   void add(const Task& task);
   // One DMA between contiguous tensors of as many bytes.
   void dma(const Tensor& destination, const Tensor& source);
+  // The U85's indexed DMA: rows[i] = table[indices[i]], and the reverse. Both are [rows, width] of
+  // one type with adjacent elements, and `indices` is contiguous int32. The device reads them, and
+  // faults on one that names no row.
+  void gather(const Tensor& rows, const Tensor& table, const Tensor& indices);
+  void scatter(const Tensor& table, const Tensor& rows, const Tensor& indices);
   // A stride-copy between any two views that do not overlap.
   void copy(const Tensor& destination, const Tensor& source);
 

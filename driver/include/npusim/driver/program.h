@@ -111,6 +111,7 @@ class ProgramBuilder final : public TaskSink {
 
  private:
   class State;
+  NpuConfig config_;  // outlives the state, which finish() replaces
   std::unique_ptr<State> state_;
 };
 
