@@ -9,7 +9,9 @@ from npusim.golden import CONFIGURATIONS, Target
 from .builder import Array, Tensor
 from .network import Network
 
-EVERY_CONFIGURATION = tuple(Target(npu) for npu in CONFIGURATIONS)
+# The U85 has cases of its own.
+EVERY_U85 = tuple(Target(npu) for npu in CONFIGURATIONS if npu.startswith("u85"))
+EVERY_CONFIGURATION = tuple(Target(npu) for npu in CONFIGURATIONS if not npu.startswith("u85"))
 EVERY_TARGET = (*EVERY_CONFIGURATION, Target("u55-64", legacy=True), Target("u65-512", legacy=True))
 # The configuration changes results only through the micro-block depth (U55-32), the core count
 # (U65-512) and the table address, so these reach every variant.
@@ -27,6 +29,7 @@ class Case:
         targets: One compiled file is made for each.
         inputs: Replaces the seeded random inputs.
         cpu_operators: What Vela must leave to the CPU; anything else must be on the NPU.
+        older_targets: These are compiled by Vela 5.0.0, for commands that later ones do not emit.
     """
 
     name: str
@@ -34,6 +37,7 @@ class Case:
     targets: Sequence[Target] = USUAL_TARGETS
     inputs: Sequence[Array] | None = None
     cpu_operators: Sequence[str] = ()
+    older_targets: Sequence[Target] = ()
 
     @property
     def seed(self) -> int:

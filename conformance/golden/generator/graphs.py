@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from npusim.golden import CONFIGURATIONS, Target
+from npusim.golden import Target
 
 from .builder import Tensor
 from .case import EVERY_CONFIGURATION, EVERY_TARGET, Case
 from .network import Network
 
 _SMALL_ARENA = (
-    *(Target(npu, optimise_size=True) for npu in CONFIGURATIONS),
+    *(Target(target.npu, optimise_size=True) for target in EVERY_CONFIGURATION),
     Target("u55-128", optimise_size=True, legacy=True),
     Target("u55-128"),
 )

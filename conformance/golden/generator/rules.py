@@ -12,7 +12,7 @@ from .network import Network
 from .operators import every_code
 
 
-def _natural_ties(n: Network) -> Tensor:
+def natural_ties(n: Network) -> Tensor:
     """NATURAL rounding sends negative ties up. One output in eight is a tie at these scales."""
     x = n.input((1, 8, 8, 16), "int16", Quant(2**-10))
     codes = n.rng.integers(-2, 3, (1, 3, 3, 16)).astype(np.int8)
@@ -34,7 +34,7 @@ def _double_ties(dtype: str, divisor: int) -> Case:
     return Case(f"rules/double_ties_divide_by_{divisor}_{dtype}", build, inputs=inputs)
 
 
-def _operand_scaling(n: Network) -> Tensor:
+def operand_scaling(n: Network) -> Tensor:
     """Operand scaling rounds twice, at bit 31 - L. Few pairs tell that from rounding once."""
     shape = (1, 64, 64, 16)
     a, b = n.input(shape, "int16", Quant(0.00031)), n.input(shape, "int16", Quant(0.00011))
@@ -52,7 +52,7 @@ def _wide_accumulator(n: Network) -> Tensor:
     )
 
 
-def _two_softmaxes(n: Network) -> Tensor:
+def two_softmaxes(n: Network) -> Tensor:
     """32-bit results saturate, and table n starts at byte 256 * n whatever its size."""
     return n.softmax(n.softmax(n.input((32, 24))), beta=70)
 
@@ -77,14 +77,14 @@ def _table_slots(n: Network) -> Tensor:
 
 
 def cases() -> Iterator[Case]:
-    yield Case("rules/natural_negative_ties", _natural_ties)
+    yield Case("rules/natural_negative_ties", natural_ties)
     for dtype in ("int8", "int16"):
         yield _double_ties(dtype, 2)
         yield _double_ties(dtype, 4)
-    yield Case("rules/operand_scaling", _operand_scaling)
+    yield Case("rules/operand_scaling", operand_scaling)
     large = np.random.default_rng(40).integers(30000, 32768, (1, 4, 4, 256), np.int16)
     yield Case("rules/wide_accumulator", _wide_accumulator, inputs=[large])
-    yield Case("rules/two_softmaxes", _two_softmaxes)
+    yield Case("rules/two_softmaxes", two_softmaxes)
     yield Case("rules/leaky_relu_by_sign", _leaky_relu_by_sign)
     # For other shapes and configurations the legacy core sets BLOCKDEP too high here: a real race.
     legacy = [Target(npu, legacy=True) for npu in ("u55-128", "u65-512")]
