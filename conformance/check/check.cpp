@@ -12,6 +12,7 @@
 #include "conformance/report/report.h"
 #include "conformance/report/rtl_report.h"
 #include "conformance/report/verdict_files.h"
+#include "conformance/tensors/program_form.h"
 #include "model/base/errors.h"
 #include "model/base/files.h"
 #include "model/base/text.h"
@@ -106,8 +107,15 @@ std::string CheckResult::summary() const {
     total->mismatch.reset();  // it is in its case's message
     text += rtl_summary(*total);
   }
-  if (std::ranges::any_of(cases, &CaseResult::values_differ))
-    text += fmt::format("{}\n", kOracleHint);
+  for (const bool from_pytorch : {false, true}) {
+    const auto needs_hint = [&](const CaseResult& each) {
+      return each.values_differ && each.id.ends_with("pte") == from_pytorch;
+    };
+    if (std::ranges::none_of(cases, needs_hint)) continue;
+    text +=
+        oracle_hint(from_pytorch ? driver::ModelFormat::ExecuTorch : driver::ModelFormat::Tflite) +
+        '\n';
+  }
   const auto count = [&](bool CaseResult::*kind) { return std::ranges::count(cases, true, kind); };
   const auto views = count(&CaseResult::is_view_case);
   const auto replays = count(&CaseResult::is_trace);

@@ -7,6 +7,7 @@
 #include <npusim/driver/files.h>
 #include <npusim/traces/replay.h>
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 
@@ -23,10 +24,41 @@ namespace {
 
 struct ModelCase {
   driver::Model model;
-  std::vector<Array> inputs;
-  std::vector<Array> expected;
+  std::vector<driver::TestVector> samples;
   Notes notes;
 };
+
+driver::TestVector load_sample(const CheckItem& item, const std::string& folder,
+                               ModelCase& loaded) {
+  const driver::Model& model = loaded.model;
+  check_tensor_count(model, model.inputs, item.inputs.size(), "inputN.npy file");
+  check_tensor_count(model, model.outputs, item.expected.size(), "expectedN.npy file");
+  driver::TestVector sample;
+  for (std::size_t i = 0; i < item.inputs.size(); ++i) {
+    sample.inputs.push_back(
+        load_input(item.inputs[i], model.tensors[model.inputs[i]], loaded.notes, folder));
+  }
+  for (std::size_t i = 0; i < item.expected.size(); ++i) {
+    sample.outputs.push_back(
+        load_expected(item.expected[i], model.tensors[model.outputs[i]], folder));
+  }
+  return sample;
+}
+
+// A .bpte without tensors beside it is checked on its own vectors.
+std::vector<driver::TestVector> own_samples(ModelCase& loaded) {
+  const driver::Model& model = loaded.model;
+  std::vector<driver::TestVector> samples = model.test_vectors;
+  for (driver::TestVector& sample : samples) {
+    check_tensor_count(model, model.outputs, sample.outputs.size(), "bundled output");
+    sample.inputs = fit_inputs(model, std::move(sample.inputs), loaded.notes);
+    for (std::size_t i = 0; i < sample.outputs.size(); ++i) {
+      sample.outputs[i] =
+          fit_expected(std::move(sample.outputs[i]), model.tensors[model.outputs[i]]);
+    }
+  }
+  return samples;
+}
 
 ModelCase load_model_case(const CheckItem& item, const std::string& folder) {
   const auto program = std::make_shared<driver::Model>(
@@ -34,19 +66,24 @@ ModelCase load_model_case(const CheckItem& item, const std::string& folder) {
                             std::filesystem::path(folder) / item.path));
   ModelCase loaded{*form_for_files(program, item.inputs, item.expected, folder)};
   const driver::Model& model = loaded.model;
-  check_tensor_count(model, model.inputs, item.inputs.size(), "inputN.npy file");
-  check_tensor_count(model, model.outputs, item.expected.size(), "expectedN.npy file");
   if (model.streams.empty()) {
     loaded.notes.emplace_back(
         "nothing ran on the NPU: the compiler left every operator to the CPU");
   }
-  for (std::size_t i = 0; i < item.inputs.size(); ++i) {
-    loaded.inputs.push_back(
-        load_input(item.inputs[i], model.tensors[model.inputs[i]], loaded.notes, folder));
+  // The scales of a program's inputs and outputs are methods too.
+  const auto is_other_method = [&](const std::string& name) {
+    const std::size_t role = std::min(name.find("input"), name.find("output"));
+    const bool is_scale =
+        role != std::string::npos && name.find_first_of("0123456789", role) != std::string::npos;
+    return name != model.method && !is_scale;
+  };
+  if (std::ranges::any_of(model.methods, is_other_method)) {
+    loaded.notes.push_back(fmt::format("only its method '{}' was checked", model.method));
   }
-  for (std::size_t i = 0; i < item.expected.size(); ++i) {
-    loaded.expected.push_back(
-        load_expected(item.expected[i], model.tensors[model.outputs[i]], folder));
+  if (item.inputs.empty() && item.expected.empty() && !model.test_vectors.empty()) {
+    loaded.samples = own_samples(loaded);
+  } else {
+    loaded.samples.push_back(load_sample(item, folder, loaded));
   }
   return loaded;
 }
@@ -82,15 +119,21 @@ Checker::Problems Checker::model_problems(const CheckItem& item, CaseResult& res
                              .memory_mode = options_.memory_mode,
                              .cycle_limit = options_.cycle_limit,
                              .poison_scratch = true});
-    std::vector<Array> outputs = session.run(test.inputs);
     Problems problems;
     result.values_compared = 0;
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      result.values_compared += outputs[i].size();
-      outputs[i].type = test.expected[i].type;  // the raw format gives none
-      if (const std::optional<Mismatch> mismatch = compare(test.expected[i], outputs[i])) {
-        problems.messages.push_back(fmt::format("output {}: {}", i, mismatch->message()));
-        problems.values_differ = true;
+    for (std::size_t k = 0; k < test.samples.size() && problems.messages.empty(); ++k) {
+      const auto& [inputs, expected] = test.samples[k];
+      if (k > 0) session.reset();
+      std::vector<Array> outputs = session.run(inputs);
+      const std::string where = test.samples.size() > 1 ? fmt::format("test vector {}, ", k) : "";
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        result.values_compared += outputs[i].size();
+        outputs[i].type = expected[i].type;  // the raw format gives none
+        if (const std::optional<Mismatch> mismatch = compare(expected[i], outputs[i])) {
+          problems.messages.push_back(
+              fmt::format("{}output {}: {}", where, i, mismatch->message()));
+          problems.values_differ = true;
+        }
       }
     }
     return problems;

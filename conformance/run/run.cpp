@@ -2,6 +2,7 @@
 
 #include "conformance/bench/device_options.h"
 #include "conformance/report/verdict_files.h"
+#include "conformance/run/compiled_system.h"
 #include "conformance/run/data_run.h"
 #include "conformance/run/run_report.h"
 #include "conformance/tensors/program_form.h"
@@ -53,6 +54,13 @@ RunResult run_and_report(const RunOptions& options, FileLedger& ledger) {
   describe_run(runner, lists_all ? ListedOperations::All : ListedOperations::Costliest, result);
   result.max_active_cycles = options.max_active_cycles;
   add_option_notes(options, result);
+  if (!fast && options.device.system.empty() && !model->system_config.empty() &&
+      preset_for(*model).empty()) {
+    result.notes.push_back(fmt::format(
+        "it was compiled for the system {}, but the cycles are those of {}; give the former with "
+        "{}",
+        model->system_config, result.system, option("system", "vela.ini:" + model->system_config)));
+  }
 
   if (!options.report.empty()) write_whole(options.report, result.report_json());
   if (!options.html.empty()) write_whole(options.html, result.profile_html());

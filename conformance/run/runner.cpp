@@ -1,12 +1,14 @@
 #include "conformance/run/runner.h"
 
+#include "conformance/run/compiled_system.h"
 #include "conformance/sources/tflite/host_executor.h"
 
 namespace npusim::conformance {
 
 Runner::Runner(std::shared_ptr<const driver::Model> model, const RunOptions& options, bool timeline)
     : model_(std::move(model)),
-      choice_(options.device, options.npu.value_or(model_->config), timeline),
+      choice_(with_compiled_system(options.device, *model_), options.npu.value_or(model_->config),
+              timeline),
       bench_(choice_.make(options.npu.value_or(model_->config)),
              {.sanitize = options.sanitize,
               .record = options.record,

@@ -108,7 +108,8 @@ std::string oracle_hint(driver::ModelFormat format) {
   if (format != driver::ModelFormat::ExecuTorch) return std::string(kOracleHint);
   return fmt::format(
       "A delegate is exact against the TOSA reference model. PyTorch runs a quantized graph in "
-      "float, so its outputs can differ by a step or two; {} allows for that. For more, 'npusim "
+      "float, so its outputs can differ by a step or two; a run with {} allows for that. For more, "
+      "'npusim "
       "verify' names the operator, given the .tosa that dump_intermediate_artifacts_to() writes.",
       option("tolerance", "N"));
 }

@@ -161,7 +161,8 @@ TEST(ExecuTorchHost, AgreesWithPyTorchOnEveryKindOfOperator) {
     ASSERT_EQ(outputs[k].shape, expected.shape) << "output " << k;
     for (std::int64_t i = 0; i < expected.size(); ++i) {
       const double slack = is_float(expected.type) ? 1e-6 * (1 + std::abs(expected.real(i))) : 0;
-      ASSERT_NEAR(outputs[k].real(i), expected.real(i), slack) << "output " << k << ", element " << i;
+      ASSERT_NEAR(outputs[k].real(i), expected.real(i), slack)
+          << "output " << k << ", element " << i;
     }
   }
 }
@@ -169,7 +170,7 @@ TEST(ExecuTorchHost, AgreesWithPyTorchOnEveryKindOfOperator) {
 TEST(GoldenPrograms, Pass) {
   const CheckResult result = check({.paths = {kPrograms}, .device = {.mode = Mode::Fast}});
   EXPECT_TRUE(result.passed()) << result.report_json();
-  EXPECT_GE(result.cases.size(), 16U);
+  EXPECT_GE(result.cases.size(), 17U);
 }
 
 TEST(GoldenPrograms, CarryStateFromSampleToSample) {

@@ -64,6 +64,7 @@ constexpr auto names_of(FaultKind) {
   return name_list("bad-command", "bus-error", "bad-weights", "missing-stop", "cycle-limit",
                    "interrupted", "rtl-mismatch", "bad-branch");
 }
+constexpr auto names_of(driver::CpuMode) { return name_list("run", "skip"); }
 constexpr auto names_of(Layout) { return name_list("nhwc", "nhcwb16"); }
 constexpr auto names_of(Upscale) { return name_list("none", "nearest", "zeros"); }
 constexpr auto names_of(Rounding) {

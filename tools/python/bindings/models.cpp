@@ -4,6 +4,7 @@
 #include "conformance/diff/report_diff.h"
 #include "conformance/report/model_info.h"
 #include "conformance/run/run_report.h"
+#include "conformance/tensors/program_form.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "model/base/errors.h"
 #include "tools/python/bindings/module.h"
@@ -26,7 +27,7 @@ std::vector<ModelTensor> tensors_at(const Model& model, const std::vector<int>& 
 class ModelRunner {
  public:
   ModelRunner(std::shared_ptr<Model> model, const conformance::RunOptions& options)
-      : runner_(std::move(model), options, true) {
+      : program_(std::move(model)), runner_(program_, options, true) {
     signals_.watch(runner_.device());
   }
 
@@ -36,6 +37,7 @@ class ModelRunner {
 
   RunResult run(std::vector<Array> inputs) {
     RunResult result;
+    runner_.use(conformance::form_for_arrays(program_, inputs));
     inputs = conformance::fit_inputs(runner_.model(), std::move(inputs), result.notes);
     const auto start = std::chrono::steady_clock::now();
     result.outputs = runner_.run(inputs);
@@ -47,6 +49,7 @@ class ModelRunner {
 
  private:
   SignalWatch signals_;
+  conformance::SharedModel program_;
   conformance::Runner runner_;
 };
 
@@ -76,10 +79,14 @@ void bind_models(py::module_& module) {
       .def("constant_bytes", &Model::constant_bytes)
       .def("stream_count", [](const Model& model) { return model.streams.size(); })
       .def("stream", [](const Model& model, std::size_t i) { return model.streams.at(i).words; })
+      .def("lone_delegate",
+           [](const Model& model) {
+             return model.lone_delegate ? std::optional(*model.lone_delegate) : std::nullopt;
+           })
       .def("random_inputs", &conformance::random_inputs);
-  module.def("load_model", &driver::load_model, Unlocked());
-  module.def("parse_model", [](std::string_view file) {
-    return driver::parse_model({file.begin(), file.end()}, "the model");
+  module.def("load_model", &driver::load_program, Unlocked());
+  module.def("parse_model", [](std::string_view file, const driver::LoadOptions& options) {
+    return driver::parse_program({file.begin(), file.end()}, "the model", options);
   });
   LockedClass<ModelRunner>(module, "Runner")
       .def(py::init<std::shared_ptr<Model>, conformance::RunOptions>(), Unlocked())

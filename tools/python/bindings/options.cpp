@@ -2,6 +2,7 @@
 #include <npusim/conformance/check.h>
 #include <npusim/conformance/diff.h>
 #include <npusim/conformance/fuzz.h>
+#include <npusim/conformance/host.h>
 #include <npusim/conformance/replay.h>
 #include <npusim/conformance/run.h>
 #include <npusim/conformance/verify.h>
@@ -26,7 +27,18 @@ void bind_options(py::module_& module) {
       .def_readwrite("system", &DeviceOptions::system)
       .def_readwrite("rtl", &DeviceOptions::rtl)
       .def_readwrite("threads", &DeviceOptions::threads);
+  bind_keywords<driver::LoadOptions>(module, "LoadOptions")
+      .def_readwrite("method", &driver::LoadOptions::method)
+      .def_readwrite("external", &driver::LoadOptions::external);
+  const py::class_<driver::HostExecutor, std::shared_ptr<driver::HostExecutor>> host(
+      module, "HostExecutor");
+  module.def("callback_executor", &make_callback_executor);
   bind_keywords<RunOptions>(module, "RunOptions")
+      .def_readwrite("load", &RunOptions::load)
+      .def_readwrite("cpu", &RunOptions::cpu)
+      .def_readwrite("host", &RunOptions::host)
+      .def_readwrite("loop_limit", &RunOptions::loop_limit)
+      .def_readwrite("tolerance", &RunOptions::tolerance)
       .def_readwrite("model", &RunOptions::model)
       .def_readwrite("inputs", &RunOptions::inputs)
       .def_readwrite("expected", &RunOptions::expected)
@@ -63,6 +75,8 @@ void bind_options(py::module_& module) {
       .def_readwrite("progress", &CheckOptions::progress);
   bind_keywords<VerifyOptions>(module, "VerifyOptions")
       .def_readwrite("source", &VerifyOptions::source)
+      .def_readwrite("load", &VerifyOptions::load)
+      .def_readwrite("delegate", &VerifyOptions::delegate)
       .def_readwrite("compiled", &VerifyOptions::compiled)
       .def_readwrite("inputs", &VerifyOptions::inputs)
       .def_readwrite("input_arrays", &VerifyOptions::input_arrays)
@@ -92,6 +106,7 @@ void bind_options(py::module_& module) {
       .def_readwrite("require_coverage", &FuzzOptions::require_coverage)
       .def_readwrite("trace_directory", &FuzzOptions::trace_directory);
   module.attr("DEFAULT_CYCLE_LIMIT") = kDefaultCycleLimit;
+  module.attr("DEFAULT_LOOP_LIMIT") = driver::kDefaultLoopLimit;
   module.attr("DEFAULT_MEMORY_LIMIT") = Memory::kDefaultLimitBytes;
 }
 

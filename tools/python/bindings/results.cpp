@@ -6,6 +6,7 @@
 #include <npusim/conformance/run.h>
 #include <npusim/conformance/verify.h>
 
+#include "conformance/tensors/program_form.h"
 #include "tools/python/bindings/module.h"
 
 namespace npusim::python {
@@ -81,6 +82,8 @@ void bind_model_results(py::module_& module) {
   using conformance::Verification;
   py::class_<RunResult>(module, "RunResult")
       .def_readonly("outputs", &RunResult::outputs)
+      .def("oracle_hint",
+           [](const RunResult& self) { return conformance::oracle_hint(self.format); })
       .def_readonly("findings", &RunResult::findings)
       .def_property_readonly("notes", texts_of(&RunResult::notes))
       .def_property_readonly("cycles",

@@ -18,6 +18,7 @@ from ._debugger import Debugger
 from ._errors import Error
 from ._files import StrPath, existing, write_text
 from ._process import ModelLock
+from ._programs import Cpu, Operators, host_executor, load_options
 from ._quantizer import Quantizer, carried_by
 from ._settings import (
     Finding,
@@ -35,7 +36,7 @@ from ._verb import file_ledger, refuses_empty
 
 @dataclasses.dataclass(frozen=True)
 class TensorInfo:
-    """An input or output of a model. Only a .tflite file states quantizers."""
+    """An input or output of a model. A raw .npz states no quantizers."""
 
     name: str
     shape: tuple[int, ...]
@@ -109,7 +110,9 @@ class Result:
         return f'<iframe title="Profile" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'  # noqa: E501
 
     def __getstate__(self) -> dict[str, Any]:
-        forms = {form: self._render(form) for form in ("json", "html", "summary", "timeline")}
+        forms = {
+            form: self._render(form) for form in ("json", "html", "summary", "timeline", "hint")
+        }
         return self.__dict__ | {"_render": forms.__getitem__}
 
 
@@ -118,11 +121,18 @@ class Model:
 
     Args:
         source: A path to, or the bytes of, Vela's .tflite or raw .npz, either as a C array, or an
-            ExecuTorch .pte.
+            ExecuTorch .pte or .bpte.
+        method: An ExecuTorch method or a TFLite signature. The default is "forward", or the first.
+        external: An ExecuTorch program's .ptd files. The default is those beside it.
+        cpu: "skip" passes over CPU operators that npusim lacks. Outputs that depend on one are
+            empty.
+        operators: Functions that run CPU operators, by name: "mine::scale". Each gets the
+            operator's arguments, with arrays for tensors, and returns its result or results.
+        loop_limit: The turns that a program's loops may take in one inference.
         mode: "timed" counts cycles; "fast" gives the same bytes sooner.
         npu: Refuse a model that was compiled for another configuration.
         system: The memory timing: a preset, a JSON file or a Vela .ini file.
-        memory_mode: Which regions lie behind which port. The default is the NPU's.
+        memory_mode: Which regions lie behind which port. The default is the file's, or the NPU's.
         arena: The bytes that the target can spare. Too few are refused.
         sanitize: Look for races, unwritten bytes and stray accesses; see `Result.findings`.
         rtl: Units to run as Verilated SystemVerilog, in timed mode.
@@ -154,19 +164,34 @@ class Model:
         debug_db: StrPath | None = None,
         cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
         memory_limit: int | str = _core.DEFAULT_MEMORY_LIMIT,
+        method: str | None = None,
+        external: StrPath | Sequence[StrPath] = (),
+        cpu: Cpu = "run",
+        operators: Operators | None = None,
+        loop_limit: int = _core.DEFAULT_LOOP_LIMIT,
     ) -> None:
+        load = load_options(method, external)
         memory_limit = byte_size("memory_limit", memory_limit)
         with file_ledger() as ledger:
             ledger.limit_unpacking(memory_limit)
             if isinstance(source, bytes | bytearray):
-                self._core = _core.parse_model(bytes(source))
+                self._core = _core.parse_model(bytes(source), load)
             elif isinstance(source, _core.Model):
                 self._core = source
             else:
-                self._core = _core.load_model(existing(source))
+                self._core = _core.load_model(existing(source), load)
+        # The form that integer inputs run: an ExecuTorch program's lone delegate, if it has one.
+        self._quantized = self._core.lone_delegate() or self._core
+        if output_dtypes and all(np.dtype(dtype_name(each)).kind != "f" for each in output_dtypes):
+            self._core = self._quantized
         self.inputs = _tensor_infos(self._core.inputs(), None)
         self.outputs = _tensor_infos(self._core.outputs(), output_dtypes)
-        require_counts(cycle_limit=cycle_limit)
+        takes_floats = any(info.dtype.kind == "f" for info in self.inputs)
+        self._integer_inputs = (
+            _tensor_infos(self._quantized.inputs(), None) if takes_floats else self.inputs
+        )
+        self._retypes = output_dtypes is not None
+        require_counts(cycle_limit=cycle_limit, loop_limit=loop_limit)
         options = _core.RunOptions(
             device=device_options(mode, system, rtl, threads),
             npu=npu or None,
@@ -176,6 +201,9 @@ class Model:
             memory_limit=memory_limit,
             sanitize=sanitize,
             debug_db=existing(debug_db) if debug_db else b"",
+            cpu=cpu,
+            host=host_executor(operators),
+            loop_limit=loop_limit,
         )
         self._runner = _core.Runner(self._core, options)
         self._mode = mode
@@ -214,16 +242,17 @@ class Model:
 
     def random_inputs(self, seed: int = 1) -> list[Array]:
         """The inputs that `npusim run --seed` uses."""
-        return self._core.random_inputs(seed)
+        return self._quantized.random_inputs(seed)
 
     def run(self, *inputs: ArrayLike) -> Result:
         """One inference. Variable tensors (LSTM state) persist until `reset`.
 
         Inputs go in the model's order, as arrays of any layout or as PyTorch tensors, and may lack
-        dimensions of size 1. Floats are quantized if the file states how.
+        dimensions of size 1. Floats are quantized if the file states how. Given integers where it
+        takes floats, an ExecuTorch program runs its lone delegate by itself.
         """
         arrays = unpacked(inputs)
-        for index, (data, info) in enumerate(zip(arrays, self.inputs, strict=False)):
+        for index, (data, info) in enumerate(zip(arrays, self._integer_inputs, strict=False)):
             if isinstance(data, list | tuple | int) and as_numpy(data).dtype.kind == "i":
                 exact = info.dtype.kind in "iu"
                 arrays[index] = narrowed(data, info.dtype) if exact else np.array(data, info.dtype)
@@ -232,8 +261,9 @@ class Model:
                 raise Error(f"input {index} has {given}, but the model takes {info.quantizer}")
         with self._lock:
             result = result_of(self._runner.run(arrays))
-        typed = zip(result.outputs, self.outputs, strict=True)
-        result.outputs = [array.view(info.dtype) for array, info in typed]
+        if self._retypes:
+            typed = zip(result.outputs, self.outputs, strict=True)
+            result.outputs = [array.view(info.dtype) for array, info in typed]
         return result
 
     def reset(self) -> None:
@@ -273,6 +303,7 @@ def result_of(struct: _core.RunResult) -> Result:
         "html": struct.profile_html,
         "summary": struct.summary,
         "timeline": struct.timeline_json,
+        "hint": struct.oracle_hint,
     }
     findings = [copied(Finding, finding) for finding in struct.findings]
     return Result(

@@ -10,6 +10,7 @@ from ._arrays import dtype_name
 from ._cluster import Progress
 from ._files import StrPath, existing, path_text
 from ._model import Result, result_of
+from ._programs import Cpu, Operators, host_executor, load_options
 from ._settings import MemoryMode, Mode, Rtl, byte_size, device_options, globs, require_counts
 from ._verb import verb
 
@@ -43,12 +44,19 @@ def run(
     record: StrPath | None = None,
     progress: Progress | None = None,
     exclude: StrPath | Sequence[StrPath] = (),
+    method: str | None = None,
+    external: StrPath | Sequence[StrPath] = (),
+    cpu: Cpu = "run",
+    operators: Operators | None = None,
+    loop_limit: int = _core.DEFAULT_LOOP_LIMIT,
+    tolerance: float = 0,
 ) -> Result:
     """Runs a compiled model on files or data sets. The keywords are the flags of `npusim run`.
 
-    For arrays, and to keep the device between runs, use `npusim.load`.
+    For arrays, and to keep the device between runs, use `npusim.load`, which describes
+    `operators`.
     """
-    require_counts(seed=seed, cycle_limit=cycle_limit)
+    require_counts(seed=seed, cycle_limit=cycle_limit, loop_limit=loop_limit)
     options = _core.RunOptions(
         model=existing(model),
         inputs=_files(input),
@@ -73,7 +81,12 @@ def run(
         record=path_text(record),
         progress=progress,
         exclude=globs(exclude),
-        jobs=threads,
+        jobs=1 if operators else threads,  # a forked worker cannot call Python
+        load=load_options(method, external),
+        cpu=cpu,
+        host=host_executor(operators),
+        loop_limit=loop_limit,
+        tolerance=tolerance,
     )
     return result_of(_core.run(options))
 

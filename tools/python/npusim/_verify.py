@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._files import StrPath, existing, path_text
 from ._model import unpacked
+from ._programs import load_options
 from ._verb import verb
 
 
@@ -44,14 +46,19 @@ def verify(
     dump: StrPath | None = None,
     cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
     report: StrPath | None = None,
+    method: str | None = None,
+    external: StrPath | Sequence[StrPath] = (),
+    delegate: int | None = None,
 ) -> Verification:
-    """Runs an uncompiled .tflite on the reference and its compiled form on the NPU, layer by layer.
+    """Runs a .tflite or .tosa on the reference and its compiled form on the NPU, layer by layer.
 
     Args:
         inputs: Arrays or files, in the model's order. The default is random ones, from `seed`.
         debug_db: Vela's debug database.
         dump: A folder for every layer of both sides, as .npy files.
         report: A file for the result as JSON.
+        method: As for `npusim.load`, and so is `external`.
+        delegate: Which of a program's delegates a .tosa is for. The default is the one that fits.
     """
     given = unpacked(inputs)
     options = _core.VerifyOptions(
@@ -64,6 +71,8 @@ def verify(
         cycle_limit=cycle_limit,
         dump=path_text(dump),
         report=path_text(report),
+        load=load_options(method, external),
+        delegate=delegate,
     )
     result = _core.verify(options)
     notes = [*result.input_notes, *result.notes]

@@ -31,7 +31,7 @@ def assert_bit_exact(actual: Any, expected: Any) -> None:
     if isinstance(actual, Result):
         problems = _output_problems(actual.outputs, expected)
         if any(problem.in_values for problem in problems):
-            problems.append(_Problem(_core.ORACLE_HINT))
+            problems.append(_Problem(actual._render("hint")))
     else:
         problems = _problems(actual, expected)
     if problems:

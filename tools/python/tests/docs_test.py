@@ -13,7 +13,7 @@ import subprocess
 import pytest
 from examples import PAGES, blocks
 
-OPTIONAL_PACKAGES = {"ai_edge_litert", "distributed", "ethosu", "torch"}
+OPTIONAL_PACKAGES = {"ai_edge_litert", "distributed", "ethosu", "executorch", "torch"}
 FIRMWARE_PROGRAMS = ("qemu-system-arm", "arm-none-eabi-gcc")
 
 
