@@ -161,7 +161,7 @@ constexpr std::uint64_t kAnyCount = UINT64_MAX;
 constexpr const char* kModelHelp =
     "Vela's .tflite or raw .npz, a C array of either, or an ExecuTorch .pte or .bpte";
 constexpr const char* kMemoryModeHelp =
-    "shared-sram (U55's default), dedicated-sram (U65's) or sram-only. A .pte states its own";
+    "shared-sram (U55's default), dedicated-sram (the others') or sram-only. A .pte states its own";
 constexpr const char* kSanitizeHelp =
     "Report races, reads of unwritten bytes and unwritten outputs";
 

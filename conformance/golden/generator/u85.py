@@ -102,7 +102,7 @@ def _batched_gather(n: Network) -> Tensor:
 
 def _kept_accumulators(n: Network) -> Tensor:
     """A stride above 3 becomes a row of operations that add to one block of accumulators."""
-    return n.conv(n.input((1, 12, 12, 3)), 16, (4, 4), stride=(4, 4), padding="VALID")
+    return n.conv(n.input((1, 13, 13, 16)), 16, (3, 3), stride=(4, 4), depthwise=True)
 
 
 def _attention(n: Network, dtype: str) -> Tensor:
