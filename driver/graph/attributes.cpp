@@ -1,5 +1,6 @@
 // The attributes that patterns match and listings show.
 #include <npusim/driver/graph.h>
+#include <npusim/driver/program.h>
 
 #include <algorithm>
 #include <array>
@@ -43,7 +44,7 @@ AttributeValue read_clamp(const Node& node, const Call& call) {
 
 bool is_view(const Node& node) { return node.kind == NodeKind::View && !node.geometries.empty(); }
 
-constexpr std::array<AttributeReader, 19> kAttributeReaders = {{
+constexpr std::array<AttributeReader, 21> kAttributeReaders = {{
     {"kernel", "kernel", read_kernel},
     {"stride", "stride",
      [](const Node&, const Call& c) { return numbers(c.stride.height, c.stride.width); }},
@@ -63,6 +64,12 @@ constexpr std::array<AttributeReader, 19> kAttributeReaders = {{
      [](const Node&, const Call& c) { return numbers(static_cast<int>(c.rounding)); }},
     {"comparison", "comparison",
      [](const Node&, const Call& c) { return numbers(static_cast<int>(c.comparison)); }},
+    {"parameters", "parameters",
+     [](const Node&, const Call& c) { return number_list(c.parameters); }},
+    {"operation", "operation",
+     [](const Node&, const Call& c) {
+       return c.task ? numbers(static_cast<int>(c.task->operation.kind)) : std::nullopt;
+     }},
     {"clamp", "clamp", read_clamp},
     {"table", "clamp", [](const Node&, const Call& c) { return numbers(!c.table.empty()); }},
     {"strides", "",

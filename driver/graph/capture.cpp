@@ -23,6 +23,12 @@ std::optional<Affine> captured_affine(const Tensor& tensor) {
   return Affine{quantizer->scale(), quantizer->zero_point()};
 }
 
+std::optional<StoredLayout> stored_layout(const Tensor& tensor) {
+  if (!tensor.geometry().blocking || !tensor.matches_descriptor() || tensor.numel() == 0)
+    return std::nullopt;
+  return StoredLayout{tensor.geometry(), tensor.descriptor().padded_shape};
+}
+
 std::int64_t storage_elements(const Tensor& tensor) {
   return static_cast<std::int64_t>(tensor.descriptor().range.size()) /
          element_bytes(tensor.dtype());
@@ -51,8 +57,10 @@ class GraphCapture final : public CallRecorder {
   GraphCapture& operator=(const GraphCapture&) = delete;
 
   void add_input(const Tensor& tensor) {
-    const NodeId id = graph_.add_input(tensor.dtype(), tensor.shape(), captured_affine(tensor),
-                                       tensor.descriptor().name);
+    Node input = {NodeKind::Input, tensor.descriptor().name, {},
+                  tensor.dtype(),  tensor.shape(),           captured_affine(tensor)};
+    input.layout = stored_layout(tensor);
+    const NodeId id = graph_.add(std::move(input));
     if (write(tensor, id)) {
       throw Error(fmt::format("input {} shares elements with itself or with another input",
                               graph_.inputs().size() - 1));
@@ -67,6 +75,9 @@ class GraphCapture final : public CallRecorder {
                    captured_affine(tensor)};
       view.geometries = {row_major(tensor.shape())};
       id = graph_.add(std::move(view));
+    }
+    if (std::optional<StoredLayout> layout = stored_layout(tensor)) {
+      return graph_.add_stored_output(id, std::move(*layout));
     }
     graph_.add_output(id);
   }
@@ -89,16 +100,23 @@ class GraphCapture final : public CallRecorder {
     if (as_weights) {
       throw Error(fmt::format(
           "'{}' depends on the graph's inputs, and as weights or a bias it would keep its present "
-          "values; make it a constant, or use matmul",
+          "values; make it a constant, or give the kernel the tensor itself",
           tensor.descriptor().name));
     }
     if (first_look_) return;
     first_look_ = {tensor.descriptor().name, TensorAccess::state(context_).storages_made};
   }
 
+  bool varies(const Tensor& tensor) override {
+    if (outer_ != nullptr && outer_->varies(tensor)) return true;
+    return tensor.context() == context_ && depends_on_input(tensor);
+  }
+
   void record_other_write(const Tensor& output) override {
-    throw Error(fmt::format("an upload or a command builder writes '{}', which a graph cannot hold",
-                            output.descriptor().name));
+    throw Error(
+        fmt::format("an upload, or a task that does not read and write plain views, writes '{}', "
+                    "which a graph cannot hold",
+                    output.descriptor().name));
   }
 
   const Graph& graph() const { return graph_; }

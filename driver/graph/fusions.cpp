@@ -6,7 +6,7 @@
 
 #include "driver/codegen/multiplier.h"
 #include "driver/graph/views.h"
-#include "driver/lowering/steps.h"
+#include "driver/lowering/call_kinds.h"
 
 namespace npusim::driver::graph {
 namespace {
@@ -61,12 +61,16 @@ Pattern activation_of(const Pattern& operand) {
   return Pattern::op(CallKind::Requantize).where(rescales_nothing).operands({operand});
 }
 
+// The NPU's own tanh and sigmoid take the place of the table, and so may a task's activation.
+bool takes_an_activation(const Graph& graph, NodeId id) {
+  const Call& call = graph.node(id).call;
+  if (call.kind == CallKind::Operation) return lowering::leaves_output_stage(*call.task);
+  return call.kind != CallKind::Tanh && call.kind != CallKind::Sigmoid;
+}
+
 Pattern producer_with_table(bool has_table) {
-  return Pattern::one_of({CallKind::Conv, CallKind::Linear, CallKind::Matmul, CallKind::MaxPool,
-                          CallKind::AveragePool, CallKind::Mean, CallKind::Sum, CallKind::Add,
-                          CallKind::Sub, CallKind::Mul, CallKind::Min, CallKind::Max,
-                          CallKind::LeakyRelu, CallKind::Requantize, CallKind::DynamicConv,
-                          CallKind::DynamicLinear})
+  return Pattern::op(NodeKind::Call)
+      .where(takes_an_activation)
       .attribute("table", {has_table ? 1.0 : 0.0})
       .single_use()
       .capture("producer");
@@ -191,6 +195,27 @@ Rewrite fuse_padding() {
   return {"padding", Pattern::op(CallKind::Conv).operands({pad}), absorb_padding};
 }
 
+// A product that is not rescaled is the same from narrow operands, which are cheaper to read.
+Rewrite drop_widening_casts() {
+  return {"casts", Pattern::op(CallKind::Matmul).dtype(DataType::Int32),
+          [](Graph& graph, const Match& match) -> Replacement {
+            Node product = graph.node(match.root);
+            const Call& call = product.call;
+            if (call.inputs[0].scale * call.inputs[1].scale != call.output.scale)
+              return std::nullopt;
+            for (std::size_t i = 0; i < 2; ++i) {
+              const Node& cast = graph.node(product.operands[i]);
+              if (cast.op() != Op(CallKind::Cast) || cast.type != DataType::Int32) continue;
+              const DataType source = graph.node(cast.operands[0]).type;
+              const int zero_point = call.inputs[i].zero_point;
+              if (zero_point < min_value(source) || zero_point > max_value(source)) continue;
+              product.operands[i] = cast.operands[0];
+            }
+            if (product.operands == graph.node(match.root).operands) return std::nullopt;
+            return graph.add(std::move(product));
+          }};
+}
+
 Rewrite merge_views() {
   const Pattern view = Pattern::op(NodeKind::View);
   return {"view-of-view", view.operands({view.capture("inner")}),
@@ -235,8 +260,9 @@ Rewrite fold_into_addressing() {
 }  // namespace
 
 std::vector<Rewrite> fusions() {
-  return {drop_identity(), fuse_activation(), fuse_tables(),     tabulate_requantize(),
-          fuse_padding(),  merge_views(),     concat_in_place(), fold_into_addressing()};
+  return {drop_identity(),       fuse_activation(),      fuse_tables(),
+          tabulate_requantize(), fuse_padding(),         merge_views(),
+          concat_in_place(),     fold_into_addressing(), drop_widening_casts()};
 }
 
 }  // namespace npusim::driver::graph

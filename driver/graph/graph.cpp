@@ -5,6 +5,7 @@
 #include <array>
 
 #include "driver/graph/node_checks.h"
+#include "driver/graph/views.h"
 #include "driver/lowering/call_kinds.h"
 #include "model/base/errors.h"
 
@@ -77,6 +78,12 @@ NodeId Graph::add_call(Call call, std::vector<NodeId> operands, DataType type, S
 void Graph::add_output(NodeId id) {
   outputs_.push_back({id, node(id).name, node(id).quantization});
   ++uses_[id];
+}
+
+void Graph::add_stored_output(NodeId id, StoredLayout layout) {
+  check_layout(layout, node(id).shape);
+  add_output(id);
+  outputs_.back().layout = std::move(layout);
 }
 
 const Node& Graph::node(NodeId id) const {

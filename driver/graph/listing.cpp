@@ -30,6 +30,8 @@ std::vector<std::string> listed_attributes(const Node& node) {
     if (!values || is_default_attribute(node, name, *values)) continue;
     if (name == "table" || name == "by_address") {
       texts.emplace_back(name);
+    } else if (name == "operation") {
+      texts.emplace_back(npusim::to_string(static_cast<OpKind>(static_cast<int>(values->front()))));
     } else if (name == "scale" || name == "alpha") {
       texts.push_back(fmt::format("{}={}", name, static_cast<float>(values->front())));
     } else {

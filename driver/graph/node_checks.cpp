@@ -117,6 +117,7 @@ void check_node(const Graph& graph, const Node& node) {
   if (!takes_operand_count(node.op(), node.operands.size())) {
     throw Error(fmt::format("it cannot take {} operands", node.operands.size()));
   }
+  if (node.layout) check_layout(*node.layout, node.shape);
   if (node.kind == NodeKind::Call) check_call_node(graph, node);
   if (node.kind == NodeKind::View || node.kind == NodeKind::Assemble) {
     check_addressing_node(graph, node);

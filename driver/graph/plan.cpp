@@ -50,6 +50,7 @@ Plan make_plan(const Graph& graph, const CompileOptions& options) {
   Plan plan = {options.npu, options.memory_mode.value_or(default_memory_mode(options.npu))};
   plan.target =
       fmt::format("{} {} {}", plan.npu.name(), options.system, npusim::to_string(plan.memory_mode));
+  plan.keep_formats = options.keep_formats;
   plan.weight_buffer_bytes = options.weight_buffer_bytes;
   if (plan.memory_mode == MemoryMode::SramOnly) plan.weight_buffer_bytes = 0;
   if (plan.memory_mode == MemoryMode::DedicatedSram) {

@@ -54,6 +54,7 @@ struct Plan {
   std::string target;
   std::uint64_t weight_buffer_bytes = 0;  // limits
   std::uint64_t fast_scratch_bytes = 0;
+  bool keep_formats = false;
 
   Graph graph;  // after the rewrites
   std::vector<std::uint8_t> constants;

@@ -57,6 +57,10 @@ class GraphLowering final : TaskSink, ScratchAllocator {
  public:
   explicit GraphLowering(Plan& plan) : plan_(plan), graph_(plan.graph), homes_(graph_.size()) {
     plan_.buffers.resize(1);
+    for (const GraphOutput& output : graph_.outputs()) {
+      if (!is_stored(output.layout)) continue;
+      lower_named(graph_.node(output.node), [&] { house_stored_output(output); });
+    }
     for (NodeId id = graph_.size() - 1; id >= 0; --id) house_operands_of_assemble(id);
     for (NodeId id = 0; id < graph_.size(); ++id) {
       lower_named(graph_.node(id), [&] { lower_node(id); });
@@ -149,6 +153,46 @@ class GraphLowering final : TaskSink, ScratchAllocator {
            std::ranges::count(graph_.outputs(), id, &GraphOutput::node) == 0;
   }
 
+  bool is_stored(const std::optional<StoredLayout>& layout) const {
+    return plan_.keep_formats && layout;
+  }
+
+  // The node as the host sees it in a blocked format.
+  static Node physical(const Node& node, const StoredLayout& layout) {
+    return {.type = node.type, .shape = layout.physical_shape};
+  }
+
+  // The call that computes the output writes it in its format, through any permutations between.
+  void house_stored_output(const GraphOutput& output) {
+    NodeId id = output.node;
+    Operand place = new_buffer(physical(graph_.node(id), *output.layout));
+    plan_.buffers.back().seen_by_host = true;
+    if (element_count(place.shape()) != element_count(graph_.node(id).shape)) {
+      const int zero_point = output.quantization.value_or(Affine()).zero_point;
+      lower({.kind = CallKind::Fill, .fill = zero_point}, {}, place, *this, *this);
+    }
+    place.geometry = output.layout->geometry;
+    stored_outputs_.emplace(&output, place);
+    while (graph_.node(id).kind == NodeKind::View && graph_.node(id).by_address) {
+      const Node& view = graph_.node(id);
+      id = view.operands[0];
+      const auto order = as_permutation(view.geometries[0], graph_.node(id).shape);
+      if (!order) return;
+      std::vector<int> back(order->size());
+      for (int dim = 0; dim < std::ssize(back); ++dim) back[(*order)[dim]] = dim;
+      place.geometry = permuted(place.geometry, back);
+    }
+    const NodeKind kind = graph_.node(id).kind;
+    if ((kind == NodeKind::Call || kind == NodeKind::View) && !homes_[id]) homes_[id] = place;
+  }
+
+  void lower_input(NodeId id, const Node& node) {
+    const Node seen = is_stored(node.layout) ? physical(node, *node.layout) : node;
+    homes_[id] = new_buffer(seen);
+    if (is_stored(node.layout)) homes_[id]->geometry = node.layout->geometry;
+    expose(plan_.inputs, seen, node.name, node.quantization, homes_[id]->base.region);
+  }
+
   // Runs from the last node back, so that nested assembles end up in one buffer.
   void house_operands_of_assemble(NodeId id) {
     const Node& node = graph_.node(id);
@@ -193,7 +237,7 @@ class GraphLowering final : TaskSink, ScratchAllocator {
     const Node& node = graph_.node(id);
     switch (node.kind) {
       case NodeKind::Input:
-        return expose(plan_.inputs, node, node.name, node.quantization, home(id).base.region);
+        return lower_input(id, node);
       case NodeKind::Constant:
         homes_[id] =
             Operand::dense({0, constants_.add(node.constant->bytes)}, node.type, node.shape);
@@ -214,6 +258,12 @@ class GraphLowering final : TaskSink, ScratchAllocator {
   // An output is a whole buffer of its own, which the stream writes.
   void lower_output(const GraphOutput& output) {
     const Node& node = graph_.node(output.node);
+    if (is_stored(output.layout)) {
+      const Operand& stored = stored_outputs_.at(&output);
+      if (home(output.node).base.region != stored.base.region) copy(home(output.node), stored);
+      return expose(plan_.outputs, physical(node, *output.layout), output.name, output.quantization,
+                    stored.base.region);
+    }
     Operand place = home(output.node);
     const PlanBuffer& buffer = plan_.buffers[place.base.region];
     const std::uint64_t bytes = element_count(node.shape) * element_bytes(node.type);
@@ -237,6 +287,7 @@ class GraphLowering final : TaskSink, ScratchAllocator {
   const Graph& graph_;
   ConstantPool constants_;
   std::vector<std::optional<Operand>> homes_;  // where each node's elements lie
+  std::map<const GraphOutput*, Operand> stored_outputs_;
   std::string node_name_;
   std::map<std::pair<std::string, int>, int> node_sites_;  // by workload and buffer
 };

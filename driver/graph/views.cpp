@@ -66,6 +66,31 @@ void check_view_bounds(const Geometry& geometry, std::int64_t elements) {
   }
 }
 
+std::optional<std::vector<int>> as_permutation(const Geometry& view, const Shape& shape) {
+  if (view.blocking || view.offset != 0 || view.shape.size() != shape.size()) return std::nullopt;
+  const Shape strides = row_major(shape).strides;
+  std::vector<int> order;
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    int source = 0;
+    while (source < rank_of(shape) &&
+           (shape[source] != view.shape[dim] || std::ranges::count(order, source) > 0 ||
+            (shape[source] > 1 && strides[source] != view.strides[dim]))) {
+      ++source;
+    }
+    if (source == rank_of(shape)) return std::nullopt;
+    order.push_back(source);
+  }
+  return order;
+}
+
+void check_layout(const StoredLayout& layout, const Shape& shape) {
+  check_view_bounds(layout.geometry, element_count(layout.physical_shape));
+  if (layout.geometry.shape != shape || overlaps_itself(layout.geometry)) {
+    throw Error(
+        fmt::format("the layout does not hold each element of shape {} once", shape_string(shape)));
+  }
+}
+
 // Outer positions are numbers whose digits are the inner indices. One step does it if no digit
 // ever carries.
 std::optional<Geometry> compose_views(const Geometry& inner, const Geometry& outer) {
@@ -75,6 +100,9 @@ std::optional<Geometry> compose_views(const Geometry& inner, const Geometry& out
     return result;
   }
   if (outer.shape == inner.shape && is_one_run(outer)) return inner;
+  if (const auto order = as_permutation(outer, inner.shape); order && inner.blocking) {
+    return permuted(inner, *order);
+  }
   if (inner.blocking || outer.blocking) return std::nullopt;
 
   result.offset = inner.offset;

@@ -16,6 +16,28 @@
 
 namespace npusim::driver {
 
+namespace {
+
+// The elements that a map picks from its owner's storage, if they are a view of it.
+std::optional<Tensor> view_of_map(const Tensor& owner, const FeatureMap& map) {
+  const Shape3& shape = map.shape;
+  if (map.type != owner.dtype() || map.width0 < shape.width || map.height0 < shape.height)
+    return std::nullopt;
+  const std::int64_t size = element_bytes(map.type);
+  const bool bricks = map.layout == Layout::Nhcwb16;
+  Geometry view = {
+      {shape.height, shape.width, shape.depth},
+      {map.stride_y / size, map.stride_x / size, bricks ? map.stride_c / size : 1},
+      static_cast<std::int64_t>(map.tile_offsets[0] - operand_of(owner).base.offset) / size};
+  if (bricks) view.blocking = Blocking{2, kBrickDepth};
+  // With the tensor's own rank, a graph needs no view between the task and the kernels around it.
+  if (view.offset == owner.storage_offset() && same_steps(view, lowering::as_map(owner.geometry())))
+    return owner;
+  return view_of(owner, std::move(view), std::nullopt);
+}
+
+}  // namespace
+
 struct CommandBuilder::State {
   explicit State(const Context& context) : batch(context) {}
 
@@ -87,6 +109,34 @@ struct CommandBuilder::State {
     written.push_back(destination);
   }
 
+  bool is_recorded() const { return TensorAccess::state(batch.context()).recorder != nullptr; }
+
+  // Adds the task as a call, which a recorder sees. Returns false if no call can state it.
+  bool add_as_call(Task task, const FeatureMap& ifm) {
+    KernelOperation& op = task.operation;
+    const bool stands_alone = op.reads_ifm() && op.writes_ofm() && !op.continues_chain() &&
+                              op.accumulator_start != AccumulatorStart::Kept;
+    if (!stands_alone || op.ofm.rearranged()) return false;
+    op.ifm = ifm;
+    std::vector<Tensor> tensors;
+    for (const FeatureMap* map : {&op.ifm, &op.ifm2, &op.ofm}) {
+      if (map == &op.ifm2 && !op.reads_ifm2()) continue;
+      const std::optional<Tensor> view = view_of_map(owner_of("map", *map), *map);
+      if (!view) return false;
+      tensors.push_back(*view);
+    }
+    const Tensor output = tensors.back();
+    tensors.pop_back();
+    Call call = {.kind = CallKind::Operation};
+    if (lowering::leaves_output_stage(task)) {
+      call.clamp_min = op.activation.min;
+      call.clamp_max = op.activation.max;
+    }
+    call.task = std::make_shared<const Task>(std::move(task));
+    batch.add(std::move(call), std::move(tensors), output);
+    return true;
+  }
+
   CallBatch batch;
   std::multimap<std::uint64_t, FeatureMap> views;  // by their first byte
   std::map<std::uint64_t, Tensor> shown;           // by the storage's address
@@ -101,8 +151,7 @@ CommandBuilder& CommandBuilder::operator=(CommandBuilder&&) noexcept = default;
 FeatureMap CommandBuilder::feature_map(const Tensor& tensor) {
   Operand operand = operand_of(tensor);
   Geometry& geometry = operand.geometry;
-  while (geometry.shape.size() < 3) geometry = unsqueezed(geometry, 0);
-  while (geometry.shape.size() > 3 && geometry.shape[0] == 1) geometry = selected(geometry, 0, 0);
+  geometry = lowering::as_map(geometry);
   if (geometry.shape.size() > 3 || std::ranges::max(geometry.shape) > kMaxExtent) {
     refuse_call("feature_map: shape {} is not [height, width, depth] with sizes of at most {}",
                 shape_string(tensor.shape()), kMaxExtent);
@@ -161,6 +210,7 @@ void CommandBuilder::add(const Task& task) {
   const Tensor& output = state_->owner_of("OFM", op.ofm);
   check_npu_writes("add", output);
   check_ifm_extent(op, state_->is_whole_view(op.ifm) && state_->is_whole_view(op.ofm));
+  if (state_->is_recorded() && state_->add_as_call(task, ifm)) return;
   state_->batch.sink().add(task);
   state_->written.push_back(output);
 }
@@ -193,6 +243,13 @@ void CommandBuilder::dma(const Tensor& destination, const Tensor& source) {
         "dma: this NPU needs both starts and the length, {}, in multiples of {} bytes; "
         "copy() takes any",
         dma.bytes, alignment);
+  }
+  if (state_->is_recorded() && destination.dtype() == source.dtype()) {
+    return state_->batch.copy(destination,
+                              view_of(source,
+                                      {destination.shape(), row_major(destination.shape()).strides,
+                                       source.storage_offset()},
+                                      std::nullopt));
   }
   state_->batch.sink().add(dma);
   state_->written.push_back(destination);

@@ -55,11 +55,7 @@ KernelFrame::KernelFrame(std::string_view name, std::vector<Tensor> inputs, Outp
 
 Affine KernelFrame::affine_of(const std::optional<Quantizer>& quantizer,
                               std::string_view argument) const {
-  if (!quantizer) return {};
-  if (quantizer->is_per_channel()) {
-    refuse_call("{}: {} has per-channel scales, which only weights may have", name_, argument);
-  }
-  return {quantizer->scale(), quantizer->zero_point()};
+  return one_affine(name_, quantizer, argument);
 }
 
 void KernelFrame::check_codes(DataType type, Affine affine, std::string_view argument) const {
@@ -91,14 +87,17 @@ bool KernelFrame::has_clamp_or_table() const {
 
 Shape KernelFrame::shape_of(const Call& call, const std::vector<Tensor>& inputs,
                             std::optional<Shape> stated) const {
-  std::vector<Shape> shapes;
-  shapes.reserve(inputs.size());
-  for (const Tensor& input : inputs) shapes.push_back(input.shape());
-  return row_of(call.kind).shape({name_, call, shapes, std::move(stated)});
+  return result_shape(name_, call, inputs, std::move(stated));
 }
 
 Tensor KernelFrame::result(const Shape& shape, StorageFormat format, int block) {
   if (!output_.into) {
+    const bool follows_bricks =
+        in_place_ && inputs_.front().descriptor().format == StorageFormat::Nhcwb16;
+    if (TensorAccess::state(batch_.context()).auto_layout && (gives_images_ || follows_bricks) &&
+        shape.size() == 4 && format == StorageFormat::Linear) {
+      format = StorageFormat::Nhcwb16;
+    }
     return make_tensor_in_format(batch_, shape, format, block,
                                  {name_, output_type(), output_.quantizer});
   }
@@ -196,6 +195,28 @@ void KernelFrame::move(const Tensor& source, const Tensor& destination) {
 Tensor KernelFrame::run(Tensor result) {
   if (own_batch_) own_batch_->run();
   return result;
+}
+
+Affine one_affine(std::string_view name, const std::optional<Quantizer>& quantizer,
+                  std::string_view argument) {
+  if (!quantizer) return {};
+  if (quantizer->is_per_channel()) {
+    refuse_call("{}: {} has per-channel scales, which only weights may have", name, argument);
+  }
+  return {quantizer->scale(), quantizer->zero_point()};
+}
+
+Shape result_shape(std::string_view name, const Call& call, const std::vector<Tensor>& inputs,
+                   std::optional<Shape> stated) {
+  std::vector<Shape> shapes;
+  shapes.reserve(inputs.size());
+  for (const Tensor& input : inputs) shapes.push_back(input.shape());
+  return row_of(call.kind).shape({name, call, shapes, std::move(stated)});
+}
+
+bool varies_in_graph(const Tensor& tensor) {
+  CallRecorder* recorder = TensorAccess::state(tensor.context()).recorder;
+  return recorder != nullptr && recorder->varies(tensor);
 }
 
 Tensor as_images(std::string_view call, const Tensor& x) {

@@ -38,6 +38,8 @@ class KernelFrame {
                  std::optional<Shape> stated = {}) const;
   // For elementwise kernels: `into` may be one of the inputs.
   void allow_in_place() { in_place_ = true; }
+  // For kernels on NHWC images: a new result follows the context's automatic layout.
+  void allow_bricks() { gives_images_ = true; }
   // The `into` tensor, once checked, or a new one.
   Tensor result(const Shape& shape, StorageFormat format = StorageFormat::Linear, int block = 0);
   Tensor temporary(const Shape& shape, DataType type, std::optional<Quantizer> quantizer) const;
@@ -68,7 +70,23 @@ class KernelFrame {
   std::unique_ptr<CallBatch> own_batch_;
   CallBatch& batch_;
   bool in_place_ = false;
+  bool gives_images_ = false;
 };
+
+// KernelFrame::affine_of() and shape_of(), for those who have no frame.
+Affine one_affine(std::string_view name, const std::optional<Quantizer>& quantizer,
+                  std::string_view argument);
+Shape result_shape(std::string_view name, const Call& call, const std::vector<Tensor>& inputs,
+                   std::optional<Shape> stated = {});
+// Whether a graph is being captured in which the tensor depends on an input.
+bool varies_in_graph(const Tensor& tensor);
+
+// Refuses options that do not fit the images.
+Call pool_call(std::string_view name, CallKind kind, const Tensor& images, Size2 kernel,
+               const PoolOptions& options);
+// Copies the slices that the indices name. Those of a graph's inputs must have rank 1.
+void add_gather(KernelFrame& frame, const Tensor& x, int axis, const Tensor& indices,
+                const Tensor& destination);
 
 // A feature map as NHWC. Refuses a rank other than 3 or 4.
 Tensor as_images(std::string_view call, const Tensor& x);

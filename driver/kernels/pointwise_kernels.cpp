@@ -103,6 +103,7 @@ Tensor identity(const Tensor& x, const Output& output, Rounding rounding) {
 }
 
 Tensor cast(const Tensor& x, DataType type) {
+  check_truth_values("cast", type, x.dtype());
   Tensor result = make_tensor(x.context(), row_major(x.shape()), {"cast", type, x.quantizer()});
   CallBatch batch(x.context());
   batch.add({.kind = CallKind::Cast}, {x}, result);
@@ -123,6 +124,33 @@ Tensor hard_swish(const Tensor& x, const Output& output) {
     refuse_call("hard_swish: x must be int8 or uint8, not {}", to_string(x.dtype()));
   }
   return apply_as_table("hard_swish", x, output, hard_swish_table);
+}
+
+Tensor gelu(const Tensor& x, GeluForm form, const Output& output) {
+  const bool by_tanh = form == GeluForm::Tanh;
+  if (element_bytes(x.dtype()) == 1) {
+    return apply_as_table("gelu", x, output, [by_tanh](DataType type, Affine in, Affine out) {
+      return gelu_codes(type, in, out, by_tanh).bytes;
+    });
+  }
+  KernelFrame frame("gelu", {x}, output);
+  if (x.dtype() != DataType::Int16 || frame.output_type() != DataType::Int16) {
+    refuse_call("gelu: x and the output must have one type of 8 or 16 bits, not {} and {}",
+                to_string(x.dtype()), to_string(frame.output_type()));
+  }
+  const Array points =
+      gelu_codes(x.dtype(), frame.codes_of(x, "x"), frame.output_affine(), by_tanh);
+  const Call look_up = KernelFrame("gelu", {x}, {.table = points}, &frame.batch())
+                           .final_call({.kind = CallKind::Requantize}, {x});
+  frame.allow_in_place();
+  Tensor result = frame.result(x.shape());
+  frame.codes_of(result, "the output");
+  const Tensor exact = frame.has_clamp_or_table()
+                           ? frame.temporary(x.shape(), x.dtype(), result.quantizer())
+                           : result;
+  frame.batch().add(look_up, {x}, exact);
+  if (frame.has_clamp_or_table()) frame.move(exact, result);
+  return frame.run(result);
 }
 
 Tensor leaky_relu(const Tensor& x, float alpha, const Output& output) {

@@ -23,6 +23,7 @@ Tensor pooled_result(KernelFrame& frame, const Tensor& x, std::int64_t height, s
   Shape shape = x.shape();
   shape.end()[-3] = height;
   shape.end()[-2] = width;
+  frame.allow_bricks();
   return frame.result(shape);
 }
 
@@ -48,18 +49,8 @@ Tensor apply_pool(std::string_view name, CallKind kind, const Tensor& x, Size2 k
   KernelFrame frame(name, {x}, output);
   Tensor images = images_to_pool(name, x);
   const Padding& pads = options.padding;
-  Call call = {.kind = kind,
-               .kernel = kernel,
-               .stride = options.stride.value_or(kernel),
-               .dilation = options.dilation,
-               .padding = pads,
-               .ceil_mode = options.ceil_mode};
+  Call call = pool_call(name, kind, images, kernel, options);
   const Shape pooled = frame.shape_of(call, {images});
-  if (std::max(pads.top, pads.bottom) > kernel.height / 2 ||
-      std::max(pads.left, pads.right) > kernel.width / 2) {
-    refuse_call("{}: padding ({}, {}, {}, {}) exceeds half of the {}x{} kernel", name, pads.top,
-                pads.left, pads.bottom, pads.right, kernel.height, kernel.width);
-  }
   Tensor result = pooled_result(frame, x, pooled[1], pooled[2]);
   if (options.count_include_pad && pads != Padding()) {
     images = with_stored_zeros(frame, images, pads);
@@ -115,6 +106,24 @@ Tensor apply_reduction(CallKind kind, const Tensor& x, std::vector<int> axes, bo
 }
 
 }  // namespace
+
+Call pool_call(std::string_view name, CallKind kind, const Tensor& images, Size2 kernel,
+               const PoolOptions& options) {
+  const Padding& pads = options.padding;
+  Call call = {.kind = kind,
+               .kernel = kernel,
+               .stride = options.stride.value_or(kernel),
+               .dilation = options.dilation,
+               .padding = pads,
+               .ceil_mode = options.ceil_mode};
+  result_shape(name, call, {images});
+  if (std::max(pads.top, pads.bottom) > kernel.height / 2 ||
+      std::max(pads.left, pads.right) > kernel.width / 2) {
+    refuse_call("{}: padding ({}, {}, {}, {}) exceeds half of the {}x{} kernel", name, pads.top,
+                pads.left, pads.bottom, pads.right, kernel.height, kernel.width);
+  }
+  return call;
+}
 
 Tensor max_pool2d(const Tensor& x, Size2 kernel, const PoolOptions& options, const Output& output) {
   if (options.count_include_pad) refuse_call("max_pool2d: count_include_pad is for avg_pool2d");

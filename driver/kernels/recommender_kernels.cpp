@@ -1,57 +1,18 @@
-// The two kernels of DLRM that are not layers. The NPU cannot gather, so the host reads the indices
-// and writes a copy for each into the stream.
+// The two kernels of DLRM that are not layers.
 #include "driver/kernels/kernel_frame.h"
+#include "driver/kernels/recommender.h"
 #include "driver/shapes/refusal.h"
 
 namespace npusim::driver {
 namespace {
 
-// Where each bag starts, and where the last one ends.
-std::vector<std::int64_t> bag_bounds(std::vector<std::int64_t> offsets, std::int64_t indices,
-                                     bool include_last_offset) {
-  if (offsets.empty() && (include_last_offset || indices > 0)) {
-    refuse_call("embedding_bag: offsets is empty, but must start with 0");
-  }
-  if (!offsets.empty() && offsets.front() != 0) {
-    refuse_call("embedding_bag: offsets[0] is {}, but must be 0", offsets.front());
-  }
-  for (std::size_t i = 1; i < offsets.size(); ++i) {
-    if (offsets[i] < offsets[i - 1] || offsets[i] > indices) {
-      refuse_call(
-          "embedding_bag: offsets[{}] is {}, but must lie between the one before, {}, and "
-          "the number of indices, {}",
-          i, offsets[i], offsets[i - 1], indices);
-    }
-  }
-  if (!include_last_offset) offsets.push_back(indices);
-  return offsets;
-}
-
-void check_sample_weights(const Tensor& table, std::int64_t indices, const BagOptions& options) {
+void check_sample_weights(std::int64_t indices, const BagOptions& options) {
   const Tensor& weights = *options.per_sample_weights;
   if (options.mode != BagMode::Sum) refuse_call("embedding_bag: per_sample_weights need sum mode");
-  if (element_bytes(table.dtype()) != 1 || weights.dtype() != table.dtype() ||
-      weights.shape() != Shape{indices}) {
-    refuse_call(
-        "embedding_bag: per_sample_weights must be [{}] in the table's type, which must "
-        "have 8 bits, but are {}{} for {}",
-        indices, to_string(weights.dtype()), shape_string(weights.shape()),
-        to_string(table.dtype()));
+  if (weights.shape() != Shape{indices}) {
+    refuse_call("embedding_bag: per_sample_weights must be [{}], but are {}", indices,
+                shape_string(weights.shape()));
   }
-}
-
-Tensor gathered_rows(KernelFrame& frame, const Tensor& table,
-                     const std::vector<std::int64_t>& indices) {
-  Tensor rows =
-      frame.temporary({std::ssize(indices), table.size(1)}, table.dtype(), table.quantizer());
-  for (std::int64_t i = 0; i < std::ssize(indices); ++i) {
-    if (indices[i] < 0 || indices[i] >= table.size(0)) {
-      refuse_call("embedding_bag: indices[{}] is {}, but the table has {} rows", i, indices[i],
-                  table.size(0));
-    }
-    frame.batch().copy(rows.select(0, i), table.select(0, indices[i]));
-  }
-  return rows;
 }
 
 // `bag` is [rows, width] and `destination` is [1, width].
@@ -66,29 +27,54 @@ void reduce_bag(KernelFrame& frame, BagMode mode, const Tensor& bag, const Tenso
   }
 }
 
-void check_features(const std::vector<Tensor>& features) {
-  if (features.empty()) refuse_call("interaction: there must be at least one feature");
+}  // namespace
+
+Shape bag_bounds(std::string_view name, Shape offsets, std::int64_t indices,
+                 bool include_last_offset) {
+  if (offsets.empty() && (include_last_offset || indices > 0)) {
+    refuse_call("{}: offsets is empty, but must start with 0", name);
+  }
+  if (!offsets.empty() && offsets.front() != 0) {
+    refuse_call("{}: offsets[0] is {}, but must be 0", name, offsets.front());
+  }
+  for (std::size_t i = 1; i < offsets.size(); ++i) {
+    if (offsets[i] < offsets[i - 1] || offsets[i] > indices) {
+      refuse_call(
+          "{}: offsets[{}] is {}, but must lie between the one before, {}, and "
+          "the number of indices, {}",
+          name, i, offsets[i], offsets[i - 1], indices);
+    }
+  }
+  if (!include_last_offset) offsets.push_back(indices);
+  return offsets;
+}
+
+void check_features(std::string_view name, const std::vector<Tensor>& features) {
+  if (features.empty()) refuse_call("{}: there must be at least one feature", name);
   const Tensor& dense = features.front();
-  if (dense.dim() != 2 || element_bytes(dense.dtype()) != 1) {
-    refuse_call("interaction: features are 8-bit [batch, width], not {}", to_string(dense));
+  if (dense.dim() != 2 || dense.dtype() == DataType::Int32) {
+    refuse_call("{}: features are [batch, width] of 8 or 16 bits, not {}", name, to_string(dense));
   }
   for (const Tensor& feature : features) {
     if (feature.shape() != dense.shape() || feature.dtype() != dense.dtype() ||
         feature.quantizer() != dense.quantizer()) {
-      refuse_call("interaction: features need one shape, type and quantizer, but got {} and {}",
+      refuse_call("{}: features need one shape, type and quantizer, but got {} and {}", name,
                   to_string(dense), to_string(feature));
     }
   }
 }
 
-}  // namespace
-
 Tensor embedding_bag(const Tensor& table, const std::vector<std::int64_t>& indices,
                      const std::vector<std::int64_t>& offsets, const BagOptions& options,
                      const Output& output) {
+  if (options.indices && (options.indices->dim() != 1 || !indices.empty())) {
+    refuse_call("embedding_bag: indices on the device must have rank 1, and be the only ones");
+  }
+  const std::int64_t count = options.indices ? options.indices->numel() : std::ssize(indices);
   std::vector<Tensor> inputs = {table};
+  if (options.indices) inputs.push_back(*options.indices);
   if (options.per_sample_weights) {
-    check_sample_weights(table, std::ssize(indices), options);
+    check_sample_weights(count, options);
     inputs.push_back(*options.per_sample_weights);
   }
   KernelFrame frame("embedding_bag", inputs, output);
@@ -98,9 +84,16 @@ Tensor embedding_bag(const Tensor& table, const std::vector<std::int64_t>& indic
                 shape_string(table.shape()));
   }
   const std::vector<std::int64_t> bounds =
-      bag_bounds(offsets, std::ssize(indices), options.include_last_offset);
+      bag_bounds(frame.name(), offsets, count, options.include_last_offset);
   Tensor result = frame.result({std::ssize(bounds) - 1, table.size(1)});
-  const Tensor rows = gathered_rows(frame, table, indices);
+  const Tensor rows = frame.temporary({count, table.size(1)}, table.dtype(), table.quantizer());
+  if (options.indices) {
+    add_gather(frame, table, 0, *options.indices, rows);
+  } else {
+    const Call gather_rows = {.kind = CallKind::Gather, .axes = {0}, .sources = indices};
+    frame.shape_of(gather_rows, {table});
+    frame.batch().add(gather_rows, {table}, rows);
+  }
   std::optional<Tensor> factors = options.per_sample_weights;
   if (factors) factors = frame.unblocked(*factors);
   for (std::int64_t i = 0; i < result.size(0); ++i) {
@@ -117,7 +110,7 @@ Tensor embedding_bag(const Tensor& table, const std::vector<std::int64_t>& indic
 }
 
 Tensor interaction(const std::vector<Tensor>& features, const Output& output) {
-  check_features(features);
+  check_features("interaction", features);
   KernelFrame frame("interaction", features, output);
   const Tensor& dense = features.front();
   const std::int64_t count = std::ssize(features);

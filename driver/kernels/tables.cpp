@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numbers>
 
 #include "driver/codegen/multiplier.h"
 #include "driver/shapes/refusal.h"
@@ -92,6 +93,22 @@ Table leaky_relu_table(DataType type, Affine in, Affine out, float alpha) {
   return tabulate_codes(type, in, out, [&](int code) {
     return code >= 0 ? apply_scale(code, above) : apply_scale(alpha < 0 ? -code : code, below);
   });
+}
+
+Array gelu_codes(DataType type, Affine in, Affine out, bool by_tanh) {
+  const bool interpolates = type == DataType::Int16;
+  Array codes = Array::zeros(type, {interpolates ? 513 : 256});
+  for (std::int64_t i = 0; i < codes.size(); ++i) {
+    const double x =
+        double{in.scale} *
+        static_cast<double>(min_value(type) + i * (interpolates ? 128 : 1) - in.zero_point);
+    const double gate =
+        by_tanh ? std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))
+                : std::erf(x / std::numbers::sqrt2);
+    const std::int64_t steps = std::llround(std::clamp(x / 2 * (1 + gate) / out.scale, -1e6, 1e6));
+    codes.set_integer(i, std::clamp(steps + out.zero_point, min_value(type), max_value(type)));
+  }
+  return codes;
 }
 
 Table relu_table(DataType type, Affine in, Affine out, float min, float max) {

@@ -2,7 +2,9 @@
 #include <cmath>
 #include <deque>
 #include <mutex>
+#include <utility>
 
+#include "driver/kernels/layer_frame.h"
 #include "driver/lowering/filter_cache.h"
 #include "driver/shapes/refusal.h"
 #include "driver/tensor/state.h"
@@ -47,9 +49,16 @@ Array download_as_weights(const Tensor& tensor) {
   return tensor.download();
 }
 
-void check_bias_unit(const Quantizer& bias, const Weights& weights, float input_scale) {
-  for (std::int64_t c = 0; c < std::ssize(weights.bias()); ++c) {
-    const double unit = double{input_scale} * entry_for_channel(weights.quantizer().scales(), c);
+}  // namespace
+
+void check_bias_unit(const Quantizer& bias, const Quantizer& weights, std::int64_t outputs,
+                     float input_scale) {
+  const std::size_t scales = weights.scales().size();
+  if (scales > 1 && std::cmp_not_equal(scales, outputs)) {
+    refuse_call("the bias has {} elements for {} outputs", outputs, scales);
+  }
+  for (std::int64_t c = 0; c < outputs; ++c) {
+    const double unit = double{input_scale} * entry_for_channel(weights.scales(), c);
     const double scale = entry_for_channel(bias.scales(), c);
     if (std::abs(scale - unit) > 1e-4 * unit || entry_for_channel(bias.zero_points(), c) != 0) {
       refuse_call(
@@ -59,8 +68,6 @@ void check_bias_unit(const Quantizer& bias, const Weights& weights, float input_
     }
   }
 }
-
-}  // namespace
 
 struct Weights::Data {
   Data(Array weight_values, Quantizer weight_quantizer)
@@ -112,6 +119,12 @@ const Array& Weights::values() const { return data_->values; }
 const Quantizer& Weights::quantizer() const { return data_->quantizer; }
 const std::vector<std::int64_t>& Weights::bias() const { return data_->bias; }
 
+void FilterCache::check_bias(const Weights& weights, float input_scale) {
+  if (const std::optional<Quantizer>& bias = weights.data_->bias_quantizer) {
+    check_bias_unit(*bias, weights.quantizer(), std::ssize(weights.bias()), input_scale);
+  }
+}
+
 std::vector<Filter> FilterCache::filters(const Call& call, DataType input_type,
                                          DataType output_type, int parts) {
   const FilterUse use = {call.kind,         input_type, output_type, call.inputs[0].scale,
@@ -121,7 +134,7 @@ std::vector<Filter> FilterCache::filters(const Call& call, DataType input_type,
   for (const auto& [known, filters] : data.filters) {
     if (known == use) return filters;
   }
-  if (data.bias_quantizer) check_bias_unit(*data.bias_quantizer, *call.weights, use.input_scale);
+  check_bias(*call.weights, use.input_scale);
   std::vector<Filter> filters;
   filters.reserve(parts);
   for (int part = 0; part < parts; ++part) {

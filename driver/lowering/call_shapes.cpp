@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/lowering/feature_map.h"
 #include "driver/shapes/geometry.h"
 #include "driver/shapes/refusal.h"
 
@@ -90,6 +91,14 @@ int only_axis(const ShapeQuery& query) {
   return axes[0];
 }
 
+void check_indices(const ShapeQuery& query, const Shape& indices, std::int64_t rows) {
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    if (indices[i] < 0 || indices[i] >= rows) {
+      refuse_call("{}: indices[{}] is {}, but there are {} rows", query.name, i, indices[i], rows);
+    }
+  }
+}
+
 }  // namespace
 
 void check_weights_rank(std::string_view name, const Shape& shape, int rank) {
@@ -99,7 +108,14 @@ void check_weights_rank(std::string_view name, const Shape& shape, int rank) {
   }
 }
 
-Shape same_shape(const ShapeQuery& query) { return query.inputs[0]; }
+Shape same_shape(const ShapeQuery& query) {
+  for (const Shape& input : query.inputs) {
+    if (input == query.inputs[0]) continue;
+    refuse_call("{}: shapes {} and {} differ", query.name, shape_string(query.inputs[0]),
+                shape_string(input));
+  }
+  return query.inputs[0];
+}
 
 Shape broadcast_shape(const ShapeQuery& query) {
   Shape shape;
@@ -201,6 +217,85 @@ Shape reduced_shape(const ShapeQuery& query) {
     dropped.erase(dropped.begin() + *axis);
   }
   return query.stated == kept ? kept : dropped;
+}
+
+Shape softmax_shape(const ShapeQuery& query) {
+  only_axis(query);
+  if (!broadcasts_to_shape(query.inputs.back(), query.inputs[0])) {
+    refuse_call("{}: the mask's shape {} does not broadcast to {}", query.name,
+                shape_string(query.inputs.back()), shape_string(query.inputs[0]));
+  }
+  return query.inputs[0];
+}
+
+Shape norm_shape(const ShapeQuery& query) {
+  const Shape& shape = query.inputs[0];
+  const std::vector<int>& axes = query.call.axes;
+  const std::int64_t first = rank_of(shape) - std::ssize(axes);
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    if (first < 0 || axes[i] != first + i)
+      refuse_call("{}: the axes must be the last ones", query.name);
+  }
+  const Shape normalized(shape.begin() + first, shape.end());
+  for (const Shape& operand : query.inputs.subspan(1)) {
+    if (operand == normalized) continue;
+    refuse_call("{}: the weight and the bias must have shape {}, not {}", query.name,
+                shape_string(normalized), shape_string(operand));
+  }
+  return shape;
+}
+
+Shape gathered_shape(const ShapeQuery& query) {
+  Shape shape = query.inputs[0];
+  std::int64_t& size = shape[only_axis(query)];
+  check_indices(query, query.call.sources, size);
+  const Shape indices =
+      query.inputs.size() == 2 ? query.inputs[1] : Shape{std::ssize(query.call.sources)};
+  if (indices.size() != 1) refuse_call("{}: the indices must have rank 1", query.name);
+  size = indices[0];
+  return shape;
+}
+
+Shape scattered_shape(const ShapeQuery& query) {
+  const Call& call = query.call;
+  const int axis = only_axis(query);
+  Shape shape = query.inputs[0];
+  if (!query.stated || query.stated->size() != shape.size() ||
+      call.sources.size() != call.destinations.size()) {
+    refuse_call("{}: it needs a result of the input's rank, and a source for each destination",
+                query.name);
+  }
+  check_indices(query, call.sources, shape[axis]);
+  shape[axis] = (*query.stated)[axis];
+  check_indices(query, call.destinations, shape[axis]);
+  return shape;
+}
+
+Shape unpooled_shape(const ShapeQuery& query) {
+  const Shape& grad = query.inputs[1];
+  if (pooled_shape({query.name, query.call, query.inputs, grad}) != grad) {
+    refuse_call("{}: the pool does not give the gradient's shape {}", query.name,
+                shape_string(grad));
+  }
+  return query.inputs[0];
+}
+
+Shape lamb_shape(const ShapeQuery& query) { return {3, element_count(same_shape(query))}; }
+
+Shape operation_shape(const ShapeQuery& query) {
+  if (!query.call.task) refuse_call("{}: it has no task", query.name);
+  const KernelOperation& op = query.call.task->operation;
+  const auto shape_of = [](const FeatureMap& map) {
+    return Shape{map.shape.height, map.shape.width, map.shape.depth};
+  };
+  const auto fits = [&](const Shape& shape, const FeatureMap& map) {
+    return lowering::as_map(row_major(shape)).shape == shape_of(map);
+  };
+  if (query.inputs.size() != (op.reads_ifm2() ? 2U : 1U) || !fits(query.inputs[0], op.ifm) ||
+      (op.reads_ifm2() && !fits(query.inputs[1], op.ifm2))) {
+    refuse_call("{}: the operands are not the task's feature maps", query.name);
+  }
+  return query.stated && fits(*query.stated, op.ofm) ? *query.stated : shape_of(op.ofm);
 }
 
 }  // namespace npusim::driver

@@ -29,6 +29,13 @@ Shape linear_shape(const ShapeQuery& query);
 Shape matmul_shape(const ShapeQuery& query);
 Shape pooled_shape(const ShapeQuery& query);
 Shape reduced_shape(const ShapeQuery& query);
+Shape softmax_shape(const ShapeQuery& query);
+Shape norm_shape(const ShapeQuery& query);
+Shape gathered_shape(const ShapeQuery& query);
+Shape scattered_shape(const ShapeQuery& query);
+Shape unpooled_shape(const ShapeQuery& query);
+Shape lamb_shape(const ShapeQuery& query);
+Shape operation_shape(const ShapeQuery& query);
 
 void check_weights_rank(std::string_view name, const Shape& shape, int rank);
 

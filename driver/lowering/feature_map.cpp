@@ -5,6 +5,12 @@
 
 namespace npusim::driver::lowering {
 
+Geometry as_map(Geometry geometry) {
+  while (geometry.shape.size() < 3) geometry = unsqueezed(geometry, 0);
+  while (geometry.shape.size() > 3 && geometry.shape[0] == 1) geometry = selected(geometry, 0, 0);
+  return geometry;
+}
+
 bool has_bricks(const Operand& operand) {
   const Geometry& geometry = operand.geometry;
   const int depth = rank_of(geometry.shape) - 1;

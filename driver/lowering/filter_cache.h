@@ -26,6 +26,8 @@ class FilterCache {
   // The output channels of a Conv or Linear, in `parts` equal parts.
   static std::vector<Filter> filters(const Call& call, DataType input_type, DataType output_type,
                                      int parts);
+  // Refuses a bias whose scale is not the input's times the weights'.
+  static void check_bias(const Weights& weights, float input_scale);
 };
 
 namespace lowering {

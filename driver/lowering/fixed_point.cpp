@@ -59,17 +59,6 @@ Wide reduced_in_pieces(const Wide& rows) {
   return sums;
 }
 
-// high * 2^16 + low.
-struct Limbs {
-  Wide high;
-  Wide low;
-};
-
-Limbs limbs_of(const Wide& value) {
-  const Wide high = product(value, 1, kLimbBits, Rounding::Truncate).within(-32768, 32767);
-  return {high, difference_within(value, high * 65536, -65535, 65535)};
-}
-
 Limbs with_carry_moved(const Wide& high, const Wide& low) {
   const Limbs parts = limbs_of(low);
   return {high + parts.high, parts.low};
@@ -165,6 +154,11 @@ void store(const Wide& codes, Scale scale, Rounding rounding, const Call& call,
   task.operation.rounding = rounding;
   const Wide factor = space.constant(DataType::Int32, {}, std::span(&multiplier, 1));
   pointwise(space.target, std::move(task), output, {value.operand, factor.operand});
+}
+
+Limbs limbs_of(const Wide& value) {
+  const Wide high = product(value, 1, kLimbBits, Rounding::Truncate).within(-32768, 32767);
+  return {high, difference_within(value, high * 65536, -65535, 65535)};
 }
 
 int shift_to_fit(std::int64_t largest) {

@@ -22,6 +22,13 @@ void store(const Wide& codes, Scale scale, Rounding rounding, const Call& call,
 // one's.
 double working_unit(const Call& call, const Operand& output);
 
+// high * 2^16 + low.
+struct Limbs {
+  Wide high;
+  Wide low;
+};
+Limbs limbs_of(const Wide& value);  // both have the value's sign
+
 // The smallest shift that brings a magnitude, rounded up, into int32.
 int shift_to_fit(std::int64_t largest);
 // With TFLite's multiplier and double rounding.

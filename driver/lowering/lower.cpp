@@ -81,7 +81,12 @@ Task task_for_call(const Call& call, OpKind kind, DataType output_type) {
   if (is_binary(kind)) op.ifm2.zero_point = call.inputs.back().zero_point;
   if (output_type == DataType::Int32) return task;
   op.ofm.zero_point = call.output.zero_point;
+  set_output_stage(task, call, output_type);
+  return task;
+}
 
+void set_output_stage(Task& task, const Call& call, DataType output_type) {
+  KernelOperation& op = task.operation;
   const auto within_type = [&](std::int64_t code) {
     return static_cast<int>(std::clamp(code, min_value(output_type), max_value(output_type)));
   };
@@ -92,10 +97,9 @@ Task task_for_call(const Call& call, OpKind kind, DataType output_type) {
     op.activation.min = low;
     op.activation.max = high;
   } else {
-    op.activation.function = Activation::Function::Table;
+    op.activation = {.function = Activation::Function::Table};
     task.table = clamping_table(call, output_type, low, high);
   }
-  return task;
 }
 
 }  // namespace lowering

@@ -157,7 +157,7 @@ void wide_layer(const Target& target, const Call& call, const Operand& input, co
     refuse_call("the bias of an int32 result must fit int32");
   }
   const Array& values = weights.values();
-  const Operand operands[] = {
+  const std::vector<Operand> operands = {
       input, space.constant(values.type, values.shape, values.integers()).operand,
       space.constant(DataType::Int32, {values.shape[0]}, weights.bias()).operand};
   Call dynamic = call;

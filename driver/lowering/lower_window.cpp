@@ -24,17 +24,6 @@ struct WindowPlan {
   std::vector<AxisRun> columns;
 };
 
-std::pair<WindowAxis, WindowAxis> axes_of(const Call& call, const Operand& input,
-                                          const Operand& output) {
-  const bool conv = call.kind == CallKind::Conv;
-  return {{input.shape()[kRowDim], output.shape()[kRowDim],
-           conv ? call.weights->values().shape[kRowDim] : call.kernel.height, call.stride.height,
-           call.dilation.height, call.padding.top},
-          {input.shape()[kColumnDim], output.shape()[kColumnDim],
-           conv ? call.weights->values().shape[kColumnDim] : call.kernel.width, call.stride.width,
-           call.dilation.width, call.padding.left}};
-}
-
 std::optional<WindowPlan> plan_windows(CallKind kind, const WindowAxis& y, const WindowAxis& x) {
   const int max_dilation = kind == CallKind::Conv ? kMaxConvDilation : 1;
   auto rows = plan_axis(y, max_dilation);
@@ -54,7 +43,7 @@ void lower_windowed(const Target& target, const Call& call, const Operand& input
 // Writes the padding out, with a value that takes no part in the result.
 void lower_with_stored_padding(const Target& target, Call call, const Operand& input,
                                const Operand& output) {
-  const auto [y, x] = axes_of(call, input, output);
+  const auto [y, x] = window_axes(call, input, output);
   Shape shape = input.shape();
   shape[kRowDim] = std::max(y.span(), y.pad_before + y.inputs);
   shape[kColumnDim] = std::max(x.span(), x.pad_before + x.inputs);
@@ -135,7 +124,7 @@ Operand first_channel(const Operand& operand) {
 void lower_windowed(const Target& target, const Call& call, const Operand& input,
                     const Operand& output) {
   if (call.kind == CallKind::MaxPool) check_pool_window(call.kernel, kMaxPoolCells);
-  const auto [y, x] = axes_of(call, input, output);
+  const auto [y, x] = window_axes(call, input, output);
   const std::optional<WindowPlan> plan = plan_windows(call.kind, y, x);
   if (!plan) return lower_with_stored_padding(target, call, input, output);
 
@@ -189,6 +178,17 @@ void linear_as_conv(const Target& target, const Call& call, const Operand& input
 }
 
 }  // namespace
+
+std::pair<WindowAxis, WindowAxis> window_axes(const Call& call, const Operand& input,
+                                              const Operand& output) {
+  const bool conv = call.kind == CallKind::Conv;
+  return {{input.shape()[kRowDim], output.shape()[kRowDim],
+           conv ? call.weights->values().shape[kRowDim] : call.kernel.height, call.stride.height,
+           call.dilation.height, call.padding.top},
+          {input.shape()[kColumnDim], output.shape()[kColumnDim],
+           conv ? call.weights->values().shape[kColumnDim] : call.kernel.width, call.stride.width,
+           call.dilation.width, call.padding.left}};
+}
 
 void lower_pool(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
   lower_windowed(target, call, inputs[0], output);

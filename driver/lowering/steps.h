@@ -2,9 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "driver/lowering/lower.h"
+#include "driver/lowering/window_axis.h"
 
 namespace npusim::driver::lowering {
 
@@ -33,6 +35,9 @@ bool limits_codes(const Call& call, DataType type);
 Task plain_task(OpKind kind);
 // The same with the call's zero points, clamp and table.
 Task task_for_call(const Call& call, OpKind kind, DataType output_type);
+void set_output_stage(Task& task, const Call& call, DataType output_type);  // the clamp and table
+// Whether an Operation's task lets its call have a clamp and a table.
+bool leaves_output_stage(const Task& task);
 
 // Runs a 1x1 pool or an elementwise task over views of any strides. The inputs are broadcast.
 void pointwise(const Target& target, Task task, const Operand& output, std::vector<Operand> inputs);
@@ -64,6 +69,9 @@ bool gather_by_index(const Target& target, const Operand& output, const Operand&
 std::int64_t largest_step(DataType type, Affine affine);
 // The order of dimensions that moves these ascending axes to the end.
 std::vector<int> with_axes_last(int rank, const std::vector<int>& axes);
+// The rows and the columns of a convolution or pool.
+std::pair<WindowAxis, WindowAxis> window_axes(const Call& call, const Operand& input,
+                                              const Operand& output);
 // The windows of a convolution in padded NHWC images, as [image, row, column, group, tap's row,
 // tap's column, channel of the group].
 Geometry windows_of(const Geometry& images, const Call& call, const Shape& output,
@@ -76,6 +84,8 @@ Lowering lower_copy, lower_fill, lower_pad, lower_concat;
 Lowering lower_requantize, lower_s_curve, lower_leaky_relu, lower_binary, lower_compare;
 Lowering lower_conv, lower_linear, lower_dynamic_conv, lower_dynamic_linear;
 Lowering lower_pool, lower_reduction, lower_matmul;
+Lowering lower_softmax, lower_norm, lower_gather, lower_scatter, lower_operation;
+Lowering lower_max_pool_backward, lower_join_halves, lower_high_half, lower_lamb;
 
 // What those do where an operand or the result is int32.
 Lowering wide_binary, wide_reduction, wide_matmul;

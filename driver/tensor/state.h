@@ -27,6 +27,7 @@ class Context::State {
   ContextStatistics statistics;
   std::vector<std::uint32_t> last_stream;
   CallRecorder* recorder = nullptr;
+  bool auto_layout = false;
   std::uint64_t storages_made = 0;
   bool places_storages = false;  // whether place_() was ever called
   std::vector<const ProgramBuilder*> open_streams;

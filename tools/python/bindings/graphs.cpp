@@ -41,6 +41,13 @@ void bind_call(py::module_& module) {
       .def_readwrite("rounding", &Call::rounding)
       .def_readwrite("clamp_min", &Call::clamp_min)
       .def_readwrite("clamp_max", &Call::clamp_max)
+      .def_readwrite("wide_min", &Call::wide_min)
+      .def_readwrite("wide_max", &Call::wide_max)
+      .def_readwrite("bounds", &Call::bounds)
+      .def_readwrite("ceil_mode", &Call::ceil_mode)
+      .def_readwrite("sources", &Call::sources)
+      .def_readwrite("destinations", &Call::destinations)
+      .def_readwrite("parameters", &Call::parameters)
       .def_readwrite("table", &Call::table);
 }
 
@@ -160,8 +167,9 @@ struct CompileTarget {
 
 CompileTarget make_target(const std::string& npu, const std::string& system,
                           const std::optional<std::string>& memory_mode, bool fuse,
-                          std::vector<graph::Rewrite> rewrites) {
+                          std::vector<graph::Rewrite> rewrites, bool keep_formats) {
   CompileTarget target;
+  target.options.keep_formats = keep_formats;
   target.options.npu = NpuConfig::from_name(npu);
   target.system = sim::System::load(system, target.options.npu);
   target.options.system = target.system.name;
@@ -220,7 +228,7 @@ void bind_compiler_results(py::module_& module) {
 void bind_compiler(py::module_& module) {
   py::class_<CompileTarget>(module, "CompileTarget")
       .def(py::init(&make_target), py::kw_only(), py::arg("npu"), py::arg("system"),
-           py::arg("memory_mode"), py::arg("fuse"), py::arg("rewrites"));
+           py::arg("memory_mode"), py::arg("fuse"), py::arg("rewrites"), py::arg("keep_formats"));
   py::class_<graph::TuningLog>(module, "TuningLog")
       .def(py::init<>())
       .def_static("load", &graph::TuningLog::load)

@@ -36,6 +36,7 @@ PYBIND11_MODULE(_core, module) {
   bind_options(module);
   bind_results(module);
   bind_tensors(module);
+  bind_training(module);
   bind_commands(module);
   bind_devices(module);
   bind_debugging(module);

@@ -12,6 +12,7 @@ void bind_options(py::module_& module);
 void bind_results(py::module_& module);
 void bind_tensors(py::module_& module);
 void bind_tensor_calls(py::module_& module, LockedClass<driver::Tensor>& tensor);
+void bind_training(py::module_& module);
 void bind_commands(py::module_& module);
 void bind_devices(py::module_& module);
 void bind_debugging(py::module_& module);

@@ -125,7 +125,7 @@ void bind_kernel_options(py::module_& module) {
   py::class_<driver::PoolOptions>(module, "PoolOptions")
       .def(py::init<std::optional<Size2>, Padding, Size2, bool, bool>());
   LockedClass<driver::BagOptions>(module, "BagOptions")
-      .def(py::init<driver::BagMode, bool, std::optional<Tensor>>());
+      .def(py::init<driver::BagMode, bool, std::optional<Tensor>, std::optional<Tensor>>());
 }
 
 driver::Mlp make_mlp(const std::vector<Weights>& weights, const std::vector<Output>& outputs) {

@@ -14,7 +14,7 @@ from .golden import CONFIGURATIONS
 
 # npusim.golden must work in a source tree, where the extension is not built.
 if TYPE_CHECKING or importlib.util.find_spec("npusim._core"):
-    from . import _core, commands, graph, kernels, quality, testing
+    from . import _core, commands, graph, kernels, quality, testing, training
     from ._check import CaseResult, CheckResult, check
     from ._debugger import Debugger
     from ._demo import demo
@@ -50,5 +50,5 @@ __all__ = [
     "MemoryMode", "Mode", "Model", "Quantizer", "Replay", "Result", "Rtl", "RtlReport", "RtlUnit",
     "Statistics", "Tensor", "TensorInfo", "TraceDiff", "Verification", "check", "commands",
     "convert_trace", "demo", "diff", "diff_traces", "firmware", "fuzz", "git_revision", "golden",
-    "graph", "kernels", "load", "quality", "replay", "run", "testing", "verify",
+    "graph", "kernels", "load", "quality", "replay", "run", "testing", "training", "verify",
 ]  # fmt: skip

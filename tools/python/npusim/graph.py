@@ -1,8 +1,7 @@
 """Graphs of kernels: capture and import, patterns and rewrites, the compiler and the tuner.
 
-Operations go by name: "input", "constant", "view", "assemble", "copy", "fill", "pad", "concat",
-"requantize", "tanh", "sigmoid", "leaky-relu", "conv", "linear", "matmul", "max-pool",
-"average-pool", "mean", "sum", "add", "sub", "mul", "min" and "max".
+Operations go by name: "input", "constant", "view", "assemble", and the calls that docs/graphs.md
+lists, such as "conv", "matmul" and "cast".
 """
 
 from __future__ import annotations
@@ -113,6 +112,7 @@ class Graph:
         system: StrPath = "",
         memory_mode: MemoryMode | None = None,
         mode: Mode = "timed",
+        keep_formats: bool = False,
     ) -> Compilation:
         """Plans the whole graph as one stream.
 
@@ -121,10 +121,17 @@ class Graph:
             rewrites: Your own, which go before the fusions and also apply without them.
             log: Schedules that `tune` found for this NPU, system and memory mode.
             mode: In which the compiled model runs.
+            keep_formats: Inputs and outputs that were captured in a blocked format stay in it. The
+                model then takes and gives them as `Tensor.physical` shows them.
         """
         cores = [rewrite._core for rewrite in rewrites]
         target = _core.CompileTarget(
-            npu=npu, system=path_text(system), memory_mode=memory_mode, fuse=fuse, rewrites=cores
+            npu=npu,
+            system=path_text(system),
+            memory_mode=memory_mode,
+            fuse=fuse,
+            rewrites=cores,
+            keep_formats=keep_formats,
         )
         schedules = _core.TuningLog() if log is None else log._core
         made = _core.compile(self._core, target, schedules)
@@ -145,6 +152,7 @@ class Graph:
         system: StrPath = "",
         memory_mode: MemoryMode | None = None,
         progress: Callable[[int, int], object] | None = None,
+        keep_formats: bool = False,
     ) -> TuningReport:
         """Searches schedules on the timed device, checks the winners, and adds them to `log`.
 
@@ -160,7 +168,12 @@ class Graph:
 
         cores = [rewrite._core for rewrite in rewrites]
         target = _core.CompileTarget(
-            npu=npu, system=path_text(system), memory_mode=memory_mode, fuse=fuse, rewrites=cores
+            npu=npu,
+            system=path_text(system),
+            memory_mode=memory_mode,
+            fuse=fuse,
+            rewrites=cores,
+            keep_formats=keep_formats,
         )
         tuned = _core.tune(self._core, target, log._core, trials, seed, on_trial)
         return copied(

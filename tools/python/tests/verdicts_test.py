@@ -324,7 +324,7 @@ def test_capture_refuses_to_freeze_what_depends_on_an_input(device):
     with pytest.raises(npusim.Error, match="depends on the graph's inputs"):
         graph.capture(lambda x: device.tensor(x.clone().numpy() * 2), x)
     with pytest.raises(npusim.Error, match="would keep its present values"):
-        graph.capture(lambda x, w: kernels.linear(x, w), x, w)
+        graph.capture(lambda x, w: kernels.linear(x, kernels.Weights(w)), x, w)
     assert len(graph.capture(lambda x: x.clone() if x.numpy().any() else x, x)) > 0
     model = graph.capture(lambda x: kernels.linear(x, w.clone()), x).compile().model
     assert model.run(5 * x.numpy()).outputs[0].tolist() == [[20, 20]]

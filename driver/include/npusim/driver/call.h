@@ -91,6 +91,20 @@ enum class CallKind {
   // Their weights and an optional int32 bias are operands.
   DynamicConv,
   DynamicLinear,
+  Softmax,    // of alpha * x along axes[0]; a second operand is 0 where an element takes no part
+  LayerNorm,  // both over `axes`, which are the last ones, with an optional weight and bias
+  RmsNorm,
+  // Moves slices along axes[0]: those of `sources`, or those that a second operand names. One that
+  // it names beyond the axis is `fill`.
+  Gather,
+  // Both to int32 codes: slice sources[i] along axes[0] goes into slice destinations[i].
+  ScatterAdd,
+  ScatterMax,
+  MaxPoolBackward,  // from the pool's input and the gradient, to int32 codes
+  JoinHalves,       // int32 from its high and low int16 halves
+  HighHalf,
+  Lamb,       // from weights, gradient and two moments to int32 [3, elements]: the new codes
+  Operation,  // one task of a CommandBuilder
 };
 std::string_view to_string(CallKind kind);  // "average-pool"
 
@@ -128,6 +142,11 @@ struct Call {
   bool ceil_mode = false;  // a pool's last window may reach past the padding
   Comparison comparison = Comparison::Equal;
   std::optional<Quantizer> weight_quantizer;  // of a dynamic layer, in place of inputs[1]
+  Shape sources;
+  Shape destinations;
+  // A norm's eps. For Lamb: step, lr, both betas, eps and the weight decay.
+  std::vector<double> parameters;
+  std::shared_ptr<const Task> task;  // the operands take the place of its addresses
 };
 
 class CallRecorder {
@@ -137,6 +156,9 @@ class CallRecorder {
   // Sees a call that was accepted, just before it runs. It may download tensors. Inputs are views
   // of any strides: flip() passes negative ones.
   virtual void record(const Call& call, std::span<const Tensor> inputs, const Tensor& output) = 0;
+  // Whether the tensor's values may differ when the recorded calls run again. Kernels then read it
+  // on the device, and not on the host.
+  virtual bool varies(const Tensor& /*tensor*/) { return false; }
   // Sees an upload into a tensor that exists, or a CommandBuilder's stream, before it writes.
   virtual void record_other_write(const Tensor& /*output*/) {}
   // Sees a download before it reads. One that becomes a call's weights or bias is seen both ways.

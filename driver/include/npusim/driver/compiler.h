@@ -58,6 +58,9 @@ struct CompileOptions {
   // The most that both weight buffers may take together; 0 reads weights where they are stored.
   std::uint64_t weight_buffer_bytes = std::uint64_t{64} << 10;
   std::uint64_t fast_scratch_bytes = std::uint64_t{384} << 10;  // with dedicated SRAM
+  // Inputs and outputs that were captured in a blocked format stay in it, so nothing is repacked.
+  // The model then takes and gives them as Tensor::physical() shows them.
+  bool keep_formats = false;
 };
 
 // One operation of the stream. A node that is repeated over a batch appears once.

@@ -30,6 +30,12 @@ using Op = std::variant<NodeKind, CallKind>;
 std::string_view to_string(const Op& op);  // "view", "max-pool"
 Op op_from_name(std::string_view name);    // throws Error
 
+// Where the elements of a graph's input or output lie in a blocked format.
+struct StoredLayout {
+  Geometry geometry;
+  Shape physical_shape;
+};
+
 // One tensor, and how it is computed. Its elements count in row-major order, wherever they lie.
 struct Node {
   NodeKind kind = NodeKind::Call;
@@ -46,6 +52,7 @@ struct Node {
   // The view's users read its operand's memory, or the assemble's operands are computed in their
   // places. Where that is impossible they are still copied.
   bool by_address = false;
+  std::optional<StoredLayout> layout;  // of an input; see CompileOptions::keep_formats
 
   Op op() const { return kind == NodeKind::Call ? Op(call.kind) : Op(kind); }
   // An attribute as numbers, or nothing if this node has no such attribute.
@@ -59,6 +66,7 @@ struct GraphOutput {
   NodeId node = 0;
   std::string name;
   std::optional<Affine> quantization;
+  std::optional<StoredLayout> layout;
 };
 
 // Nodes are numbered from 0, operands first, and never change once added. A refused call throws
@@ -74,6 +82,7 @@ class Graph {
   NodeId add_call(Call call, std::vector<NodeId> operands, DataType type, Shape shape,
                   std::string name = {});
   void add_output(NodeId node);
+  void add_stored_output(NodeId node, StoredLayout layout);
 
   int size() const { return static_cast<int>(nodes_.size()); }
   const Node& node(NodeId id) const;
@@ -97,7 +106,7 @@ std::string to_dot(const Graph& graph);     // for Graphviz
 
 // Runs `function` on the inputs, whose elements must all be distinct, and records the copies and
 // kernels that lead to the tensors that it returns. Every other tensor that they read becomes a
-// constant. Throws Error for a write that is no call, such as a CommandBuilder's.
+// constant. Throws Error for a write that is no call, such as an upload.
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs)>;
 Graph capture(const std::vector<Tensor>& inputs, const TensorFunction& function);
 

@@ -41,6 +41,9 @@ Tensor cast(const Tensor& x, DataType type);
 Tensor tanh(const Tensor& x, const Output& output = {});
 Tensor sigmoid(const Tensor& x, const Output& output = {});
 Tensor hard_swish(const Tensor& x, const Output& output = {});  // 8-bit
+enum class GeluForm { Exact, Tanh };
+// A table, so the result has x's type. For int16 it interpolates between 513 points.
+Tensor gelu(const Tensor& x, GeluForm form = GeluForm::Exact, const Output& output = {});
 Tensor leaky_relu(const Tensor& x, float alpha, const Output& output = {});
 
 // These four always write a new tensor.
@@ -56,6 +59,17 @@ Tensor concat(const std::vector<Tensor>& inputs, int dim, const Output& output =
 // One count per dimension on each side. `value` is real.
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, float value = 0,
            const Output& output = {});
+// The slices that `indices` name along a dim, as in NumPy's take(). Indices count from 0.
+Tensor gather(const Tensor& x, const Tensor& indices, int dim = 0, const Output& output = {});
+
+enum class ResizeMode { Nearest, NearestExact, Bilinear };  // as in PyTorch's interpolate()
+struct ResizeOptions {
+  ResizeMode mode = ResizeMode::Nearest;
+  bool align_corners = false;  // Bilinear only
+};
+// x is NHWC or HWC.
+Tensor resize(const Tensor& x, Size2 size, const ResizeOptions& options = {},
+              const Output& output = {});
 
 struct ConvOptions {
   Size2 stride;
@@ -69,12 +83,30 @@ Tensor conv2d(const Tensor& x, const Weights& weights, const ConvOptions& option
               const Output& output = {});
 Tensor conv2d(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
               const ConvOptions& options = {}, const Output& output = {});
-// x is NCHW in the Nchwc format, and so is the result. The weights are OIHW, in any format.
+// x is NCHW in the Nchwc format, and so is the result. The weights are OIHW in any format, or
+// packed as [O / o, I / i, H, W, i, o], and then the result has blocks of o.
 Tensor conv2d_nchwc(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
                     const ConvOptions& options = {}, const Output& output = {});
 // The weights are [1, height, width, channels * depth multiplier].
 Tensor depthwise_conv2d(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
                         const ConvOptions& options = {}, const Output& output = {});
+// The weights are as for conv2d. As in PyTorch, the padding is cut off the result.
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
+                        const ConvOptions& options = {}, Size2 output_padding = {0, 0},
+                        const Output& output = {});
+
+struct Conv1dOptions {
+  int stride = 1;
+  int pad_before = 0;
+  int pad_after = 0;
+  int dilation = 1;
+  int groups = 1;
+};
+
+// x is [batch, length, channels] or [length, channels]. The weights are [outputs, taps, inputs of a
+// group].
+Tensor conv1d(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& bias,
+              const Conv1dOptions& options = {}, const Output& output = {});
 
 // x is [..., inputs], and the weights are [outputs, inputs].
 Tensor linear(const Tensor& x, const Weights& weights, const Output& output = {});
@@ -96,6 +128,8 @@ class Mlp {
 
   explicit Mlp(std::vector<Layer> layers);
   Tensor operator()(const Tensor& x) const;
+  std::vector<Tensor> activations(const Tensor& x) const;  // the result of each layer
+  const std::vector<Layer>& layers() const { return layers_; }
 
  private:
   std::vector<Layer> layers_;
@@ -130,12 +164,38 @@ Tensor maximum(const Tensor& a, const Tensor& b, const Output& output = {});
 // Plain uint8: 1 where the comparison of the real values holds, else 0. The types may differ.
 Tensor compare(const Tensor& a, const Tensor& b, Comparison comparison);
 
+// Without a quantizer it gives 1/256 from the lowest code up, 2^-15 for int16 or 2^-30 for int32.
+Tensor softmax(const Tensor& x, int dim = -1, const Output& output = {});
+
+struct NormOptions {
+  int dims = 1;                  // how many of the last dimensions are normalized together
+  std::optional<Tensor> weight;  // both of those dimensions' shape, with scales of their own
+  std::optional<Tensor> bias;
+  double eps = 1e-5;
+};
+
+Tensor layer_norm(const Tensor& x, const NormOptions& options = {}, const Output& output = {});
+Tensor rms_norm(const Tensor& x, const NormOptions& options = {}, const Output& output = {});
+
+struct AttentionOptions {
+  std::optional<Tensor> mask;  // broadcasts to the scores; a key takes part where it is not zero
+  bool is_causal = false;
+  std::optional<float> scale;  // of the scores; one over the root of the query's width if absent
+};
+
+// Takes [..., L, E], [..., S, E] and [..., S, V]. The default output is like `value`. A query
+// without any key gives zero.
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                 const AttentionOptions& options = {}, const Output& output = {});
+
 enum class BagMode { Sum, Mean, Max };
 
 struct BagOptions {
   BagMode mode = BagMode::Sum;
   bool include_last_offset = false;          // the last offset ends a bag and starts none
-  std::optional<Tensor> per_sample_weights;  // one per index, 8-bit, for Sum
+  std::optional<Tensor> per_sample_weights;  // one per index, for Sum
+  // In place of the indices on the host, which are then empty. A graph can take these as an input.
+  std::optional<Tensor> indices;
 };
 
 // Reduces rows of `table`: bag b takes the indices from offsets[b] up to the next offset. An empty
