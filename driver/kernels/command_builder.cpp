@@ -115,7 +115,8 @@ struct CommandBuilder::State {
   bool add_as_call(Task task, const FeatureMap& ifm) {
     KernelOperation& op = task.operation;
     const bool stands_alone = op.reads_ifm() && op.writes_ofm() && !op.continues_chain() &&
-                              op.accumulator_start != AccumulatorStart::Kept;
+                              op.accumulator_start != AccumulatorStart::Kept && !op.ifm_scalar &&
+                              op.kind != OpKind::NoPool;
     if (!stands_alone || op.ofm.rearranged()) return false;
     op.ifm = ifm;
     std::vector<Tensor> tensors;

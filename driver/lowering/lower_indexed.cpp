@@ -64,6 +64,7 @@ void gather_by_mask(const Target& target, const Call& call, Inputs inputs, const
 void lower_gather(const Target& target, const Call& call, Inputs inputs, const Operand& output) {
   if (inputs.size() == 2) return gather_by_mask(target, call, inputs, output);
   const int axis = call.axes[0];
+  if (gather_by_index(target, output, inputs[0], axis, call.sources)) return;
   const Operand x = is_blocked_along(inputs[0], axis) ? target.packed(inputs[0]) : inputs[0];
   target.write_through(output, !is_blocked_along(output, axis), [&](const Operand& result) {
     for (const IndexRun& run : index_runs(call.sources, counting_to(std::ssize(call.sources)))) {
