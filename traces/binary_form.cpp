@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <istream>
+#include <utility>
 
 #include "model/base/pending_file.h"
 #include "model/base/unaligned.h"
@@ -18,10 +19,14 @@ namespace {
 constexpr std::size_t kFileHeaderBytes = 16;  // magic, version, CONFIG
 constexpr std::size_t kChunkHeaderBytes = 8;  // stored size, decompressed size
 constexpr std::size_t kChecksumBytes = 8;
-constexpr std::size_t kChunkTargetBytes = 256 << 10;
+// Long enough to hold several inferences, whose repeats then cost little time and room.
+constexpr std::size_t kChunkTargetBytes = 960 << 10;
 constexpr std::size_t kMaxChunkBytes = 2 << 20;
-// Most of a trace is encoded weights, which no level shrinks.
-constexpr int kCompressionLevel = 1;
+static_assert(kChunkTargetBytes + kMaxImageBytes < kMaxChunkBytes);
+// Most of a trace is encoded weights, which no level shrinks. A long recording only has its repeats
+// taken out, since entropy coding would take several times as long as the inferences.
+constexpr int kFirstChunkLevel = 1;
+constexpr int kLaterChunkLevel = -1;
 
 // Each checksum is seeded with the one before, so chunks cannot be dropped or swapped unseen.
 std::uint64_t chained_checksum(std::span<const std::uint8_t> bytes, std::uint64_t previous) {
@@ -65,7 +70,7 @@ class BinaryWriter final : public EventWriter {
     chunk_.resize(std::max(chunk_.size(), kChunkHeaderBytes + room));
     const std::size_t stored =
         ZSTD_compressCCtx(compressor_.get(), &chunk_[kChunkHeaderBytes], room, events_.data(),
-                          events_.size(), kCompressionLevel);
+                          events_.size(), std::exchange(level_, kLaterChunkLevel));
     if (ZSTD_isError(stored) != 0) {
       throw Error(fmt::format("cannot compress the trace: {}", ZSTD_getErrorName(stored)));
     }
@@ -81,6 +86,7 @@ class BinaryWriter final : public EventWriter {
   std::vector<std::uint8_t> events_;
   std::vector<std::uint8_t> chunk_;
   std::uint64_t checksum_ = 0;
+  int level_ = kFirstChunkLevel;
 };
 
 class BinaryReader final : public EventReader {
