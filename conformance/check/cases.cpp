@@ -252,6 +252,9 @@ class CaseFinder {
         return add_stray(path, "it is a link to nothing");
       case FileRole::Code:
         if (!owner.exists()) return;
+        if (is_named_as_compiled(path) && path.extension().string().starts_with(".c")) {
+          return add_stray(path, "it has the name of a compiled model, but holds none");
+        }
         return list_.notes.push_back(fmt::format("{}: it holds no compiled model", id_of(path)));
       case FileRole::Other:
         return;

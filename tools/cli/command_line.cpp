@@ -414,35 +414,33 @@ void declare(Arguments& args, FvpLinksOptions& options) {
   args.text("DIR", options.directory, "", "The folder for them, to be put first on PATH");
 }
 
+struct CommandLine : CLI::App {
+  using CLI::App::App;
+  std::vector<std::string> words;  // after the program's name
+};
+
 template <typename Options>
-void add_command(CLI::App& app, int& exit_code, const std::string& name,
+void add_command(CommandLine& app, int& exit_code, const std::string& name,
                  int (*command)(const Options&), const std::string& help) {
   const auto options = std::make_shared<Options>();
   CLI::App* subcommand = app.add_subcommand(name, help);
   // Declaring every command's flags would take longer than a small inference.
-  subcommand->preparse_callback([=](std::size_t /*remaining*/) {
+  subcommand->preparse_callback([=, &app](std::size_t /*remaining*/) {
     Arguments args(subcommand);
     declare(args, *options);
-  });
-  subcommand->callback([=, &exit_code] { exit_code = command(*options); });
-}
-
-void check_words(const CLI::App& app, std::span<const std::string> words) {
-  const auto named = [&](const CLI::App* each) {
-    return !words.empty() && each->check_name(words[0]);
-  };
-  for (const CLI::App* command : app.get_subcommands(named)) {
-    refuse_lost_values(words.subspan(1), [&](const std::string& flag) {
-      const CLI::Option* option = command->get_option_no_throw(flag);
+    refuse_lost_values(app.words, [&](const std::string& flag) {
+      const CLI::Option* option = subcommand->get_option_no_throw(flag);
       return option != nullptr && option->get_items_expected_min() > 0;
     });
-  }
+  });
+  subcommand->callback([=, &exit_code] { exit_code = command(*options); });
 }
 
 int parse_and_run(int argc, const char* const* argv) {
   // The FVP's flags follow rules of their own.
   if (argc > 1 && std::string_view(argv[1]) == "fvp") return fvp_command({argv + 2, argv + argc});
-  CLI::App app("A bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65", "npusim");
+  CommandLine app("A bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65",
+                  "npusim");
   app.set_version_flag("--version", fmt::format("npusim {} ({})", version(), git_revision()));
   app.require_subcommand(0, 1);
   app.footer(
@@ -472,7 +470,7 @@ int parse_and_run(int argc, const char* const* argv) {
               "List what a model needs: NPU, memory, tensors, CPU operators");
   add_command(app, code, "disasm", disasm_command, "List a model's command streams");
   add_command(app, code, "asm", asm_command, "Turn a listing into command words");
-  check_words(app, std::vector<std::string>(argv + 1, argv + argc));
+  app.words.assign(argv + 1, argv + argc);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

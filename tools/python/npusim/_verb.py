@@ -13,6 +13,9 @@ from ._errors import DeviceFault, Error
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
+# Lists whose emptiness drops no comparison.
+_EXTRAS = {"exclude", "arguments", "load", "dump"}
+
 
 @contextlib.contextmanager
 def file_ledger() -> Iterator[_core.FileLedger]:
@@ -30,7 +33,7 @@ def refuses_empty(function: Callable[_Arguments, _Result]) -> Callable[_Argument
     Taken for the default, it would drop a comparison or a report.
     """
     parameters = inspect.signature(function).parameters
-    may_be_empty = {name for name, each in parameters.items() if each.default == ""} | {"exclude"}
+    may_be_empty = {name for name, each in parameters.items() if each.default == ""} | _EXTRAS
 
     @functools.wraps(function)
     def checked(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:

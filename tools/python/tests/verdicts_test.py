@@ -129,7 +129,7 @@ def test_an_older_verdict_does_not_outlive_a_refusal(case, command):
     assert Path("r.json").read_text() == "someone's notes"
 
 
-def test_no_flag_of_any_command_takes_a_flag_or_nothing_for_its_value(command):
+def test_no_flag_of_any_command_takes_a_flag_or_nothing_for_its_value(case, command):
     verbs = re.findall(r"^  ([a-z-]+) ", command("--help").stdout.split("ommands:")[1], re.M)
     assert "check" in verbs
     for verb in verbs:
