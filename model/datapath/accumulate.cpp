@@ -96,23 +96,16 @@ void accumulate_with_spills(const KernelPlan& plan, Block& block, const BrickLay
   });
 }
 
-// A REDUCE_SUM whose window is the pixel itself, as nearly all are.
-bool adds_channels(const KernelPlan& plan) {
-  const KernelOperation& op = plan.op;
-  return op.kind == OpKind::ReduceSum && plan.simd->vectorized() && op.window == Window() &&
-         op.ofm.shape.depth == 1 && op.ifm.shape.depth < kMaxExtent &&
-         op.ifm.type != DataType::UInt32;
-}
-
 void add_channels(const KernelPlan& plan, Block& block, const BrickLayout& layout) {
   const int depth = plan.op.ifm.shape.depth;
-  plan.simd->add_channels[element_bytes(plan.coding.type) / 2](
-      {.tile = block.input.data(),
-       .pixel_pitch = block.tile.pixel_pitch,
-       .pixels = layout.pixels,
-       .depth = depth,
-       .initial = -plan.coding.zero * depth,
-       .sums = block.accumulators.data<std::int64_t>()});
+  const std::int64_t size = element_bytes(plan.coding.type);
+  plan.simd->add_channels[size / 2]({.input = {block.input.data(), block.tile.pixel_pitch * size,
+                                               block.tile.brick_pitch() * size},
+                                     .pixels = layout.pixels,
+                                     .depth = depth,
+                                     .initial = -plan.coding.zero * depth,
+                                     .sums = block.accumulators.data<std::int64_t>(),
+                                     .sum_step = kBrickDepth});
 }
 
 // The definition that the vector loops are tested against.
@@ -233,7 +226,7 @@ void accumulate_window(const KernelPlan& plan, const std::int64_t* kept, Block& 
     std::fill_n(sums, layout.lanes(), 0);
   } else if (kind == OpKind::MatMul) {
     multiply_matrices(plan, block);
-  } else if (adds_channels(plan)) {
+  } else if (plan.adds_channels) {
     add_channels(plan, block, layout);
   } else if (plan.mac_loop != nullptr) {
     accumulate_with_spills(plan, block, layout);

@@ -74,6 +74,10 @@ class Kernel {
   // nor the one before does anything for an operation without an output.
   void scatter(const Block& block) const;
 
+  // Computes the whole OFM from memory to memory, with the bytes that the stages would give, if the
+  // operation is one of the few that allow it. Returns false if the stages must run.
+  bool run_in_memory(Block& scratch) const;
+
   // Whether a write may land on an input, so that boxes must go in the hardware's order.
   bool overlaps_input() const;
   // What DeviceObserver::on_chained_result() takes; empty unless the OFM is chained.

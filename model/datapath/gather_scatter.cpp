@@ -80,8 +80,14 @@ BrickView view_of_tile(const TileLayout& tile, int size, AlignedBuffer& buffer, 
 void fill_elements(std::uint8_t* bytes, std::int64_t count, int size, std::int64_t value) {
   if (size == 1) {
     std::memset(bytes, static_cast<std::uint8_t>(value), count);
-  } else {
-    for (std::int64_t i = 0; i < count; ++i) store_integer(bytes + i * size, size, value);
+    return;
+  }
+  // The last 16 bytes may run into the buffer's slack.
+  const std::uint64_t element = static_cast<std::uint64_t>(value) & (UINT64_MAX >> (64 - 8 * size));
+  const std::uint64_t pattern = element * (UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)));
+  for (std::int64_t i = 0; i < count * size; i += kBrickDepth) {
+    store_unaligned(bytes + i, pattern);
+    store_unaligned(bytes + i + 8, pattern);
   }
 }
 

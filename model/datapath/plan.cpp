@@ -150,6 +150,7 @@ std::shared_ptr<const KernelPlan> make_plan(const NpuConfig& config, const Kerne
   if (!plan.narrow && simd.vectorized()) plan_wide_loops(plan);
   if (!plan.narrow && op.kind == OpKind::ArgMax) plan.mac_loop = nullptr;
   plan.plain_scales = std::ranges::all_of(plan.brick_scales, &BrickScale::is_plain);
+  plan.has_shortcut = has_shortcut(plan);
   return shared;
 }
 

@@ -66,6 +66,8 @@ struct KernelPlan {
   std::vector<WideScale> wide_scales;
   bool wide_scales_multiply = false;
   bool combines_words = false;  // the vector loop for int32 operands applies
+  bool adds_channels = false;   // and that for a REDUCE_SUM
+  bool has_shortcut = false;    // see Kernel::run_in_memory()
   ElementwiseTask elementwise;  // without its pointers
   bool p_is_ifm2 = false;
   std::array<std::optional<BrickScale>, 2> operand_scales;  // of P and Q
@@ -137,6 +139,8 @@ struct BrickLayout {
 bool try_narrow(KernelPlan& plan);
 // Sets up those of the loops on 64-bit lanes that apply.
 void plan_wide_loops(KernelPlan& plan);
+// For a plan that is otherwise complete.
+bool has_shortcut(const KernelPlan& plan);
 
 // Kernel::accumulate for each class of operation. `kept` is what the operation before left, if this
 // one starts from it.

@@ -46,6 +46,7 @@ class RandomCase {
     choose_maps();
     has_weights(op.kind) ? choose_weights() : choose_scales();
     if (with_u85_rules) choose_u85_rules();
+    if (seed % 16 == 0 && !with_u85_rules) choose_matrix_step();
     for (std::uint64_t i = 0; i < kRecordsAt; i += 4) {
       store_word(i, between(0, 9) == 0 ? pick({0x7F7F7F7FU, 0x80808080U, ~0U}) : random_());
     }
@@ -141,6 +142,28 @@ class RandomCase {
       op.operand_scaling.a = random_scale(2 - headroom);
       op.ofm_scale = random_scale(headroom);
     }
+  }
+
+  // A MUL or a REDUCE_SUM, as Vela makes them of a matrix product.
+  void choose_matrix_step() {
+    const Shape3 shape = {between(1, 3), between(1, 9), pick({1, 7, 16, 35, 64})};
+    op = {.kind = pick({OpKind::Mul, OpKind::ReduceSum}), .block = {2, 2, 16}};
+    if (op.kind == OpKind::Mul) {
+      const DataType type = pick({DataType::Int8, DataType::UInt8, DataType::Int16});
+      op.ifm = random_map(0, type, shape);
+      op.ifm2 =
+          random_map(kIfm2At, type, {pick({1, shape.height}), pick({1, shape.width}), shape.depth});
+      op.ofm = FeatureMap::dense(0, kOfmAt, DataType::Int32, shape);
+      return;
+    }
+    // Small words from the end of the memory, or large ones that overflow.
+    op.ifm = random_map(pick({0, 0x68000, 0x68000}), DataType::Int32, shape);
+    for (std::uint64_t at = 0x68000; at < kMemoryBytes; at += 4)
+      store_word(at, between(-70000, 70000));
+    op.ofm = random_map(kOfmAt, pick({DataType::Int8, DataType::Int16, DataType::Int32}),
+                        {shape.height, shape.width, 1});
+    op.ofm_scale = random_scale(pick({0, 12}));
+    op.rounding = pick({Rounding::Double, Rounding::Truncate, Rounding::Natural});
   }
 
   void choose_u85_rules() {
@@ -239,6 +262,8 @@ std::vector<std::uint8_t> run(RandomCase& test, const SimdTarget& target, const 
   const Kernel kernel = datapath.prepare(test.op, test.memory);
   const BlockGrid grid(test.op.ofm.shape, box);
   Block block;
+  // Half of the cases that have a shortcut take it.
+  if (box.width % 2 == 0 && kernel.run_in_memory(block)) return {output.begin(), output.end()};
   for (std::int64_t index = grid.size() - 1; index >= 0; --index) {
     kernel.gather(grid[index], block);
     kernel.accumulate(block);

@@ -66,6 +66,9 @@ bool combines_words(const KernelPlan& plan) {
 void plan_wide_loops(KernelPlan& plan) {
   const KernelOperation& op = plan.op;
   plan.combines_words = combines_words(plan);
+  plan.adds_channels = op.kind == OpKind::ReduceSum && op.window == Window() &&
+                       op.ofm.shape.depth == 1 && op.ifm.shape.depth < kMaxExtent &&
+                       op.ifm.type != DataType::UInt32;
   // A function gets its argument saturated to 32 bits, which would change a wrapped one.
   const bool wraps_into_function = op.activation.function != Activation::Function::Clamp &&
                                    op.activation.overflow == Activation::Overflow::Wrap;

@@ -146,6 +146,7 @@ std::optional<UndefinedResult> KernelRunner::run(const Kernel& kernel) {
   Worker& first = workers_.front();
   first.undefined.reset();
   const bool alone = workers_.size() == 1 || host_work(op) < kLeastSharedWork;
+  if (alone && kernel.run_in_memory(first.block)) return std::nullopt;
   if (alone && ofm.height <= op.block.height && ofm.width <= op.block.width &&
       ofm.depth <= op.block.depth) {
     first.run(kernel, Box::whole(ofm));

@@ -60,6 +60,7 @@ SimdTarget describe_target(std::string_view name) {
                         finish_wide<std::uint32_t>};
   target.combine_words = combine_words;
   target.add_channels = {add_channels<uint8_t>, add_channels<int16_t>, add_channels<std::int32_t>};
+  target.multiply_row = {multiply_row<std::int8_t>, multiply_row<uint8_t>, multiply_row<int16_t>};
   target.widen = widen;
   target.look_up = look_up_bytes;
 #endif
@@ -80,8 +81,8 @@ std::int64_t supported_targets() {
   __builtin_cpu_init();
   const bool ssse3 = NPUSIM_HAS("ssse3");
   const bool sse4 = ssse3 && NPUSIM_HAS("sse4.2") && NPUSIM_HAS("pclmul") && NPUSIM_HAS("aes");
-  const bool avx2 = sse4 && NPUSIM_HAS("avx2") && NPUSIM_HAS("bmi") && NPUSIM_HAS("bmi2") &&
-                    NPUSIM_HAS("fma");
+  const bool avx2 =
+      sse4 && NPUSIM_HAS("avx2") && NPUSIM_HAS("bmi") && NPUSIM_HAS("bmi2") && NPUSIM_HAS("fma");
   const bool avx3 = avx2 && NPUSIM_HAS("avx512f") && NPUSIM_HAS("avx512vl") &&
                     NPUSIM_HAS("avx512dq") && NPUSIM_HAS("avx512bw") && NPUSIM_HAS("avx512cd");
   const bool avx3_dl = avx3 && NPUSIM_HAS("avx512vnni") && NPUSIM_HAS("avx512vbmi") &&

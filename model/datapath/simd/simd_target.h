@@ -112,14 +112,33 @@ struct WordTask {
   std::int64_t* results = nullptr;
 };
 
-// Adds up each pixel's channels, into lane 0 of its accumulators.
+// A row of pixels in a tile or in memory. The steps are in bytes.
+template <typename Byte>
+struct PixelRow {
+  Byte* first = nullptr;
+  std::int64_t pixel_step = 0;
+  std::int64_t brick_step = 0;
+};
+
+// Adds up each pixel's channels.
 struct ChannelSumTask {
-  const std::uint8_t* tile = nullptr;
-  int pixel_pitch = 0;  // in elements
+  PixelRow<const std::uint8_t> input;
   int pixels = 0;
   int depth = 0;  // below 65,536
   std::int64_t initial = 0;
   std::int64_t* sums = nullptr;
+  int sum_step = 1;
+};
+
+// (a - a_zero) * (b - b_zero) as int32, for a row of pixels.
+struct ProductTask {
+  PixelRow<const std::uint8_t> a;
+  PixelRow<const std::uint8_t> b;
+  PixelRow<std::uint8_t> products;
+  int pixels = 0;
+  int depth = 0;
+  std::int32_t a_zero = 0;
+  std::int32_t b_zero = 0;
 };
 
 // An elementwise operator on P and Q, each less its zero and then perhaps rescaled. ADD and SUB are
@@ -180,6 +199,7 @@ struct SimdTarget {
   std::array<bool (*)(const WideFinishTask&), 3> finish_wide = {};
   bool (*combine_words)(const WordTask&) = nullptr;
   std::array<void (*)(const ChannelSumTask&), 3> add_channels = {};
+  std::array<void (*)(const ProductTask&), 3> multiply_row = {};  // of int8, uint8 and int16
   void (*widen)(const std::uint8_t* from, std::int64_t count, std::int16_t* to) = nullptr;
   // values[i] = table[values[i] ^ flip]. It may run 64 bytes past the end.
   void (*look_up)(const std::uint8_t* table, std::uint8_t flip, std::uint8_t* values,

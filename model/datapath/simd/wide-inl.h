@@ -106,16 +106,14 @@ void add_channels(const ChannelSumTask& shared_task) {
   const ChannelSumTask task = shared_task;  // stores cannot alias a local copy
   const Lanes32 d;
   const int whole_bricks = task.depth / kBrickDepth;
-  const std::int64_t brick_pitch = std::int64_t{task.pixels} * task.pixel_pitch;
   for (std::int64_t pixel = 0; pixel < task.pixels; ++pixel) {
-    const Element* next = reinterpret_cast<const Element*>(task.tile) + pixel * task.pixel_pitch;
+    const std::uint8_t* next = task.input.first + pixel * task.input.pixel_step;
     Vec32 wrapped = hn::Zero(d);
     Vec32 upper = hn::Zero(d);
-    for (int brick = 0; brick < whole_bricks; ++brick, next += brick_pitch) {
+    for (int brick = 0; brick < whole_bricks; ++brick, next += task.input.brick_step) {
       HWY_UNROLL(4)
       for (int lane = 0; lane < kBrickDepth; lane += kLanes) {
-        const Vec32 value =
-            load_promoted<Element>(reinterpret_cast<const std::uint8_t*>(next + lane));
+        const Vec32 value = load_promoted<Element>(next + lane * sizeof(Element));
         wrapped = hn::Add(wrapped, value);
         upper = hn::Add(upper, hn::ShiftRight<16>(value));
       }
@@ -127,8 +125,42 @@ void add_channels(const ChannelSumTask& shared_task) {
         hn::Add(hn::InterleaveLower(d, lower, upper), hn::InterleaveUpper(d, lower, upper));
     const std::int64_t both = hn::GetLane(hn::SumOfLanes(Lanes64(), hn::BitCast(Lanes64(), pairs)));
     std::int64_t sum = task.initial + (both >> 32) * 65536 + (both & UINT32_MAX);
-    for (int c = 0; c < task.depth % kBrickDepth; ++c) sum += next[c];
-    task.sums[pixel * kBrickDepth] = sum;
+    for (int c = 0; c < task.depth % kBrickDepth; ++c) {
+      sum += load_unaligned<Element>(next + c * sizeof(Element));
+    }
+    task.sums[pixel * task.sum_step] = sum;
+  }
+}
+
+template <typename Element>
+void multiply_row(const ProductTask& shared_task) {
+  const ProductTask task = shared_task;  // stores cannot alias a local copy
+  const Lanes32 d;
+  const hn::Repartition<std::uint8_t, Lanes32> bytes;
+  const Vec32 a_zero = hn::Set(d, task.a_zero);
+  const Vec32 b_zero = hn::Set(d, task.b_zero);
+  for (std::int64_t pixel = 0; pixel < task.pixels; ++pixel) {
+    const std::uint8_t* a = task.a.first + pixel * task.a.pixel_step;
+    const std::uint8_t* b = task.b.first + pixel * task.b.pixel_step;
+    std::uint8_t* products = task.products.first + pixel * task.products.pixel_step;
+    for (int brick = 0; brick < task.depth / kBrickDepth; ++brick) {
+      HWY_UNROLL(4)
+      for (int lane = 0; lane < kBrickDepth; lane += kLanes) {
+        const Vec32 product =
+            hn::Mul(hn::Sub(load_promoted<Element>(a + lane * sizeof(Element)), a_zero),
+                    hn::Sub(load_promoted<Element>(b + lane * sizeof(Element)), b_zero));
+        hn::StoreU(hn::BitCast(bytes, product), bytes, products + lane * sizeof(std::int32_t));
+      }
+      a += task.a.brick_step;
+      b += task.b.brick_step;
+      products += task.products.brick_step;
+    }
+    for (int lane = 0; lane < task.depth % kBrickDepth; ++lane) {
+      store_unaligned<std::int32_t>(
+          products + lane * sizeof(std::int32_t),
+          (load_unaligned<Element>(a + lane * sizeof(Element)) - task.a_zero) *
+              (load_unaligned<Element>(b + lane * sizeof(Element)) - task.b_zero));
+    }
   }
 }
 
