@@ -111,7 +111,7 @@ TEST(BinaryForm, RefusesALaterVersionByName) {
   const std::uint64_t checksum = XXH3_64bits(file.data(), 16);
   std::memcpy(&file[16], &checksum, sizeof checksum);
   EXPECT_THAT(refusal(file), HasSubstr("format version 2"));
-  EXPECT_THAT(refusal("npusim-trace 2\n"), HasSubstr("newer npusim"));
+  EXPECT_THAT(refusal("npusim-trace 3\n"), HasSubstr("newer npusim"));
 }
 
 TEST(TextForm, TakesWhatEditorsAndLogsWrite) {

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cctype>
 #include <istream>
+#include <map>
 #include <sstream>
+#include <vector>
 
+#include "model/base/bytes.h"
 #include "model/base/errors.h"
 #include "model/core/family.h"
 #include "traces/memory_image.h"
@@ -67,8 +70,6 @@ Event take_event(const std::string& command, TextLine& line, const NpuConfig& co
   if (command == "poison") return PoisonEvent{line.number("the address"), line.number("the size")};
   if (command == "describe") return take_descriptor(line);
   if (command == "release") return ReleaseEvent{line.number("the id")};
-  if (command == "write")
-    return WriteEvent{take_register(line, config), take_word32(line, "the value")};
   if (command == "read") {
     return PollEvent{take_register(line, config),
                      line.has_word() ? take_word32(line, "the value") : 0, 0};
@@ -86,8 +87,8 @@ Event take_event(const std::string& command, TextLine& line, const NpuConfig& co
   }
   if (command == "stream_end") return take_stream_end(line);
   throw Error(fmt::format(
-      "unknown command {:?}; use map, unmap, load, compare, poison, describe, release, write, "
-      "read, poll, wait_irq, wait_idle, result, stream_end or end",
+      "unknown command {:?}; use map, unmap, load, stream, compare, poison, describe, release, "
+      "write, read, poll, wait_irq, wait_idle, result, stream_end or end",
       command.substr(0, 40)));
 }
 
@@ -109,7 +110,8 @@ class TextReader final : public EventReader {
       : input_(input), open_image_(std::move(open_image)) {
     with_place([&] {
       TextLine version = header_line(kTextMagic, "npusim-trace 1");
-      require_known_version(version.number("the version"));
+      const std::uint64_t number = version.number("the version");
+      if (number != kListingVersion) require_known_version(number);
       version.finish();
       TextLine npu = header_line("npu", "npu ethos-u55-128");
       config_ = NpuConfig::from_name(npu.word("the NPU").substr(0, 40));
@@ -148,20 +150,25 @@ class TextReader final : public EventReader {
     }
   }
 
-  // The next line that has a command.
-  std::optional<TextLine> next_line() {
+  std::optional<std::string> next_text() {
     constexpr int kEnd = std::istream::traits_type::eof();
     std::streambuf& input = *input_.rdbuf();
-    while (input.sgetc() != kEnd) {
-      ++line_number_;
-      std::string text;
-      for (int letter = input.sbumpc(); letter != '\n' && letter != kEnd; letter = input.sbumpc()) {
-        if (letter == '\r' && input.sgetc() != '\n' && input.sgetc() != '\r') break;
-        if (text.size() == kMaxLineBytes) throw Error("the line is longer than 3 MiB");
-        text += static_cast<char>(letter);
-      }
-      if (line_number_ == 1 && text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-      TextLine line(text);
+    if (input.sgetc() == kEnd) return std::nullopt;
+    ++line_number_;
+    std::string text;
+    for (int letter = input.sbumpc(); letter != '\n' && letter != kEnd; letter = input.sbumpc()) {
+      if (letter == '\r' && input.sgetc() != '\n' && input.sgetc() != '\r') break;
+      if (text.size() == kMaxLineBytes) throw Error("the line is longer than 3 MiB");
+      text += static_cast<char>(letter);
+    }
+    if (line_number_ == 1 && text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    return text;
+  }
+
+  // The next line that has a command.
+  std::optional<TextLine> next_line() {
+    while (const std::optional<std::string> text = next_text()) {
+      TextLine line(*text);
       if (line.has_word()) return line;
       line.finish();
     }
@@ -185,12 +192,51 @@ class TextReader final : public EventReader {
       ended_ = true;
     } else if (command == "load" || command == "compare") {
       open_image(*line, command == "compare");
+    } else if (command == "stream") {
+      event = read_listing(line->number("the address", 1ULL << 40));
+    } else if (command == "write") {
+      event = take_write(*line);
     } else {
       event = take_event(command, *line, config_);
     }
     line->finish();
     if (ended_ && next_line()) throw Error("the trace goes on after 'end'");
     return event;
+  }
+
+  WriteEvent take_write(TextLine& line) {
+    WriteEvent write = {take_register(line, config_), 0};
+    const std::string value = line.word("the value");
+    if (value != "auto") {
+      write.value = static_cast<std::uint32_t>(parse_number(value, "the value", UINT32_MAX));
+    } else if (write.offset == reg::QSIZE && listed_bytes_.contains(registers_.address())) {
+      write.value = listed_bytes_[registers_.address()];
+    } else {
+      throw Error("'auto' is for QSIZE, once QBASE has the address of an earlier 'stream'");
+    }
+    registers_.see(write);
+    return write;
+  }
+
+  LoadEvent read_listing(std::uint64_t address) {
+    LoadEvent load = {address, {}};
+    for (;;) {
+      const std::optional<std::string> text = next_text();
+      if (!text) throw Error("the trace is cut off: a listing must end with 'end_stream'");
+      std::string first;
+      std::istringstream(*text) >> first;
+      if (first == "end_stream") break;
+      std::vector<std::uint32_t> words;
+      family_of(config_).commands().assemble_line(
+          std::string_view(*text).substr(0, text->find("//")), words);
+      const auto bytes = as_byte_span(words);
+      load.bytes.insert(load.bytes.end(), bytes.begin(), bytes.end());
+      if (load.bytes.size() > kMaxImageBytes)
+        throw Error("a listing holds at most 1 MiB of commands");
+    }
+    if (load.bytes.empty()) throw Error("the listing holds no command");
+    listed_bytes_[address] = static_cast<std::uint32_t>(load.bytes.size());
+    return load;
   }
 
   void open_image(TextLine& line, bool compared) {
@@ -234,6 +280,8 @@ class TextReader final : public EventReader {
   NpuConfig config_;
   std::uint64_t line_number_ = 0;
   std::optional<Image> image_;
+  StreamRegisters registers_;
+  std::map<std::uint64_t, std::uint32_t> listed_bytes_;  // by address
   bool ended_ = false;
 };
 

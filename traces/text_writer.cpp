@@ -1,8 +1,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <npusim/model/stream.h>
 #include <xxhash.h>
 
+#include <cstring>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "model/base/pending_file.h"
 #include "traces/memory_image.h"
@@ -80,14 +84,16 @@ struct LineFormatter {
 
 class TextWriter final : public EventWriter {
  public:
-  TextWriter(const std::filesystem::path& path, const NpuConfig& config)
+  TextWriter(const std::filesystem::path& path, const NpuConfig& config, StreamPlaces listed)
       : config_(config),
+        listed_(std::move(listed)),
         file_(path, kMaxTraceBytes),
         folder_(path.string() + ".images"),
         inline_images_(is_stream_output(path)) {
     std::error_code ignored;
     made_folder_ = !std::filesystem::exists(folder_, ignored);
-    file_.write(fmt::format("{} {}\nnpu {}\n", kTextMagic, kFormatVersion, config.name()));
+    file_.write(fmt::format("{} {}\nnpu {}\n", kTextMagic,
+                            listed_.empty() ? kFormatVersion : kListingVersion, config.name()));
   }
 
   ~TextWriter() override {
@@ -99,7 +105,14 @@ class TextWriter final : public EventWriter {
   TextWriter& operator=(const TextWriter&) = delete;
 
   void write(const Event& event) override {
-    if (const auto* load = std::get_if<LoadEvent>(&event)) {
+    const auto place = listed_.find(events_++);
+    const auto* write = std::get_if<WriteEvent>(&event);
+    if (write != nullptr) registers_.see(*write);
+    if (place != listed_.end()) {
+      write_listing(std::get<LoadEvent>(event), place->second);
+    } else if (write != nullptr && write->offset == reg::QSIZE && is_listed_size(write->value)) {
+      file_.write("write QSIZE auto\n");
+    } else if (const auto* load = std::get_if<LoadEvent>(&event)) {
       write_image("load", load->address, load->bytes);
     } else if (const auto* compare = std::get_if<CompareEvent>(&event)) {
       write_image("compare", compare->address, compare->bytes);
@@ -116,6 +129,23 @@ class TextWriter final : public EventWriter {
   }
 
  private:
+  bool is_listed_size(std::uint32_t bytes) const {
+    const auto found = listed_bytes_.find(registers_.address());
+    return found != listed_bytes_.end() && found->second == bytes;
+  }
+
+  void write_listing(const LoadEvent& load, ByteRange stream) {
+    const std::span before = std::span(load.bytes).first(stream.begin - load.address);
+    const std::span after = std::span(load.bytes).subspan(stream.end - load.address);
+    std::vector<std::uint32_t> words(stream.size() / 4);
+    std::memcpy(words.data(), load.bytes.data() + before.size(), stream.size());
+    if (!before.empty()) write_image("load", load.address, before);
+    if (!after.empty()) write_image("load", stream.end, after);
+    file_.write(
+        fmt::format("stream {:#x}\n{}end_stream\n", stream.begin, disassemble(config_, words)));
+    listed_bytes_[stream.begin] = stream.size();
+  }
+
   // Images are named by their content, so a repeated one is stored once and those of an older
   // trace stay valid until the new text is in place.
   void write_image(std::string_view command, std::uint64_t address,
@@ -138,6 +168,10 @@ class TextWriter final : public EventWriter {
   }
 
   NpuConfig config_;
+  StreamPlaces listed_;
+  std::map<std::uint64_t, std::uint64_t> listed_bytes_;  // by address
+  StreamRegisters registers_;
+  std::uint64_t events_ = 0;
   PendingFile file_;
   std::filesystem::path folder_;
   bool inline_images_;  // a pipe has no folder beside it
@@ -153,8 +187,8 @@ std::string event_text(const NpuConfig& config, const Event& event) {
 }
 
 std::unique_ptr<EventWriter> make_text_writer(const std::filesystem::path& path,
-                                              const NpuConfig& config) {
-  return std::make_unique<TextWriter>(path, config);
+                                              const NpuConfig& config, StreamPlaces listed) {
+  return std::make_unique<TextWriter>(path, config, std::move(listed));
 }
 
 }  // namespace npusim::traces

@@ -130,9 +130,10 @@ void convert(const std::filesystem::path& from, const std::filesystem::path& to,
   FileLedger ledger;
   ledger.will_write(to);
   TraceFile reader(from);
-  const std::unique_ptr<EventWriter> writer = form == TraceForm::Binary
-                                                  ? make_binary_writer(to, reader.config())
-                                                  : make_text_writer(to, reader.config());
+  StreamPlaces listed = form == TraceForm::Listing ? find_stream_loads(from) : StreamPlaces();
+  const std::unique_ptr<EventWriter> writer =
+      form == TraceForm::Binary ? make_binary_writer(to, reader.config())
+                                : make_text_writer(to, reader.config(), std::move(listed));
   while (const std::optional<Event> event = reader.next()) writer->write(*event);
   writer->finish();
 }

@@ -63,6 +63,8 @@ class CommandSet {
   // The text form of <npusim/model/stream.h>.
   std::string disassemble(std::span<const std::uint32_t> words) const;
   std::vector<std::uint32_t> assemble(std::string_view listing) const;
+  // Appends the words of one line, if it has a command.
+  void assemble_line(std::string_view line, std::vector<std::uint32_t>& words) const;
 
  private:
   std::span<const CommandSpec> commands_;

@@ -111,8 +111,10 @@ std::uint64_t parse_operands(const CommandSpec& spec, std::string_view line) {
   return value;
 }
 
-void assemble_line(std::span<const CommandSpec> commands, std::string_view line,
-                   std::vector<std::uint32_t>& words) {
+}  // namespace
+
+void isa::CommandSet::assemble_line(std::string_view line,
+                                    std::vector<std::uint32_t>& words) const {
   line = take_until(line, "#;");
   std::string_view name = take_token(line);
   if (name.ends_with(':')) name = take_token(line);
@@ -124,15 +126,13 @@ void assemble_line(std::span<const CommandSpec> commands, std::string_view line,
   }
   const std::string_view bare = same_name(name.substr(0, 4), "NPU_") ? name.substr(4) : name;
   const auto spec = std::ranges::find_if(
-      commands, [&](const CommandSpec& row) { return same_name(row.name, bare); });
-  if (spec == commands.end()) throw Error(fmt::format("unknown command '{:.40}'", name));
+      commands_, [&](const CommandSpec& row) { return same_name(row.name, bare); });
+  if (spec == commands_.end()) throw Error(fmt::format("unknown command '{:.40}'", name));
   const std::uint64_t value = parse_operands(*spec, line);
   const bool payload = isa::has_payload(spec->code);
   words.push_back(spec->code | static_cast<std::uint32_t>(payload ? value >> 32 : value) << 16);
   if (payload) words.push_back(static_cast<std::uint32_t>(value));
 }
-
-}  // namespace
 
 std::string isa::CommandSet::disassemble(std::span<const std::uint32_t> words) const {
   std::string listing;
@@ -156,7 +156,7 @@ std::vector<std::uint32_t> isa::CommandSet::assemble(std::string_view listing) c
   std::vector<std::uint32_t> words;
   for (int number = 1; !listing.empty(); ++number) {
     try {
-      assemble_line(commands_, take_until(listing, "\n"), words);
+      assemble_line(take_until(listing, "\n"), words);
     } catch (const Error& error) {
       throw Error(fmt::format("line {}: {}", number, error.what()));
     }

@@ -274,20 +274,27 @@ void declare(Arguments& args, CheckOptions& options) {
   args.text("--report", options.report, "F.json", "Write the counts and the failures");
 }
 
-void declare(Arguments& args, ReplayOptions& options) {
-  args.text("TRACE", options.trace, "FILE", "A recorded trace, or its text form");
+void declare(Arguments& args, ReplayCommandOptions& command) {
+  ReplayOptions& options = command.replay;
+  args.list("TRACE", command.traces, "", "Recorded traces, or their text forms");
   declare_device(args, options.device);
   declare_cycle_limit(args, options.cycle_limit);
   args.bytes("--memory-limit", options.memory_limit, "Bytes of device memory (default 4 GiB)");
   args.flag("--sanitize", options.sanitize, kSanitizeHelp);
   args.text("--record", options.record, "F.trace", "Record the replay, with this device's results");
   args.text("--report", options.report, "F.json", "Write the counts and the first difference");
+  args.text("--junit", options.junit, "F.xml", "Write a JUnit report");
+  args.text("--html", options.html, "F.html", "Write the profile of one trace as a page");
+  args.number("--max-active-cycles", options.max_active_cycles, 0, kAnyCount,
+              "Exit with 1 if a trace takes more cycles");
 }
 
 void declare(Arguments& args, ConvertOptions& options) {
   args.text("TRACE", options.trace, "FILE", "A trace in either form");
   args.text("-o,--output", options.output, "F", "The file to write")->required();
-  args.text("--to", options.form, "text|binary", "Its form (default: binary if F ends in .trace)");
+  args.text("--to", options.form, "text|listing|binary",
+            "Its form (default: binary if F ends in .trace); listing is text with the streams as "
+            "commands");
 }
 
 void declare(Arguments& args, FuzzCommandOptions& command) {

@@ -34,7 +34,13 @@ struct Streams {
 };
 
 Streams read_streams(const DisasmOptions& options) {
-  driver::Bytes file = driver::read_file(options.file);
+  const FileLedger ledger;
+  const std::string path =
+      seekable_input(options.file, [](ByteSpan) { return driver::kMaxFileBytes; });
+  if (!options.raw && traces::is_trace(path)) {
+    return {traces::trace_config(options.file), traces::trace_streams(options.file)};
+  }
+  driver::Bytes file = driver::read_file(path);
   if (!options.raw && (has_magic(file, 0, "COP1") || has_magic(file, 0, "COP2"))) {
     driver::Payload payload =
         with_context(options.file, [&] { return driver::parse_payload(file); });
@@ -55,13 +61,16 @@ Streams read_streams(const DisasmOptions& options) {
 }  // namespace
 
 int convert_command(const ConvertOptions& options) {
-  if (!options.form.empty() && options.form != "text" && options.form != "binary") {
-    throw Error(fmt::format("unknown form '{}'; use text or binary", options.form));
+  if (!options.form.empty() && options.form != "text" && options.form != "binary" &&
+      options.form != "listing") {
+    throw Error(fmt::format("unknown form '{}'; use text or binary, or listing", options.form));
   }
   const bool binary =
       options.form.empty() ? options.output.ends_with(".trace") : options.form == "binary";
   traces::convert(options.trace, options.output,
-                  binary ? traces::TraceForm::Binary : traces::TraceForm::Text);
+                  binary                      ? traces::TraceForm::Binary
+                  : options.form == "listing" ? traces::TraceForm::Listing
+                                              : traces::TraceForm::Text);
   if (is_stream_output(options.output)) return kExitMatched;
   print_result(binary ? fmt::format("wrote the binary trace {}\n", options.output)
                       : fmt::format("wrote the text trace {0}, with its images in {0}.images\n",

@@ -57,6 +57,56 @@ TEST(ReplayCommand, TellsADifferenceAFindingDamageAndAFaultApart) {
   EXPECT_THAT(fault.err, mentions("c.txt", "region 1"));
 }
 
+TEST(ReplayCommand, RunsAListingThatWasEdited) {
+  const TemporaryFolder folder;
+  const std::string listing = folder / "a.txt";
+  ASSERT_EQ(npusim_command({"convert", kDigits, "-o", listing, "--to", "listing"}).code, 0);
+  EXPECT_THAT(driver::read_text_file(listing),
+              mentions("npusim-trace 2", "NPU_OP_CONV", "write QSIZE auto"));
+  EXPECT_EQ(npusim_command({"diff", kDigits, listing}).code, 0);
+  const std::string model = npusim_command({"disasm", golden("digits/u55-128.tflite")}).out;
+  EXPECT_EQ(npusim_command({"disasm", kDigits}).out, model);
+  EXPECT_EQ(npusim_command({"disasm", listing}).out, model);
+
+  const auto edited = [&](const std::string& old_text, const std::string& new_text) {
+    return npusim_command(
+        {"replay", folder.write("b.txt", replaced_in(listing, old_text, new_text))});
+  };
+  const CommandResult other = edited("IFM_ZERO_POINT 0xff80", "ifm_zero_point -100 // edited");
+  EXPECT_EQ(other.code, 1);
+  EXPECT_THAT(other.out, mentions("wrote other bytes"));
+  // A shorter stream still ends at its STOP, since QSIZE follows.
+  EXPECT_THAT(edited("NPU_SET_IFM_BASE3 0", "").out, mentions("did not run"));
+  EXPECT_THAT(edited("NPU_OP_CONV", "NPU_OP_CONVOLVE").err, mentions("b.txt: line ", "CONVOLVE"));
+  EXPECT_EQ(edited("end_stream", "").code, 2);
+}
+
+TEST(ReplayCommand, RunsTheSampleOfVersion2) {
+  EXPECT_EQ(npusim_command({"replay", "traces/recorded/listing-v2.txt"}).code, 0);
+}
+
+TEST(ReplayCommand, TakesManyTracesAndABudget) {
+  const TemporaryFolder folder;
+  const std::string cut = folder.write("cut.trace", std::string("npusim-trace 1\n"));
+  const CommandResult many = npusim_command({"replay", kDigits, cut, kDigits, "--junit",
+                                             folder / "j.xml", "--report", folder / "r.json"});
+  EXPECT_EQ(many.code, 1);
+  EXPECT_THAT(many.out, mentions("FAILED", "cut.trace", "2 passed, 1 failed"));
+  EXPECT_THAT(driver::read_text_file(folder / "j.xml"), mentions("tests=\"3\"", "failures=\"1\""));
+  EXPECT_THAT(driver::read_text_file(folder / "r.json"), mentions("\"traces\"", "\"error\""));
+  EXPECT_EQ(npusim_command({"replay", kDigits, kDigits}).code, 0);
+  EXPECT_EQ(npusim_command({"replay", kDigits, cut, "--html", folder / "p.html"}).code, 2);
+
+  const CommandResult over = npusim_command(
+      {"replay", kDigits, "--max-active-cycles", "100", "--html", folder / "p.html"});
+  EXPECT_EQ(over.code, 1);
+  EXPECT_THAT(over.out, mentions("OVER BUDGET"));
+  EXPECT_THAT(driver::read_text_file(folder / "p.html"), mentions("\"conv\""));
+  EXPECT_EQ(npusim_command({"replay", kDigits, "--max-active-cycles", "1000000"}).code, 0);
+  EXPECT_EQ(npusim_command({"replay", kDigits, "--max-active-cycles", "9", "--mode", "fast"}).code,
+            2);
+}
+
 TEST(FuzzCommand, ReportsCoverage) {
   const TemporaryFolder folder;
   const CommandResult result =

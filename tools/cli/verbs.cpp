@@ -67,7 +67,17 @@ int verify_command(const conformance::VerifyOptions& options) {
   }
 }
 
-int replay_command(const conformance::ReplayOptions& options) {
+int replay_command(const ReplayCommandOptions& given) {
+  conformance::ReplayOptions options = given.replay;
+  if (given.traces.size() > 1) {
+    const conformance::ReplaySuite suite = conformance::replay_all(given.traces, options);
+    for (const conformance::CaseResult& each : suite.cases) {
+      for (const std::string& note : each.notes) log_note(fmt::format("{}: {}", each.id, note));
+    }
+    print_result(suite.summary());
+    return exit_code_of(suite.passed());
+  }
+  options.trace = given.traces.front();
   const conformance::ReplayResult result = conformance::replay(options);
   for (const std::string& note : result.notes) log_note(note);
   print_result(result.summary());

@@ -10,6 +10,9 @@
 #include <npusim/conformance/run.h>
 #include <npusim/conformance/verify.h>
 
+#include <string>
+#include <vector>
+
 namespace npusim::cli {
 
 struct FuzzCommandOptions {
@@ -17,10 +20,15 @@ struct FuzzCommandOptions {
   bool list_every_bin = false;
 };
 
+struct ReplayCommandOptions {
+  std::vector<std::string> traces;
+  conformance::ReplayOptions replay;
+};
+
 int run_command(const conformance::RunOptions& given);
 int check_command(const conformance::CheckOptions& given);
 int verify_command(const conformance::VerifyOptions& options);
-int replay_command(const conformance::ReplayOptions& options);
+int replay_command(const ReplayCommandOptions& given);
 int demo_command(const conformance::DemoOptions& options);
 int diff_command(const conformance::DiffOptions& options);
 int fuzz_command(const FuzzCommandOptions& given);

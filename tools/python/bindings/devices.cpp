@@ -62,8 +62,9 @@ class TensorDevice {
   driver::Launch launch_;
 };
 
-void convert_trace(const std::string& from, const std::string& to, bool text) {
-  traces::convert(from, to, text ? traces::TraceForm::Text : traces::TraceForm::Binary);
+void convert_trace(const std::string& from, const std::string& to, std::string_view form) {
+  constexpr auto kForms = name_list("binary", "text", "listing");
+  traces::convert(from, to, static_cast<traces::TraceForm>(index_of_name(kForms, form)));
 }
 
 }  // namespace
@@ -86,6 +87,8 @@ void bind_devices(py::module_& module) {
   module.def(
       "diff_traces", [](const string& a, const string& b) { return traces::diff(a, b); },
       Unlocked());
+  module.def(
+      "trace_streams", [](const string& path) { return traces::trace_streams(path); }, Unlocked());
   module.def("convert_trace", &convert_trace, Unlocked());
 }
 

@@ -92,6 +92,9 @@ void bind_options(py::module_& module) {
       .def_readwrite("cycle_limit", &ReplayOptions::cycle_limit)
       .def_readwrite("memory_limit", &ReplayOptions::memory_limit)
       .def_readwrite("record", &ReplayOptions::record)
+      .def_readwrite("html", &ReplayOptions::html)
+      .def_readwrite("junit", &ReplayOptions::junit)
+      .def_readwrite("max_active_cycles", &ReplayOptions::max_active_cycles)
       .def_readwrite("report", &ReplayOptions::report);
   bind_keywords<DiffOptions>(module, "DiffOptions")
       .def_readwrite("a", &DiffOptions::a)

@@ -64,6 +64,10 @@ void bind_trace_results(py::module_& module) {
       .def("passed", &ReplayResult::passed)
       .def("report_json", &ReplayResult::report_json)
       .def("summary", text_of(&ReplayResult::summary));
+  py::class_<conformance::ReplaySuite>(module, "ReplaySuite")
+      .def("passed", &conformance::ReplaySuite::passed)
+      .def("report_json", &conformance::ReplaySuite::report_json)
+      .def("summary", text_of(&conformance::ReplaySuite::summary));
   py::class_<TraceDiff>(module, "TraceDiff")
       .def_readonly("operations", &TraceDiff::operations)
       .def_readonly("difference", &TraceDiff::difference)

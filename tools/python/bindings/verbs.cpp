@@ -123,6 +123,11 @@ void bind_verbs(py::module_& module) {
   module.def("check_item", &check_item);
   module.def("verify", &verify_layers);
   module.def("replay", &replay_trace);
+  module.def("replay_all",
+             [](const std::vector<std::string>& traces, conformance::ReplayOptions options) {
+               return interruptible(options.device.on_device,
+                                    [&] { return conformance::replay_all(traces, options); });
+             });
   module.def("diff", &conformance::diff, Unlocked());
   module.def("demo", &run_demo);
   module.def("fuzz", &fuzz_seeds);

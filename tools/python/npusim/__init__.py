@@ -27,7 +27,16 @@ if TYPE_CHECKING or importlib.util.find_spec("npusim._core"):
     from ._run import run
     from ._settings import Finding, MemoryMode, Mode, Rtl, RtlReport, RtlUnit
     from ._tensor import Descriptor, Tensor
-    from ._traces import Difference, Replay, TraceDiff, convert_trace, diff_traces, replay
+    from ._traces import (
+        Difference,
+        Replay,
+        Replays,
+        TraceDiff,
+        convert_trace,
+        diff_traces,
+        replay,
+        trace_streams,
+    )
     from ._verify import Verification, verify
 
     load = Model
@@ -47,8 +56,9 @@ else:
 __all__ = [
     "CONFIGURATIONS", "CaseResult", "CheckResult", "Debugger", "Descriptor", "Device",
     "DeviceFault", "Diff", "Difference", "Error", "Finding", "FirmwareResult", "FuzzResult",
-    "MemoryMode", "Mode", "Model", "Quantizer", "Replay", "Result", "Rtl", "RtlReport", "RtlUnit",
-    "Statistics", "Tensor", "TensorInfo", "TraceDiff", "Verification", "check", "commands",
-    "convert_trace", "demo", "diff", "diff_traces", "firmware", "fuzz", "git_revision", "golden",
-    "graph", "kernels", "load", "quality", "replay", "run", "testing", "training", "verify",
+    "MemoryMode", "Mode", "Model", "Quantizer", "Replay", "Replays", "Result", "Rtl", "RtlReport",
+    "RtlUnit", "Statistics", "Tensor", "TensorInfo", "TraceDiff", "Verification", "check",
+    "commands", "convert_trace", "demo", "diff", "diff_traces", "firmware", "fuzz", "git_revision",
+    "golden", "graph", "kernels", "load", "quality", "replay", "run", "testing", "trace_streams",
+    "training", "verify",
 ]  # fmt: skip

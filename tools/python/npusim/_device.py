@@ -135,8 +135,8 @@ class Device:
 
         Args:
             scale: With `zero_point`, a short form of `quantizer`.
-            dtype: int8, uint8, int16, int32 or bool. The default is the array's own, int32 for a list
-                of integers and int8 for floats. Integers that do not fit are refused.
+            dtype: int8, uint8, int16, int32 or bool. The default is the array's own, int32 for a
+                list of integers and int8 for floats. Integers that do not fit are refused.
             name: Appears in errors, findings and traces.
         """
         core = chosen(quantizer, scale, zero_point) or chosen(carried_by(data), None, None)

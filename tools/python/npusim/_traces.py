@@ -3,10 +3,14 @@
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from . import _core
+from ._arrays import Array
 from ._errors import DeviceFault, Error
 from ._files import StrPath, existing, path_text
 from ._settings import (
@@ -84,9 +88,24 @@ class TraceDiff:
         return self.equal
 
 
+@dataclasses.dataclass(frozen=True)
+class Replays:
+    """The replays of several traces. `report["traces"]` has an entry for each."""
+
+    ok: bool
+    summary: str
+    report: dict[str, Any] = dataclasses.field(repr=False, compare=False)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        return self.summary.rstrip()
+
+
 @verb
 def replay(
-    path: StrPath,
+    path: StrPath | Sequence[StrPath],
     *,
     mode: Mode = "timed",
     system: StrPath = "",
@@ -97,23 +116,36 @@ def replay(
     memory_limit: int | str = _core.DEFAULT_MEMORY_LIMIT,
     record: StrPath | None = None,
     report: StrPath | None = None,
-) -> Replay:
+    junit: StrPath | None = None,
+    html: StrPath | None = None,
+    max_active_cycles: int | None = None,
+) -> Any:
     """Drives a new device from a trace, and stops at the first operation that differs.
+
+    One path gives a `Replay`, and a list of paths gives `Replays`.
 
     Args:
         record: A file for a trace of the replay, with this device's results.
         report: A file for the result as JSON.
+        html: A file for the profile of one trace.
+        max_active_cycles: A trace whose streams together take more fails.
     """
-    require_counts(cycle_limit=cycle_limit)
+    require_counts(cycle_limit=cycle_limit, max_active_cycles=max_active_cycles or 0)
     options = _core.ReplayOptions(
-        trace=existing(path),
         device=device_options(mode, system, rtl, threads),
         sanitize=sanitize,
         cycle_limit=cycle_limit,
         memory_limit=byte_size("memory_limit", memory_limit),
         record=path_text(record),
         report=path_text(report),
+        junit=path_text(junit),
+        html=path_text(html),
+        max_active_cycles=max_active_cycles,
     )
+    if not isinstance(path, str | bytes | os.PathLike):
+        suite = _core.replay_all([path_text(each) for each in path], options)
+        return Replays(suite.passed(), suite.summary(), json.loads(suite.report_json()))
+    options.trace = existing(path)
     result = _core.replay(options)
     return copied(
         Replay,
@@ -138,11 +170,21 @@ def diff_traces(a: StrPath, b: StrPath) -> TraceDiff:
     )
 
 
-def convert_trace(source: StrPath, destination: StrPath, form: Literal["binary", "text"]) -> None:
-    """Rewrites a trace. The text form's memory images go into a folder beside it."""
-    if form not in ("binary", "text"):
-        raise Error(f"a trace's form is 'binary' or 'text', not {form!r}")
-    _core.convert_trace(existing(source), path_text(destination), form == "text")
+def convert_trace(
+    source: StrPath, destination: StrPath, form: Literal["binary", "text", "listing"]
+) -> None:
+    """Rewrites a trace. The text form's memory images go into a folder beside it.
+
+    "listing" is the text form with each stream written out as commands.
+    """
+    if form not in ("binary", "text", "listing"):
+        raise Error(f"a trace's form is 'binary' or 'text', or 'listing', not {form!r}")
+    _core.convert_trace(existing(source), path_text(destination), form)
+
+
+def trace_streams(path: StrPath) -> list[Array]:
+    """The words of each different stream that a trace starts, for `commands.disassemble`."""
+    return [np.array(words, np.uint32) for words in _core.trace_streams(existing(path))]
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The debugger and the profiler of a device."""
+"""The debugger, the profiler of a device, and traces as listings."""
 
 import json
 
@@ -110,3 +110,15 @@ def test_a_device_gives_a_models_profile(device, tmp_path):
     result.save_timeline(tmp_path / "timeline.json")
     events = json.loads((tmp_path / "timeline.json").read_text())["traceEvents"]
     assert {"conv", "max-pool"} <= {event["name"] for event in events}
+
+
+def test_traces_convert_to_listings_and_replay_together(root, tmp_path):
+    trace = root / "traces/recorded/digits-u55-128.trace"
+    npusim.convert_trace(trace, tmp_path / "a.txt", "listing")
+    (words,) = npusim.trace_streams(trace)
+    assert commands.disassemble(words) in (tmp_path / "a.txt").read_text()
+    assert npusim.replay([trace, tmp_path / "a.txt"], junit=tmp_path / "results.xml")
+    assert not npusim.replay(trace, max_active_cycles=10)
+    missing = npusim.replay([trace, tmp_path / "absent.trace"])
+    assert [entry["matched"] for entry in missing.report["traces"]] == [True, False]
+    assert "1 failed" in str(missing)

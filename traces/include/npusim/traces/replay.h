@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace npusim::traces {
 
@@ -67,7 +68,12 @@ struct TraceDiff {
 // count.
 TraceDiff diff(const std::filesystem::path& a, const std::filesystem::path& b);
 
-enum class TraceForm { Binary, Text };
+// The words of each stream that a trace starts, as its loads left them. A stream that runs again
+// unchanged is listed once.
+std::vector<std::vector<std::uint32_t>> trace_streams(const std::filesystem::path& path);
+
+// Listing is the text form with the streams written out as commands.
+enum class TraceForm { Binary, Text, Listing };
 
 // Rewrites a trace in the given form. The text form's $readmemh images go into a folder beside it,
 // named after it: run.txt has run.txt.images/.
