@@ -62,7 +62,9 @@ void add_distinct_writers(std::span<const int> writers, std::set<int>& distinct)
   }
 }
 
-Array read_feature_map(const Memory& memory, const FeatureMap& map) {
+// `chained` holds the map if memory does not.
+Array read_feature_map(const Memory& memory, const FeatureMap& map,
+                       std::span<const std::uint8_t> chained) {
   const auto [height, width, depth] = map.shape;
   Array values = Array::zeros(map.type, {height, width, depth});
   const int run_depth = map.rearranged() ? 1 : map.layout == Layout::Nhwc ? depth : kBrickDepth;
@@ -72,8 +74,9 @@ Array read_feature_map(const Memory& memory, const FeatureMap& map) {
       for (int c = 0; c < depth; c += run_depth) {
         const std::size_t bytes = std::min(run_depth, depth - c) * element_bytes(map.type);
         const std::uint64_t address = map.address(y, x, c);
-        if (const auto* from = memory.find({address, address + bytes}))
-          std::memcpy(to, from, bytes);
+        const std::uint8_t* from =
+            map.in_memory() ? memory.find({address, address + bytes}) : &chained[address];
+        if (from != nullptr) std::memcpy(to, from, bytes);
         to += bytes;
       }
     }
@@ -113,6 +116,11 @@ class PieceRecorder final : public DeviceObserver {
       piece.twin = firsts.try_emplace(as_text(piece.values.bytes), index).first->second;
     }
     return std::move(capture_);
+  }
+
+  void on_chained_result(const KernelOperation& /*operation*/,
+                         std::span<const std::uint8_t> bytes) override {
+    chained_ = bytes;
   }
 
   void on_complete(const Command& command) override {
@@ -170,7 +178,7 @@ class PieceRecorder final : public DeviceObserver {
   void add_npu_piece(const KernelOperation& op) {
     captured_bytes_ += sizeof(Piece) + op.ofm.shape.elements() * element_bytes(op.ofm.type);
     if (captured_bytes_ > kMaxCapturedBytes) return;
-    // What a chain or kept accumulators hold is not seen, so it counts with the operation that ends it.
+    // What kept accumulators hold is not seen, so it counts with the operation that stores them.
     std::set<int>& sources = unstored_sources_;
     const auto note_sources = [&](ByteRange run) {
       writers_.for_each(run, [&](std::span<int> part) { add_distinct_writers(part, sources); });
@@ -178,11 +186,12 @@ class PieceRecorder final : public DeviceObserver {
     const Box whole = Box::whole(op.ofm.shape);
     for_each_run(op.ifm, ifm_box(op, whole), note_sources);
     if (op.reads_ifm2()) for_each_run(op.ifm2, ifm2_box(op, whole), note_sources);
-    if (!op.writes_ofm()) return;
+    if (op.ofm.storage == MapStorage::None) return;
     add_result(op, {sources.begin(), sources.end()});
     sources.clear();
     if (op.ofm.rearranged()) add_rearranged_result(op);
     const int index = static_cast<int>(capture_.pieces.size()) - 1;
+    if (op.ofm.storage == MapStorage::Chain) sources.insert(index);
     for_each_run(op.ofm, whole, [&](ByteRange run) {
       writers_.for_each(run, [&](std::span<int> part) { std::ranges::fill(part, index); });
     });
@@ -191,7 +200,7 @@ class PieceRecorder final : public DeviceObserver {
   void add_result(const KernelOperation& op, std::vector<int> sources) {
     capture_.pieces.push_back({.operation = op,
                                .stream = stream_,
-                               .values = read_feature_map(device_.memory(), op.ofm),
+                               .values = read_feature_map(device_.memory(), op.ofm, chained_),
                                .sources = std::move(sources)});
   }
 
@@ -224,7 +233,8 @@ class PieceRecorder final : public DeviceObserver {
   const driver::Session* session_ = nullptr;
   int stream_ = 0;
   WriterMap writers_;
-  std::set<int> unstored_sources_;
+  std::set<int> unstored_sources_;  // that reach the next operation inside the NPU
+  std::span<const std::uint8_t> chained_;
   // Of the tensors that pass between steps, byte by byte.
   std::map<int, std::vector<int>> tensor_writers_;
   std::uint64_t captured_bytes_ = 0;

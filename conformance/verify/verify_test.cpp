@@ -127,6 +127,9 @@ TEST(Verify, NamesTheLayerWhoseBiasChangedInTheSource) {
       {"mixed/fully_connected", "u55-128.tflite"},
       {"mixed/float_ends", "u55-128.tflite"},
       {"operators/transpose_conv_int8", "u55-128.tflite"},
+      {"u85/chain", "u85-256.tflite"},
+      {"u85/kept_accumulators", "u85-256.tflite"},
+      {"u85/transposed_convolution", "u85-1024.tflite"},
       {"digits", "u55-64.tflite"}};
   for (const auto& [name, file] : files) {
     const driver::tflite::Graph source = load_source(kCases + name + "/model.tflite");
@@ -156,6 +159,20 @@ TEST(Verify, NamesTheLayerAndCommandWhoseBiasChangedInTheCompiledFile) {
       EXPECT_EQ(result.mismatches[0].mismatch.coordinate.back(), 2);
     }
   }
+}
+
+TEST(Verify, ComparesEachMemberOfAChain) {
+  const Verification result = Subject("u85/chain", "u85-256.tflite").verify();
+  for (const LayerOutcome& layer : result.layers) EXPECT_EQ(layer.status, Status::Equal);
+  EXPECT_EQ(result.layers.size(), 4U);
+}
+
+TEST(Verify, KnowsThatVelaResizesWithHalfPixelCentresForTheU85) {
+  Subject subject("u85/nearest_ties", "u85-256.tflite");
+  subject.source.operators[0].options.scalars["half_pixel_centers"] = 0;
+  const Verification result = subject.verify();
+  ASSERT_EQ(result.mismatches.size(), 1U);
+  EXPECT_THAT(result.mismatches[0].known_difference, HasSubstr("half-pixel"));
 }
 
 TEST(Verify, NamesTheOneWrongStripeOfACascade) {
@@ -229,7 +246,8 @@ TEST(Verify, KnowsTheLegacyCascadeByItsShapeAndRoundingByItsSize) {
   const Mismatch gross = {.largest_difference = 90};
   EXPECT_EQ(tflite_language().known_difference(graph, 1, gross), "");
   graph.operators[1].options.scalars["stride_h"] = 3;
-  EXPECT_THAT(std::string(tflite_language().known_difference(graph, 1, gross)), HasSubstr("rolling buffer"));
+  EXPECT_THAT(std::string(tflite_language().known_difference(graph, 1, gross)),
+              HasSubstr("rolling buffer"));
   graph.operators[1].name = "SUM";
   EXPECT_EQ(tflite_language().known_difference(graph, 1, gross), "");
   EXPECT_NE(tflite_language().known_difference(graph, 1, {.largest_difference = 1}), "");
