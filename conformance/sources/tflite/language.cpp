@@ -161,6 +161,10 @@ std::string_view TfliteLanguage::known_difference(const Graph& graph, int operat
       op.inputs.size() > 2 && op.inputs[2] >= 0) {
     return "for the U85, Vela drops the bias of a FULLY_CONNECTED whose weights are not constant";
   }
+  if (op.name.starts_with("SELECT") && std::ranges::count(graph.outputs, op.inputs[0]) > 0) {
+    return "for the U85, Vela turns a condition that is also a model output into 0 and 1, and then "
+           "uses it as a mask";
+  }
   if (compares_across_scales(graph, op) && mismatch.count * 100 <= element_count(result.shape)) {
     return "for the U85, Vela rounds the rescaled operands of a comparison otherwise than TFLite, "
            "which decides close values";

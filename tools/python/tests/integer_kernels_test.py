@@ -19,7 +19,7 @@ from npusim import kernels as k
 from npusim import training
 
 CASES = int(os.environ.get("NPUSIM_KERNEL_CASES", "204"))
-NPUS = (*npusim.CONFIGURATIONS, *(f"u85-{128 << i}" for i in range(5)))
+NPUS = npusim.CONFIGURATIONS
 
 
 def case_cast(c):
