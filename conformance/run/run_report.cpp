@@ -70,7 +70,8 @@ void add_stream_profile(RunResult& report, const Profile& profile,
   for (const auto& [offset, index] : rows) {
     OperationRow& row = report.operations[index];
     row.runs = 0;
-    row.profile = {.offset = offset, .kind = kind_name(row.command), .start = start, .end = start};
+    row.profile = OperationProfile{
+        .offset = offset, .kind = kind_name(row.command), .start = start, .end = start};
   }
   for (OperationProfile operation : profile.operations) {
     operation.start += start;
