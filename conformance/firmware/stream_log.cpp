@@ -2,14 +2,39 @@
 
 #include <fmt/format.h>
 
+#include <vector>
+
 #include "driver/formats/region_use.h"
 #include "model/base/text.h"
+#include "model/core/family.h"
 
 namespace npusim::conformance {
+namespace {
+
+// Whether the limits of the bus are those that npusim's own driver sets.
+bool has_usual_bus_limits(const NpuConfig& config, const StreamSetup& setup) {
+  const RegisterMap& registers = registers_of(config);
+  std::vector<std::uint32_t> words(registers.layout().block_bytes / 4);
+  for (const auto& [offset, value] : registers.layout().driver_settings) words[offset / 4] = value;
+  StreamSetup usual;
+  registers.read_routes(words, usual);
+  return usual.axi_limits == setup.axi_limits;
+}
+
+}  // namespace
 
 StreamLog::StreamLog(Device& device, const sim::firmware::Board& board,
                      const sim::firmware::Image& image, RunResult& result)
-    : StreamTally(device, result), board_(board), image_(image) {}
+    : StreamTally(device, result), board_(board), image_(image), run_(result) {}
+
+void StreamLog::on_stream_start(const StreamSetup& setup) {
+  if (run_.streams == 0 && run_.total && !has_usual_bus_limits(device_.config(), setup)) {
+    run_.notes.emplace_back(
+        "the firmware sets other bus limits than npusim's driver, so a run of the model alone may "
+        "count other cycles");
+  }
+  StreamTally::on_stream_start(setup);
+}
 
 std::string StreamLog::explain_bus_error(const Fault& fault) const {
   const ByteRange stream = {setup_.address, setup_.address + setup_.bytes};

@@ -18,12 +18,15 @@ class StreamLog final : public StreamTally {
   StreamLog(Device& device, const sim::firmware::Board& board, const sim::firmware::Image& image,
             RunResult& result);
 
+  void on_stream_start(const StreamSetup& setup) override;
+
  private:
   std::string explain_bus_error(const Fault& fault) const override;
   std::string explain_place(std::string_view what, std::uint64_t base) const;
 
   const sim::firmware::Board& board_;
   const sim::firmware::Image& image_;
+  RunResult& run_;
 };
 
 }  // namespace npusim::conformance

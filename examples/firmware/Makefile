@@ -2,7 +2,8 @@
 #
 #   make OUT=digits.elf [BOARD=310] [NPU=u65-256] [OPTIONS=-DNO_WAIT]
 #
-# digits.c lists the options.
+# digits.c lists the options. For BOARD=320, also give MODEL=FILE: the digits' model.tflite, as Vela
+# compiles it for an Ethos-U85.
 HERE := $(dir $(lastword $(MAKEFILE_LIST)))
 BOARD ?= 300
 NPU ?= $(if $(filter 320,$(BOARD)),u85-256,$(if $(filter 315,$(BOARD)),u65-256,u55-128))

@@ -52,7 +52,7 @@ static uint32_t pmu(uint32_t offset) { return product() == kU85 ? offset + 0x100
 static void set_up_bus(void) {
   for (int i = 0; i < 4; ++i) {
     NPU(kLimits + 4 * i) = product() == kU55   ? 0x0F1F0000
-                           : product() == kU65 ? 0x1F3F0000
+                           : product() == kU65 ? 0x1F3F0001
                                                : i / 2 * 4;
   }
   if (product() == kU85) {

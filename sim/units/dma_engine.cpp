@@ -34,15 +34,18 @@ void DmaEngine::request_reads(Cycle now) {
     if (next == nullptr) return;
     DmaTask& task = **next;
     const Cycle port_free = pieces_.empty() ? 0 : pieces_.back().read.last_address;
-    if (!reached(std::max(port_free, task.issued + parameters_.operation_start_cycles), now)) return;
+    if (!reached(std::max(port_free, task.issued + parameters_.operation_start_cycles), now))
+      return;
 
     const DmaOperation& dma = task.dma();
     const std::uint64_t position = state_.position;
     if (position == 0) profiler_[task.record].start = now;
     // Pieces of a contiguous source meet between two bursts.
     const std::uint64_t start = dma.source.dimensions == 1 ? dma.run_address(dma.source, 0, 0) : 0;
-    const std::uint64_t bytes =
-        std::min(piece_bytes_ - (start + position) % piece_bytes_, dma.total_bytes() - position);
+    const std::uint64_t skew =
+        start == 0 || dma.source.shram ? 0 : bus->route(dma.source.region.index).skew;
+    const std::uint64_t bytes = std::min(piece_bytes_ - (start - skew + position) % piece_bytes_,
+                                         dma.total_bytes() - position);
     Piece& piece = pieces_.push();
     piece = {.task = &task, .first = position, .bytes = bytes};
     list_dma(dma, dma.source, position, bytes, runs_);

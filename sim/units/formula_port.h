@@ -21,7 +21,7 @@ class FormulaPort final : public MemoryPort {
   }
 
   void submit(Cycle now, const Route& route, const Request& request, Transfer& transfer) override {
-    const Traffic traffic = traffic_of(route.shape, request.runs);
+    const Traffic traffic = traffic_of(route.shape, without_skew(request.runs, route.skew));
     const bool write = request.write();
     setting_.profiler.count(index_, request.channel, write, traffic,
                             request.owner != nullptr ? &request.owner->record : nullptr);
@@ -52,9 +52,17 @@ class FormulaPort final : public MemoryPort {
   }
 
  private:
+  std::span<const Runs> without_skew(std::span<const Runs> list, std::uint64_t skew) {
+    if (skew == 0) return list;
+    moved_.assign(list.begin(), list.end());
+    for (Runs& runs : moved_) runs.address -= skew;
+    return moved_;
+  }
+
   int index_;
   UnitSetting setting_;
   AxiPort port_;
+  RunList moved_;
   // Of the last read and the last write.
   std::array<Cycle, 2> done_ = {};
   std::array<std::uint64_t, 2> addresses_ = {};

@@ -23,6 +23,9 @@ struct Route {
   BusShape shape;
   int max_reads = 1;
   int max_writes = 1;
+  // Taken off addresses before they are cut into bursts. The formula counts as if each region began
+  // on a page, so that a model takes the same cycles wherever a linker has put it.
+  std::uint64_t skew = 0;
 };
 
 struct Request {
@@ -81,7 +84,8 @@ class MemoryPort : public sc_core::sc_module, public Probed {
   virtual void abandon() {}
 
   // The request is not empty.
-  virtual void submit(Cycle now, const Route& route, const Request& request, Transfer& transfer) = 0;
+  virtual void submit(Cycle now, const Route& route, const Request& request,
+                      Transfer& transfer) = 0;
   // Says that a write's `available` bytes have changed. They start as all of them.
   virtual void supply() {}
   // Of an idle port, to the unit and back. For a real memory, the least that has been seen.

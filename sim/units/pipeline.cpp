@@ -33,11 +33,13 @@ Pipeline::Pipeline(const NpuConfig& config, const TimedOptions& options,
                    const Surroundings& surroundings)
     : config_(config),
       design_(options.design),
-      next_parameters_(with_design(timing_of(config).parameters(config, timing_of(config).fitted_values()), design_)),
+      next_parameters_(with_design(
+          timing_of(config).parameters(config, timing_of(config).fitted_values()), design_)),
       parameters_(next_parameters_),
       profiler_(config, parameters_, options.timeline_intervals),
       setting_{clock_, parameters_, profiler_, surroundings.memory_may_wait},
-      ports_{surroundings.make_port("axi0_port", 0, setting_), surroundings.make_port("axi1_port", 1, setting_)},
+      ports_{surroundings.make_port("axi0_port", 0, setting_),
+             surroundings.make_port("axi1_port", 1, setting_)},
       bus_("bus", *ports_[0], *ports_[1]),
       data_(config, parameters_, surroundings.memory, bus_.sends_bursts(), options.stages,
             surroundings.observers),
@@ -69,8 +71,8 @@ void Pipeline::connect() {
   join(output_stage_.kernels_retired, kernels_retired_, sequencer_.kernels_retired);
   join(dma_.dmas_retired, dmas_retired_, sequencer_.dmas_retired);
   mac_array_.weights.bind(weight_decoder_.weights);
-  for (BusPort* port : {&sequencer_.bus, &dma_.bus, &input_fetch_.bus, &weight_decoder_.bus,
-                        &output_stage_.bus}) {
+  for (BusPort* port :
+       {&sequencer_.bus, &dma_.bus, &input_fetch_.bus, &weight_decoder_.bus, &output_stage_.bus}) {
     port->bind(bus_);
   }
 }
@@ -82,12 +84,20 @@ void Pipeline::set_parameters(const UnitParameters& parameters) {
 void Pipeline::set_routes(const System& system, const StreamSetup& setup) {
   const auto route = [&](int index) {
     const BusLimits limits = registers_of(config_).bus_limits(setup, index);
-    return Route{limits.port, index, {parameters_.beat_bytes, std::min(limits.burst_bytes, parameters_.longest_burst_bytes)}, limits.max_reads,
-                 limits.max_writes};
+    return Route{
+        limits.port,
+        index,
+        {parameters_.beat_bytes, std::min(limits.burst_bytes, parameters_.longest_burst_bytes)},
+        limits.max_reads,
+        limits.max_writes};
   };
   bus_.route(-1) = route(setup.stream_limit);
   for (int region = 0; region < kRegionCount; ++region) {
     bus_.route(region) = route(setup.region_limits[region]);
+  }
+  constexpr std::uint64_t kAxiPage = 4096;
+  for (int region = -1; region < kRegionCount && !bus_.sends_bursts(); ++region) {
+    bus_.route(region).skew = (region < 0 ? setup.address : setup.region_bases[region]) % kAxiPage;
   }
   for (int i = 0; i < 2; ++i) {
     ports_[i]->start(system.ports[i], setup);
@@ -95,7 +105,8 @@ void Pipeline::set_routes(const System& system, const StreamSetup& setup) {
     profiler_.profile().peak_bytes_per_cycle[i] =
         parameters_.beat_bytes *
         AxiPort(system.ports[i], parameters_, parameters_.ports[i])
-            .peak_beats_per_cycle(widest.shape.burst_bytes / parameters_.beat_bytes, widest.max_reads);
+            .peak_beats_per_cycle(widest.shape.burst_bytes / parameters_.beat_bytes,
+                                  widest.max_reads);
   }
 }
 
@@ -149,7 +160,8 @@ std::optional<StreamEvent> Pipeline::take_event(std::exception_ptr& exception) {
   if (const std::exception_ptr failure = clock_.take_failure()) {
     event = failure_event(failure, exception);
   } else if (std::exchange(expired_, false)) {
-    event = fault_event(cycle_limit_fault(control().cycle_limit).fault(), sequencer_.oldest_command());
+    event =
+        fault_event(cycle_limit_fault(control().cycle_limit).fault(), sequencer_.oldest_command());
   }
   if (event && event->ends_stream()) {
     for (const auto& port : ports_) port->abandon();

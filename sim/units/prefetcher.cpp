@@ -77,12 +77,13 @@ std::uint64_t Prefetcher::take_runs(Source& source, std::uint64_t bytes) {
   // A read that stops in the middle of a span does so between two bursts.
   const std::uint64_t alignment =
       std::min<std::uint64_t>(grain_, bus_->route(sequence.region).shape.burst_bytes);
+  const std::uint64_t skew = bus_->route(sequence.region).skew;
   runs_.clear();
   std::uint64_t taken = 0;
   while (taken < bytes) {
     const ByteRange& span = sequence.spans[source.span];
     const std::uint64_t reach = source.address + bytes - taken;
-    const std::uint64_t end = span.end <= reach ? span.end : reach & -alignment;
+    const std::uint64_t end = span.end <= reach ? span.end : ((reach - skew) & -alignment) + skew;
     if (end > source.address) {
       if (!sequence.present[source.span]) {
         runs_.push_back({.address = source.address, .bytes = end - source.address});

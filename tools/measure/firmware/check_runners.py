@@ -41,7 +41,9 @@ def verdict(npusim: Path, model: Path, outcome: Outcome) -> tuple[str, str]:
     if cycles == outcome.printed_cycles:
         return "exact, with equal cycles", ""
     detail = f"{outcome.printed_cycles} against {cycles}"
-    return "exact, with other cycles", detail
+    if outcome.other_bus_limits:
+        return "exact, with the cycles of other bus limits", detail
+    return "WRONG", f"exact, but with cycles {detail}"
 
 
 def main() -> int:

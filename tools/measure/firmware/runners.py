@@ -54,6 +54,7 @@ class Outcome:
     refusal: str | None  # the runner's own first complaint
     failure: str | None  # npusim's
     printed_cycles: int | None
+    other_bus_limits: bool
     report: dict[str, Any]
 
 
@@ -94,5 +95,6 @@ def run_case(npusim: Path, image: Path, board: int, model: Path) -> Outcome:
             refusal=complaint[0].strip() if complaint and not finished else None,
             failure=done.stderr.splitlines()[-1] if done.returncode != 0 else None,
             printed_cycles=int(cycles[1]) if cycles else None,
+            other_bus_limits="sets other bus limits" in done.stderr,
             report=json.loads((work / "report").read_text()),
         )

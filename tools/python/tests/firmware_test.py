@@ -126,6 +126,17 @@ def test_the_example_is_exact_and_counts_what_run_does(elf, cases, board, name, 
     assert 10 * cycles < result.cpu_cycles < 10 * cycles + 20_000
 
 
+def test_the_example_runs_on_the_corstone_320(elf, cases):
+    pytest.importorskip("ethosu.vela")
+    target = "--accelerator-config=ethos-u85-256", "--system-config=Ethos_U85_SYS_DRAM_Mid"
+    memory = "--config=Arm/vela.ini", "--memory-mode=Dedicated_Sram"
+    subprocess.run(["vela", cases / "digits/model.tflite", *target, *memory], check=True)
+    model = Path("output/model_vela.tflite").absolute()
+    result = npusim.firmware(elf(BOARD=320, MODEL=model), board="corstone-320", sanitize=True)
+    assert (result.passed, result.output.count(": exact")) == (True, 10)
+    assert result.cycles == 10 * npusim.run(model, system="no-adapter").cycles
+
+
 def test_twenty_runs_are_identical(elf):
     results = [npusim.firmware(elf()) for _ in range(20)]
     assert results[0].passed
