@@ -32,10 +32,12 @@ inline void check_tensors(const driver::tflite::Graph& graph, const driver::tfli
         throw reference::Refusal(fmt::format("its tensor '{}' is {}, which is not supported",
                                              tensor.name, tensor.unsupported_type));
       }
-      // An empty tensor counts with its other sizes, over which kernels may still loop.
+      // Kernels may still loop over the other axes of an empty tensor.
       Shape sizes = tensor.shape;
       std::ranges::replace(sizes, 0, 1);
       elements += reference::count_of(sizes);
+      reference::require(tensor.bytes() > 0 || reference::count_of(sizes) <= 1 << 20,
+                         "an empty tensor has very large axes");
     }
   }
   reference::require(elements <= reference::kMaxElements,

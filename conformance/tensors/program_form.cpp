@@ -17,8 +17,7 @@ bool suits_delegate(const Array& given, const driver::ModelTensor& own,
   if (is_float(given.type)) return false;
   if (is_float(own.type)) return true;
   const Shape shape = squeezed(given.shape);
-  return !own.dim_order.empty() && shape != squeezed(own.shape) &&
-         shape == squeezed(delegates.shape);
+  return shape != squeezed(own.shape) && shape == squeezed(delegates.shape);
 }
 
 // Absent for a file that suits neither form, which the run then refuses with the cause. The verb's
@@ -66,7 +65,7 @@ SharedModel form_for_arrays(const SharedModel& program, std::span<const Array> i
        i < std::min({inputs.size(), program->inputs.size(), alone->inputs.size()}); ++i) {
     if (suits_delegate(inputs[i], program->tensors[program->inputs[i]],
                        alone->tensors[alone->inputs[i]])) {
-      return alone;
+      return form_for_arrays(alone, inputs);
     }
   }
   return program;
@@ -77,9 +76,6 @@ SharedModel form_for_files(const SharedModel& program, std::span<const std::stri
                            const std::vector<std::string>& exclude) {
   const SharedModel& alone = program->lone_delegate;
   if (!alone) return program;
-  if (inputs.empty() && !program->inputs.empty()) {
-    return program->test_vectors.empty() ? alone : program;
-  }
   bool has_floats = false;
   const auto any_suits_delegate = [&](std::span<const std::string> paths,
                                       const std::vector<int>& own,
@@ -94,9 +90,12 @@ SharedModel form_for_files(const SharedModel& program, std::span<const std::stri
     }
     return false;
   };
-  if (any_suits_delegate(inputs, program->inputs, alone->inputs)) return alone;
-  return !has_floats && any_suits_delegate(expected, program->outputs, alone->outputs) ? alone
-                                                                                       : program;
+  const bool runs_alone =
+      inputs.empty() && !program->inputs.empty()
+          ? program->test_vectors.empty()
+          : any_suits_delegate(inputs, program->inputs, alone->inputs) ||
+                (!has_floats && any_suits_delegate(expected, program->outputs, alone->outputs));
+  return runs_alone ? form_for_files(alone, inputs, expected, folder, exclude) : program;
 }
 
 std::unique_ptr<TensorSource> test_vector_source(const driver::Model& model, bool is_input,

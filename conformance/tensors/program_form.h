@@ -14,7 +14,7 @@ namespace npusim::conformance {
 using SharedModel = std::shared_ptr<const driver::Model>;
 
 // The lone delegate if there is one, and a tensor suits it rather than the program: integers where
-// the program has floats, or the shape in memory of one that is channels-last. Else the program.
+// the program has floats, or a shape that only the delegate's has. Else the program.
 SharedModel form_for_arrays(const SharedModel& program, std::span<const Array> inputs);
 // The same for files and data sets. Without inputs or test vectors it is the lone delegate too.
 // Relative paths count from `folder`, if that is given.

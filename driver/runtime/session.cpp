@@ -22,11 +22,11 @@ using Role = StorageDescriptor::Role;
 void check_target(const Model& model, const NpuConfig& device, const SessionOptions& options) {
   const bool from_pytorch = model.format == ModelFormat::ExecuTorch;
   if (!model.streams.empty() && model.config != device) {
-    throw Error(fmt::format(
-        "it was compiled for {0}, but the NPU is {1}. Use {2}, or compile it with {3}",
-        model.config.name(), device.name(), option("npu", model.config.name()),
-        from_pytorch ? fmt::format("EthosUCompileSpec(\"{}\")", device.name())
-                     : fmt::format("'vela --accelerator-config {}'", device.name())));
+    throw Error(
+        fmt::format("it was compiled for {0}, but the NPU is {1}. Use {2}, or compile it with {3}",
+                    model.config.name(), device.name(), option("npu", model.config.name()),
+                    from_pytorch ? fmt::format("EthosUCompileSpec(\"{}\")", device.name())
+                                 : fmt::format("'vela --accelerator-config {}'", device.name())));
   }
   if (options.arena_bytes && *options.arena_bytes < model.arena_bytes()) {
     throw Error(fmt::format(
@@ -34,7 +34,8 @@ void check_target(const Model& model, const NpuConfig& device, const SessionOpti
         "compile with {4}",
         model.arena_bytes(), *options.arena_bytes, model.arena_bytes() - *options.arena_bytes,
         option("arena", std::to_string(model.arena_bytes())),
-        from_pytorch ? "'--optimise Size' in the compile spec's extra_flags" : "'vela --optimise Size'"));
+        from_pytorch ? "'--optimise Size' in the compile spec's extra_flags"
+                     : "'vela --optimise Size'"));
   }
 }
 
@@ -74,8 +75,9 @@ class Session::State {
       const int next = run_step(at);
       if (options_.after_step) options_.after_step(at);
       if (next <= at && ++turns > options_.loop_limit) {
-        throw Error(fmt::format("{}: its loops have not ended after {} turns; if they should, raise {}",
-                                model_.source, options_.loop_limit, option("loop_limit")));
+        throw Error(fmt::format(
+            "{}: its loops have not ended after {} turns; if they should, run it with a higher {}",
+            model_.source, options_.loop_limit, option("loop_limit")));
       }
       at = next;
     }
@@ -125,7 +127,7 @@ class Session::State {
         options_.host->prepare(model_.graph, step.index);
       } catch (const Error& error) {
         if (options_.cpu == CpuMode::Run) {
-          throw Error(fmt::format("{}. For the cycles alone, use {}", error.what(),
+          throw Error(fmt::format("{}. For the cycles alone, run it with {}", error.what(),
                                   option("cpu", "skip")));
         }
         skipped_.push_back(step.index);
@@ -138,8 +140,8 @@ class Session::State {
     for (int region = 0; region < kRegionCount; ++region) {
       std::uint64_t bytes = model_.region_bytes[region];
       if (region == kArenaRegion && options_.arena_bytes) {
- bytes = *options_.arena_bytes - model_.planned_bytes;
-}
+        bytes = *options_.arena_bytes - model_.planned_bytes;
+      }
       if (bytes > 0) regions_[region] = leases_.map(region_name(region), bytes, Role::Scratch);
     }
   }
@@ -187,8 +189,8 @@ class Session::State {
             .role = role,
             .type = tensor.type,
             .shape = shape,
- .padded_shape = shape,
- .strides = row_major(shape).strides};
+            .padded_shape = shape,
+            .strides = row_major(shape).strides};
   }
 
   void check_inputs(std::span<const Array> inputs) const {
@@ -247,8 +249,9 @@ class Session::State {
       case Step::Unit::Jump:
         if (step.tensor < 0) return step.index;
         if (!store_.is_known(step.tensor)) {
-          throw Error(fmt::format("{}: a branch depends on a skipped operator, so its cycles are unknown",
-                                  model_.source));
+          throw Error(
+              fmt::format("{}: a branch depends on a skipped operator, so its cycles are unknown",
+                          model_.source));
         }
         if (!is_all_true(store_.read(step.tensor))) return step.index;
     }

@@ -10,8 +10,9 @@ namespace {
 constexpr double kMostSteps = 0x1p36;
 
 void limit_work(const Evaluation& call, std::int64_t steps_each) {
-  require(static_cast<double>(count_of(call.shape())) * static_cast<double>(steps_each) <= kMostSteps,
-          "it needs more than 2^36 steps of work");
+  require(
+      static_cast<double>(count_of(call.shape())) * static_cast<double>(steps_each) <= kMostSteps,
+      "it needs more than 2^36 steps of work");
 }
 
 // The values less their zero point. The product of two fits 32 bits and a sign.
@@ -37,6 +38,7 @@ struct Sweep {
 
   std::int64_t result_size() const {
     require(taps > 0 && stride > 0 && dilation > 0, "a kernel, stride or dilation is not positive");
+    require(taps <= 8192, "a kernel is larger than 8192");
     if (transposed) return (size - 1) * stride + before + after + taps;
     const std::int64_t travel = size - 1 + before + after - (taps - 1) * dilation;
     require(travel >= 0 && before >= 0 && after >= 0, "its window does not fit its input");
@@ -59,8 +61,7 @@ class Window {
  public:
   enum class Kind { Pool, Convolution, Transposed };
 
-  Window(const Evaluation& call, const Shape& taps, Kind kind, std::int64_t result_channels)
-      : taps_(taps) {
+  Window(const Evaluation& call, const Shape& taps, Kind kind, std::int64_t result_channels) {
     const Shape& input = call.input(0, static_cast<int>(taps.size()) + 2).shape();
     const bool transposed = kind == Kind::Transposed;
     const Shape pad = call.list_attribute(transposed ? "out_pad" : "pad", 2 * taps.size());
@@ -69,7 +70,8 @@ class Window {
                                                      : Shape(taps.size(), 1);
     pixels_ = {input[0]};
     for (std::size_t i = 0; i < taps.size(); ++i) {
-      sweeps_.push_back({input[i + 1], taps[i], stride[i], dilation[i], pad[2 * i], pad[2 * i + 1], transposed});
+      sweeps_.push_back(
+          {input[i + 1], taps[i], stride[i], dilation[i], pad[2 * i], pad[2 * i + 1], transposed});
       pixels_.push_back(sweeps_.back().result_size());
     }
     Shape shape = pixels_;
@@ -88,23 +90,26 @@ class Window {
   template <typename Visit>
   void for_each_pixel(const Visit& visit) const {
     std::vector<Tap> inside;
+    std::vector<Tap> grown;
     for_each_coordinate(pixels_, [&](std::int64_t pixel, const Shape& at) {
-      inside.clear();
-      for_each_coordinate(taps_, [&](std::int64_t number, const Shape& tap) {
-        std::int64_t source = at[0];
-        for (std::size_t i = 0; i < sweeps_.size(); ++i) {
-          const std::int64_t index = sweeps_[i].source(at[i + 1], tap[i]);
-          if (index < 0) return;
-          source = source * sweeps_[i].size + index;
+      inside = {{0, at[0]}};
+      for (std::size_t i = 0; i < sweeps_.size(); ++i) {
+        const Sweep& sweep = sweeps_[i];
+        grown.clear();
+        for (std::int64_t tap = 0; tap < sweep.taps; ++tap) {
+          const std::int64_t index = sweep.source(at[i + 1], tap);
+          if (index < 0) continue;
+          for (const Tap& outer : inside) {
+            grown.push_back({outer.number * sweep.taps + tap, outer.pixel * sweep.size + index});
+          }
         }
-        inside.push_back({number, source});
-      });
+        inside.swap(grown);
+      }
       visit(pixel, inside);
     });
   }
 
  private:
-  Shape taps_;
   Shape pixels_;
   std::vector<Sweep> sweeps_;
 };
@@ -131,7 +136,8 @@ void convolve(Evaluation& call, int rank, Window::Kind kind) {
   const Shape& filter = call.input(1, rank).shape();
   const std::int64_t channels = filter.front();
   const std::int64_t depth = filter.back();
-  require(call.input(0, rank).shape().back() == depth && depth > 0, "its weights do not fit its input");
+  require(call.input(0, rank).shape().back() == depth && depth > 0,
+          "its weights do not fit its input");
   const Shape taps(filter.begin() + 1, filter.end() - 1);
   const Window window(call, taps, kind, channels);
   const std::int64_t tap_count = count_of(taps);
@@ -143,7 +149,8 @@ void convolve(Evaluation& call, int rank, Window::Kind kind) {
     for (std::int64_t c = 0; c < channels; ++c) {
       std::int64_t sum = biases[c];
       for (const Window::Tap& tap : inside) {
-        sum += dot_product(&input[tap.pixel * depth], &weights[(c * tap_count + tap.number) * depth], depth);
+        sum += dot_product(&input[tap.pixel * depth],
+                           &weights[(c * tap_count + tap.number) * depth], depth);
       }
       call.put(pixel * channels + c, sum);
     }
@@ -199,14 +206,17 @@ void max_pool(Evaluation& call) {
 // away from zero.
 void average_pool(Evaluation& call) {
   const std::int64_t output_zero = call.scalar_input(2);
-  for_each_window(call, call.scalar_input(1), [&](std::int64_t index, const std::vector<std::int64_t>& values) {
-    const auto extra_bits = static_cast<int>(std::bit_width(values.size() - 1));
-    const std::int64_t reciprocal = (((std::int64_t{1} << 30) + 1) << extra_bits) / std::ssize(values);
-    std::int64_t sum = 0;
-    for (const std::int64_t value : values) sum += value;
-    const int shift = 30 + extra_bits;
-    call.put_saturated(index, scale(sum, reciprocal, std::int64_t{1} << (shift - 1), shift) + output_zero);
-  });
+  for_each_window(
+      call, call.scalar_input(1), [&](std::int64_t index, const std::vector<std::int64_t>& values) {
+        const auto extra_bits = static_cast<int>(std::bit_width(values.size() - 1));
+        const std::int64_t reciprocal =
+            (((std::int64_t{1} << 30) + 1) << extra_bits) / std::ssize(values);
+        std::int64_t sum = 0;
+        for (const std::int64_t value : values) sum += value;
+        const int shift = 30 + extra_bits;
+        call.put_saturated(
+            index, scale(sum, reciprocal, std::int64_t{1} << (shift - 1), shift) + output_zero);
+      });
 }
 
 void multiply_matrices(Evaluation& call) {
@@ -221,7 +231,8 @@ void multiply_matrices(Evaluation& call) {
   for_each_coordinate(call.shape(), [&](std::int64_t index, const Shape& at) {
     std::int64_t sum = 0;
     for (std::int64_t k = 0; k < depth; ++k) {
-      sum += std::int64_t{a[(at[0] * left[1] + at[1]) * depth + k]} * b[(at[0] * depth + k) * right[2] + at[2]];
+      sum += std::int64_t{a[(at[0] * left[1] + at[1]) * depth + k]} *
+             b[(at[0] * depth + k) * right[2] + at[2]];
     }
     call.put(index, sum);
   });
@@ -256,8 +267,9 @@ void resize(Evaluation& call) {
   const Shape ratios = call.list_input(1, 4);
   const Shape offsets = call.list_input(2, 2);
   const Shape borders = call.list_input(3, 2);
-  require(std::ranges::min(ratios) > 0 && ratios[0] <= 2048 && ratios[2] <= 2048 && count_of(shape) > 0,
-          "its scale is out of range");
+  require(
+      std::ranges::min(ratios) > 0 && ratios[0] <= 2048 && ratios[2] <= 2048 && count_of(shape) > 0,
+      "its scale is out of range");
   const ResizeAxis rows = {shape[1], ratios[0], ratios[1], offsets[0]};
   const ResizeAxis columns = {shape[2], ratios[2], ratios[3], offsets[1]};
   const auto size_of = [](const ResizeAxis& axis, std::int64_t border) {
@@ -273,10 +285,12 @@ void resize(Evaluation& call) {
       const auto value = [&](std::int64_t column) {
         return input[((at[0] * shape[1] + row) * shape[2] + column) * shape[3] + at[3]];
       };
-      if (bilinear) return value(x.low) * (columns.numerator - x.past_low) + value(x.high) * x.past_low;
+      if (bilinear)
+        return value(x.low) * (columns.numerator - x.past_low) + value(x.high) * x.past_low;
       return value(2 * x.past_low >= columns.numerator ? x.high : x.low);
     };
-    call.put(index, bilinear ? along_row(y.low) * (rows.numerator - y.past_low) + along_row(y.high) * y.past_low
+    call.put(index, bilinear ? along_row(y.low) * (rows.numerator - y.past_low) +
+                                   along_row(y.high) * y.past_low
                              : along_row(2 * y.past_low >= rows.numerator ? y.high : y.low));
   });
 }
@@ -284,14 +298,15 @@ void resize(Evaluation& call) {
 }  // namespace
 
 Kernels window_kernels() {
-  return {{"CONV2D", [](Evaluation& call) { convolve(call, 4, Window::Kind::Convolution); }},
-          {"CONV3D", [](Evaluation& call) { convolve(call, 5, Window::Kind::Convolution); }},
-          {"TRANSPOSE_CONV2D", [](Evaluation& call) { convolve(call, 4, Window::Kind::Transposed); }},
-          {"DEPTHWISE_CONV2D", convolve_depthwise},
-          {"MAX_POOL2D", max_pool},
-          {"AVG_POOL2D", average_pool},
-          {"MATMUL", multiply_matrices},
-          {"RESIZE", resize}};
+  return {
+      {"CONV2D", [](Evaluation& call) { convolve(call, 4, Window::Kind::Convolution); }},
+      {"CONV3D", [](Evaluation& call) { convolve(call, 5, Window::Kind::Convolution); }},
+      {"TRANSPOSE_CONV2D", [](Evaluation& call) { convolve(call, 4, Window::Kind::Transposed); }},
+      {"DEPTHWISE_CONV2D", convolve_depthwise},
+      {"MAX_POOL2D", max_pool},
+      {"AVG_POOL2D", average_pool},
+      {"MATMUL", multiply_matrices},
+      {"RESIZE", resize}};
 }
 
 }  // namespace npusim::reference::tosa

@@ -53,8 +53,9 @@ float resize_ratio(const Planes& planes, const std::vector<double>& factors, int
 }
 
 std::int64_t index_below(float position, std::int64_t size) {
-  return position < static_cast<float>(size) ? std::min(static_cast<std::int64_t>(position), size - 1)
-                                             : size - 1;
+  return position < static_cast<float>(size)
+             ? std::min(static_cast<std::int64_t>(position), size - 1)
+             : size - 1;
 }
 
 Array resize_nearest(const Call& call) {
@@ -63,10 +64,11 @@ Array resize_nearest(const Call& call) {
   planes.for_each_pixel([&](std::int64_t index, Pair at, std::int64_t plane) {
     for (const int axis : {0, 1}) {
       if (planes.to[axis] == planes.from[axis]) continue;
-      at[axis] = planes.to[axis] == 2 * planes.from[axis]
-                     ? at[axis] / 2
-                     : index_below(static_cast<float>(at[axis]) * resize_ratio(planes, factors, axis),
-                                   planes.from[axis]);
+      at[axis] =
+          planes.to[axis] == 2 * planes.from[axis]
+              ? at[axis] / 2
+              : index_below(static_cast<float>(at[axis]) * resize_ratio(planes, factors, axis),
+                            planes.from[axis]);
     }
     copy_element(planes.result, index, planes.input, plane + at[0] * planes.from[1] + at[1]);
   });
@@ -80,7 +82,8 @@ Array resize_bilinear(const Call& call) {
   const auto position = [&](std::int64_t index, int axis) {
     const auto at = static_cast<float>(index);
     if (planes.to[axis] == planes.from[axis]) return at;
-    if (!align_corners) return std::max(resize_ratio(planes, factors, axis) * (at + 0.5F) - 0.5F, 0.0F);
+    if (!align_corners)
+      return std::max(resize_ratio(planes, factors, axis) * (at + 0.5F) - 0.5F, 0.0F);
     if (planes.to[axis] == 1) return 0.0F;
     return static_cast<float>(planes.from[axis] - 1) / static_cast<float>(planes.to[axis] - 1) * at;
   };
@@ -96,9 +99,11 @@ Array resize_bilinear(const Call& call) {
     }
     const auto along_row = [&](std::int64_t y) {
       const std::int64_t row = plane + y * planes.from[1];
-      return (1 - share[1]) * planes.input.real(row + low[1]) + share[1] * planes.input.real(row + high[1]);
+      return (1 - share[1]) * planes.input.real(row + low[1]) +
+             share[1] * planes.input.real(row + high[1]);
     };
-    store_real(planes.result, index, (1 - share[0]) * along_row(low[0]) + share[0] * along_row(high[0]));
+    store_real(planes.result, index,
+               (1 - share[0]) * along_row(low[0]) + share[0] * along_row(high[0]));
   });
   return std::move(planes.result);
 }
@@ -136,6 +141,8 @@ struct PoolWindow {
       : size(pair_of(call, 1, {0, 0}, 1)),
         stride(pair_of(call, 2, size, 1)),
         padding(pair_of(call, 3, {0, 0}, 0)) {
+    require(size[0] <= 2 * planes.from[0] + 64 && size[1] <= 2 * planes.from[1] + 64,
+            "its window is far larger than its input");
     limit_work(static_cast<double>(planes.result.size()) * area_of({0, 0}, size));
   }
 
@@ -154,14 +161,17 @@ Array average_pool(const Call& call) {
     Pair end = {};
     for (const int axis : {0, 1}) {
       begin[axis] = at[axis] * window.stride[axis] - window.padding[axis];
-      end[axis] = std::min(begin[axis] + window.size[axis], planes.from[axis] + window.padding[axis]);
+      end[axis] =
+          std::min(begin[axis] + window.size[axis], planes.from[axis] + window.padding[axis]);
     }
     const double padded_area = area_of(begin, end);
     for (const int axis : {0, 1}) {
       begin[axis] = std::max<std::int64_t>(begin[axis], 0);
       end[axis] = std::min(end[axis], planes.from[axis]);
     }
-    const double count = divisor != 0 ? divisor : counts_padding ? padded_area : area_of(begin, end);
+    const double count = divisor != 0     ? divisor
+                         : counts_padding ? padded_area
+                                          : area_of(begin, end);
     store_real(planes.result, index, sum_of_box(planes, plane, begin, end) / count);
   });
   return std::move(planes.result);
@@ -175,8 +185,10 @@ Results max_pool(const Call& call) {
   planes.for_each_pixel([&](std::int64_t index, Pair at, std::int64_t plane) {
     std::int64_t best = -1;
     for (std::int64_t tap = 0; tap < window.size[0] * window.size[1]; ++tap) {
-      const std::int64_t y = at[0] * window.stride[0] - window.padding[0] + tap / window.size[1] * dilation[0];
-      const std::int64_t x = at[1] * window.stride[1] - window.padding[1] + tap % window.size[1] * dilation[1];
+      const std::int64_t y =
+          at[0] * window.stride[0] - window.padding[0] + tap / window.size[1] * dilation[0];
+      const std::int64_t x =
+          at[1] * window.stride[1] - window.padding[1] + tap % window.size[1] * dilation[1];
       if (y < 0 || y >= planes.from[0] || x < 0 || x >= planes.from[1]) continue;
       const double value = planes.input.real(plane + y * planes.from[1] + x);
       if (best < 0 || value > planes.input.real(plane + best) || std::isnan(value)) {
@@ -212,8 +224,9 @@ Array convolution(const Call& call) {
   if (rank_of(input) == 3) padding[1] = 0;
   const Pair dilation = pair_of(call, 5, {1, 1}, 1);
   const std::int64_t groups = call.integer(8);
-  require(groups > 0 && dense[0] == strided[0] && filter[0] == strided[1] && filter[0] % groups == 0 &&
-              filter[1] * groups == dense[1] && (bias == nullptr || bias->size() == result.shape[1]),
+  require(groups > 0 && dense[0] == strided[0] && filter[0] == strided[1] &&
+              filter[0] % groups == 0 && filter[1] * groups == dense[1] &&
+              (bias == nullptr || bias->size() == result.shape[1]),
           "its weights do not fit its input and result");
   const std::int64_t taps = product_of(filter, 1, 4);
   limit_work(static_cast<double>(reference::count_of(strided)) * static_cast<double>(taps));
@@ -222,7 +235,8 @@ Array convolution(const Call& call) {
   for_each_coordinate(strided, [&](std::int64_t sparse_index, const Shape& at) {
     const std::int64_t first_channel = at[1] / (filter[0] / groups) * filter[1];
     for (std::int64_t tap = 0; tap < taps; ++tap) {
-      const std::int64_t y = at[2] * stride[0] - padding[0] + tap / filter[3] % filter[2] * dilation[0];
+      const std::int64_t y =
+          at[2] * stride[0] - padding[0] + tap / filter[3] % filter[2] * dilation[0];
       const std::int64_t x = at[3] * stride[1] - padding[1] + tap % filter[3] * dilation[1];
       if (y < 0 || y >= dense[2] || x < 0 || x >= dense[3]) continue;
       const std::int64_t plane = at[0] * dense[1] + first_channel + tap / filter[3] / filter[2];
@@ -251,16 +265,19 @@ Array matrix_product(const Call& call, bool adds) {
   Array result = call.result_like(shape);
   limit_work(static_cast<double>(result.size()) * static_cast<double>(depth));
   const Array& self = call.tensor(0);
-  require(!adds || reference::broadcast_shape(shape, self.shape) == shape, "its bias does not broadcast");
+  require(!adds || reference::broadcast_shape(shape, self.shape) == shape,
+          "its bias does not broadcast");
   const Shape self_strides = reference::broadcast_strides(self.shape, 3);
   const double beta = adds ? call.real(3) : 0;
   const double alpha = adds ? call.real(4) : 1;
   for_each_coordinate(shape, [&](std::int64_t index, const Shape& at) {
     double sum = 0;
     for (std::int64_t k = 0; k < depth; ++k) {
-      sum += a.real((at[0] * shape[1] + at[1]) * depth + k) * b.real((at[0] * depth + k) * shape[2] + at[2]);
+      sum += a.real((at[0] * shape[1] + at[1]) * depth + k) *
+             b.real((at[0] * depth + k) * shape[2] + at[2]);
     }
-    store_real(result, index, alpha * sum + (beta == 0 ? 0 : beta * self.real(offset_at(at, self_strides))));
+    store_real(result, index,
+               alpha * sum + (beta == 0 ? 0 : beta * self.real(offset_at(at, self_strides))));
   });
   return result;
 }

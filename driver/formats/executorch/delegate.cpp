@@ -9,6 +9,7 @@
 #include "driver/formats/formats.h"
 #include "driver/formats/payload.h"
 #include "model/base/errors.h"
+#include "model/base/shapes.h"
 
 namespace npusim::driver::executorch {
 namespace {
@@ -65,7 +66,8 @@ StreamOperand bind_operand(Model& model, const RawTensor& raw, int index) {
                             to_string(tensor.type), shape_string(tensor.shape)));
   }
   if (raw.offset < 0 || raw.region == kStateRegion) {
-    throw Error(fmt::format("its {} is at offset {} of region {}", raw.name, raw.offset, raw.region));
+    throw Error(
+        fmt::format("its {} is at offset {} of region {}", raw.name, raw.offset, raw.region));
   }
   grow_region(model, raw.region, raw.offset + tensor.bytes());
   return {index, {static_cast<int>(raw.region), static_cast<std::uint64_t>(raw.offset)}};
@@ -74,8 +76,8 @@ StreamOperand bind_operand(Model& model, const RawTensor& raw, int index) {
 // The state enters and leaves the stream as one variable tensor, since each delegate has its own.
 void add_state(Model& model, NpuStream& stream, std::uint32_t bytes, ByteSpan initial) {
   if (!initial.empty() && initial.size() != bytes) {
-    throw Error(fmt::format("its state has {} bytes, and its initial state {}", bytes,
-                            initial.size()));
+    throw Error(
+        fmt::format("its state has {} bytes, and its initial state {}", bytes, initial.size()));
   }
   const int index = static_cast<int>(model.tensors.size());
   const std::string name = fmt::format("state of delegate {}", model.streams.size());
@@ -113,8 +115,10 @@ void adopt_compile_spec(Model& model, const pte_schema::Delegate& delegate) {
   }
   std::string note;
   if (!name.empty() && !mode) {
-    note = fmt::format("it was compiled for the memory mode '{}', which is none of Arm's; unless {} says otherwise, the NPU's usual one is taken",
-                       name, option("memory_mode"));
+    note = fmt::format(
+        "it was compiled for the memory mode '{}', which is none of Arm's; unless {} says "
+        "otherwise, the NPU's usual one is taken",
+        name, option("memory_mode"));
   } else if (!model.streams.empty() && mode != model.memory_mode) {
     note = "its delegates were compiled for different memory modes; the first one's is taken";
   }
@@ -167,7 +171,8 @@ Counterpart counterpart_of(const Model& model, int tensor, bool is_input) {
   const std::vector<int>& edge = is_input ? model.inputs : model.outputs;
   auto at = std::ranges::find(edge, tensor);
   if (at == edge.end()) {
-    at = std::ranges::find_if(edge, [&](int other) { return is_same_storage(model, tensor, other); });
+    at = std::ranges::find_if(edge,
+                              [&](int other) { return is_same_storage(model, tensor, other); });
   }
   if (at != edge.end()) found.position = at - edge.begin();
   return found;
@@ -193,6 +198,23 @@ void follow_program_order(const Model& model, Model& alone, bool inputs) {
   }
 }
 
+// Null if they are the shapes that it has.
+std::shared_ptr<const Model> with_compiled_shapes(const Model& alone,
+                                                  const CompiledShapes& shapes) {
+  std::shared_ptr<Model> reshaped;
+  const auto adopt = [&](const std::vector<StreamOperand>& operands,
+                         const std::vector<Shape>& compiled) {
+    for (std::size_t i = 0; i < compiled.size(); ++i) {
+      if (squeezed(compiled[i]) == squeezed(alone.tensors[operands[i].tensor].shape)) continue;
+      if (!reshaped) reshaped = std::make_shared<Model>(alone);
+      reshaped->tensors[operands[i].tensor].shape = compiled[i];
+    }
+  };
+  adopt(alone.streams[0].inputs, shapes.inputs);
+  adopt(alone.streams[0].outputs, shapes.outputs);
+  return reshaped;
+}
+
 }  // namespace
 
 bool is_ethos_u(const pte_schema::Delegate& delegate) {
@@ -200,9 +222,9 @@ bool is_ethos_u(const pte_schema::Delegate& delegate) {
   return backend == "EthosUBackend" || backend == "ArmBackend";
 }
 
-std::size_t add_delegate_call(Model& model, Container& container,
-                              const pte_schema::Delegate& delegate,
-                              std::span<const int> arguments) {
+CompiledShapes add_delegate_call(Model& model, Container& container,
+                                 const pte_schema::Delegate& delegate,
+                                 std::span<const int> arguments) {
   NamedData blocks = read_blocks(container, container.delegate_data(delegate));
   Payload payload = parse_payload(blocks["cmd_data"]);
   if (!model.streams.empty() && payload.config != model.config) {
@@ -222,11 +244,13 @@ std::size_t add_delegate_call(Model& model, Container& container,
     throw Error(fmt::format("it has {} inputs and {} outputs, but the program passes {} tensors",
                             inputs.size(), outputs.size(), arguments.size()));
   }
+  CompiledShapes shapes;
   NpuStream stream{std::move(payload.words), blocks["weight_data"]};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const bool is_input = i < inputs.size();
     const RawTensor& raw = is_input ? inputs[i] : outputs[i - inputs.size()];
     (is_input ? stream.inputs : stream.outputs).push_back(bind_operand(model, raw, arguments[i]));
+    (is_input ? shapes.inputs : shapes.outputs).push_back(raw.shape);
   }
   if (blocks.contains("persistent_size")) {
     const auto bytes = ByteReader(blocks["persistent_size"], "its state").read<std::uint32_t>();
@@ -234,22 +258,27 @@ std::size_t add_delegate_call(Model& model, Container& container,
   }
   model.steps.push_back({Step::Unit::Npu, static_cast<int>(model.streams.size())});
   model.streams.push_back(std::move(stream));
-  return inputs.size();
+  return shapes;
 }
 
-void add_lone_delegate(Model& model) {
+void add_lone_delegate(Model& model, const CompiledShapes& shapes) {
   const bool jumps = std::ranges::count(model.steps, Step::Unit::Jump, &Step::unit) > 0;
-  const bool reorders = std::ranges::any_of(
-      model.tensors, [](const ModelTensor& tensor) { return !tensor.dim_order.empty(); });
-  if (model.streams.size() != 1 || jumps || (model.steps.size() == 1 && !reorders)) return;
+  if (model.streams.size() != 1 || jumps) return;
   Model alone = stream_alone(model, 0);
   follow_program_order(model, alone, true);
   follow_program_order(model, alone, false);
+  const bool reorders = std::ranges::any_of(
+      model.tensors, [](const ModelTensor& tensor) { return !tensor.dim_order.empty(); });
+  if (model.steps.size() == 1 && !reorders) {
+    model.lone_delegate = with_compiled_shapes(alone, shapes);
+    return;
+  }
   alone.notes.emplace_back(
       model.steps.size() == 1
           ? "npusim runs the delegate alone, so tensors have the shape in which they lie in memory"
           : "npusim runs the delegate alone, so inputs and outputs are the quantized ones. The "
             "program's own inputs would run its CPU operators too");
+  alone.lone_delegate = with_compiled_shapes(alone, shapes);
   model.lone_delegate = std::make_shared<const Model>(std::move(alone));
 }
 

@@ -4,6 +4,7 @@
 #include <npusim/driver/model.h>
 
 #include <span>
+#include <vector>
 
 #include "driver/formats/executorch/container.h"
 
@@ -11,12 +12,20 @@ namespace npusim::driver::executorch {
 
 bool is_ethos_u(const pte_schema::Delegate& delegate);
 
-// Adds the stream of one call, and its step. `arguments` are the model's tensors that the call
-// reads, followed by those that it writes. Returns how many it reads.
-std::size_t add_delegate_call(Model& model, Container& container,
-                              const pte_schema::Delegate& delegate, std::span<const int> arguments);
+// The shapes that Vela gave a delegate's operands, which can differ from the program's.
+struct CompiledShapes {
+  std::vector<Shape> inputs;
+  std::vector<Shape> outputs;
+};
 
-// Sets Model::lone_delegate, if the finished model has one.
-void add_lone_delegate(Model& model);
+// Adds the stream of one call, and its step. `arguments` are the model's tensors that the call
+// reads, followed by those that it writes.
+CompiledShapes add_delegate_call(Model& model, Container& container,
+                                 const pte_schema::Delegate& delegate,
+                                 std::span<const int> arguments);
+
+// Sets Model::lone_delegate, if the finished model has one. Where Vela's shapes differ, that has a
+// lone delegate in turn, which takes those.
+void add_lone_delegate(Model& model, const CompiledShapes& shapes);
 
 }  // namespace npusim::driver::executorch

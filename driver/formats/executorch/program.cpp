@@ -59,6 +59,8 @@ class MethodReader {
     graph_.outputs = model_.outputs;
   }
 
+  const CompiledShapes& last_shapes() const { return last_shapes_; }
+
  private:
   // What the graph's spans point into.
   struct Storage {
@@ -179,7 +181,8 @@ class MethodReader {
 
   int written(int index) {
     const ModelTensor& tensor = model_.tensors[index];
-    if (graph_.tensors[index].is_constant() && !tensor.planned_offset && !numbers_.contains(index)) {
+    if (graph_.tensors[index].is_constant() && !tensor.planned_offset &&
+        !numbers_.contains(index)) {
       throw Error(fmt::format("it writes to the constant '{}'", tensor.name));
     }
     note_written(index);
@@ -199,7 +202,8 @@ class MethodReader {
     const auto after = written_bytes_.upper_bound(*tensor.planned_offset);
     if (after == written_bytes_.begin() || std::prev(after)->second <= *tensor.planned_offset) {
       add_variable(index);
-      say("the file gives a mutable buffer no initial value, so it starts at zero here; a target leaves it undefined");
+      say("the file gives a mutable buffer no initial value, so it starts at zero here; a target "
+          "leaves it undefined");
     }
     return index;
   }
@@ -211,10 +215,12 @@ class MethodReader {
   int edge_tensor(int index, std::string name) {
     if (!graph_.tensors[index].unsupported_type.empty()) {
       say(fmt::format("'{}' is {}, and is taken as raw {} values", name,
-                      graph_.tensors[index].unsupported_type, to_string(model_.tensors[index].type)));
+                      graph_.tensors[index].unsupported_type,
+                      to_string(model_.tensors[index].type)));
     }
     if (bounded_.contains(index)) say("its shapes are dynamic, and npusim runs the largest");
-    if (!model_.tensors[index].name.starts_with("input")) model_.tensors[index].name = std::move(name);
+    if (!model_.tensors[index].name.starts_with("input"))
+      model_.tensors[index].name = std::move(name);
     return index;
   }
 
@@ -355,7 +361,8 @@ class MethodReader {
       if (value_at(value).kind_as_Tensor() != nullptr) tensors.push_back(tensor_of(value));
     }
     if (!is_ethos_u(delegate)) return add_foreign_call(delegate, tensors);
-    const std::size_t reads = add_delegate_call(model_, container_, delegate, tensors);
+    last_shapes_ = add_delegate_call(model_, container_, delegate, tensors);
+    const std::size_t reads = last_shapes_.inputs.size();
     spend(4 * model_.streams.back().words.size() + 4096);
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       i < reads ? used(tensors[i]) : written(tensors[i]);
@@ -423,6 +430,7 @@ class MethodReader {
   std::set<int> bounded_;
   std::set<int> written_;
   std::map<std::uint64_t, std::uint64_t> written_bytes_;  // disjoint ranges of planned memory
+  CompiledShapes last_shapes_;
   std::uint64_t own_bytes_ = 0;
   std::uint64_t unfolded_bytes_ = 0;
 };
@@ -483,13 +491,14 @@ Model read_executorch(Bytes file, const std::string& source, const LoadOptions& 
   Model model{.source = source, .format = ModelFormat::ExecuTorch};
   model.graph.dialect = tflite::Dialect::ExecuTorch;
   const pte_schema::Plan& plan = executorch::choose_plan(container, options.method, model);
-  executorch::MethodReader(container, plan, model).read();
+  executorch::MethodReader reader(container, plan, model);
+  reader.read();
   executorch::adopt_edge_quantization(container.program(), model);
   container.complete(model);
   // The file does not say how much fast scratch it expects.
   grow_region(model, kFastScratchRegion, addressed_region_bytes(model)[kFastScratchRegion]);
   if (model.streams.empty()) model.notes.emplace_back("it delegates nothing to an Ethos-U");
-  executorch::add_lone_delegate(model);
+  executorch::add_lone_delegate(model, reader.last_shapes());
   return model;
 }
 

@@ -130,6 +130,19 @@ TEST(ExecuTorch, GivesTheLoneDelegateTheProgramsOrderAndScales) {
   EXPECT_EQ(alone.tensors[3].quantization, (tflite::Quantization{{0.25F}, {3}}));
 }
 
+TEST(ExecuTorch, AlsoTakesTheShapesThatVelaGaveADelegate) {
+  const Array input = golden_array("input0");
+  ProgramWriter writer;
+  writer.inputs = {writer.tensor(ProgramWriter::kInt8, {input.size()})};
+  writer.outputs = {writer.tensor(ProgramWriter::kInt8, golden_array("expected0").shape)};
+  writer.delegate(residual(), {0, 1});
+  const Model model = parsed(writer);
+  EXPECT_THAT(model.tensors[model.inputs[0]].shape, ElementsAre(input.size()));
+  ASSERT_NE(model.lone_delegate, nullptr);
+  EXPECT_EQ(model.lone_delegate->tensors[0].shape.back(), input.shape.back());
+  expect_golden_output(*model.lone_delegate);
+}
+
 TEST(ExecuTorch, ChoosesAMethod) {
   ProgramWriter writer;
   writer.outputs = {writer.integer(7)};
