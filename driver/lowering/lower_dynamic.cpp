@@ -15,7 +15,7 @@ namespace npusim::driver::lowering {
 namespace {
 
 Quantizer quantizer_of_weights(const Call& call, std::int64_t outputs) {
-  const Quantizer quantizer = call.weight_quantizer.value_or(
+  Quantizer quantizer = call.weight_quantizer.value_or(
       Quantizer::per_tensor(call.inputs.at(1).scale, call.inputs.at(1).zero_point));
   if (quantizer.is_per_channel() && std::ssize(quantizer.scales()) != outputs) {
     refuse_call("the weights have {} scales for {} outputs", quantizer.scales().size(), outputs);
