@@ -94,12 +94,6 @@ void update_whole(const std::string& path, const std::function<std::string()>& u
   write_whole(path, contents);
 }
 
-void refuse_overwriting(std::span<const std::string> read, std::span<const std::string> written) {
-  FileLedger ledger;
-  for (const std::string& output : written) ledger.will_write(output);
-  for (const std::string& input : read) note_input(input);
-}
-
 OpenFile scratch_file() {
   std::error_code ignored;
   const fs::path folder = fs::temp_directory_path(ignored);

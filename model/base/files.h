@@ -34,9 +34,6 @@ void write_whole(const std::string& path, std::string_view contents);
 // in the same folder wait their turn.
 void update_whole(const std::string& path, const std::function<std::string()>& update);
 
-// Throws Error if one of the files to be written is also read. Empty paths are passed over.
-void refuse_overwriting(std::span<const std::string> read, std::span<const std::string> written);
-
 // An empty file without a name, in the folder for temporary files.
 OpenFile scratch_file();
 std::string path_of_descriptor(int descriptor);

@@ -141,7 +141,7 @@ class BoardRun {
     }
     const auto [window, offset] = window_at(address);
     const bool holds = window == Window::Npu ? offset == reg::STATUS : window != Window::Counters;
-    resume(read(window, offset) >> shift, holds ? kShimValueHolds : 0);
+    resume(read(window, offset) >> shift, holds ? std::uint32_t{kShimValueHolds} : 0U);
   }
 
   void resume(std::uint32_t value, std::uint32_t flags) {

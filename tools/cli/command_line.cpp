@@ -382,16 +382,14 @@ void declare(Arguments& args, AsmOptions& options) {
 void declare(Arguments& args, FirmwareCommandOptions& command) {
   conformance::FirmwareOptions& options = command.firmware;
   args.text("IMAGE", options.image, "FILE", "Cortex-M firmware, as ELF or Intel HEX");
-  args.list("ARGUMENTS", options.arguments, "",
-            "After --, for the firmware's main(). They switch semihosting on")
-      ->required(false);
   args.text("--board", options.board, "NAME", "corstone-300 (the default), -310, -315 or -320");
   args.choice("--npu", options.npu, NpuConfig::from_name, "NAME",
               fmt::format("{} (default: the board's)", npu_names()));
   args.list("--load", command.loads, "F@ADDRESS", "Put a file into memory before the start");
   args.list("--dump", command.dumps, "F@ADDRESS,BYTES", "Write memory to a file at the end");
-  args.flag("--semihosting", options.semihosting,
-            "Let the firmware use your files, and run commands");
+  args.flag(
+      "--semihosting", options.semihosting,
+      "Let the firmware use your files and run commands, as '-- ARGUMENTS' at the end does too");
   args.number("--vector-table", options.vector_table, 0, UINT32_MAX,
               "The address that the CPU starts from (default: the image's)");
   args.text("--stop-at", options.stop_at, "TEXT", "Stop when the UART has sent this text");
@@ -426,9 +424,10 @@ struct CommandLine : CLI::App {
   std::vector<std::string> words;  // after the program's name
 };
 
+// Returns the options that the command will get.
 template <typename Options>
-void add_command(CommandLine& app, int& exit_code, const std::string& name,
-                 int (*command)(const Options&), const std::string& help) {
+Options& add_command(CommandLine& app, int& exit_code, const std::string& name,
+                     int (*command)(const Options&), const std::string& help) {
   const auto options = std::make_shared<Options>();
   CLI::App* subcommand = app.add_subcommand(name, help);
   // Declaring every command's flags would take longer than a small inference.
@@ -441,6 +440,7 @@ void add_command(CommandLine& app, int& exit_code, const std::string& name,
     });
   });
   subcommand->callback([=, &exit_code] { exit_code = command(*options); });
+  return *options;
 }
 
 int parse_and_run(int argc, const char* const* argv) {
@@ -459,8 +459,16 @@ int parse_and_run(int argc, const char* const* argv) {
   add_command(app, code, "run", run_command,
               "Run a compiled model, compare its outputs and count its cycles");
   add_command(app, code, "check", check_command, "Run every case in some folders");
-  add_command(app, code, "firmware", firmware_command,
-              "Run Cortex-M firmware on a Corstone board, with QEMU as its CPU");
+  FirmwareCommandOptions& firmware =
+      add_command(app, code, "firmware", firmware_command,
+                  "Run Cortex-M firmware on a Corstone board, with QEMU as its CPU");
+  // Arguments switch semihosting on, so a stray word must never count as one.
+  if (argc > 1 && std::string_view(argv[1]) == "firmware") {
+    const char* const* end = argv + argc;
+    const char* const* dashes = std::find(argv, end, std::string_view("--"));
+    if (dashes != end) firmware.firmware.arguments.assign(dashes + 1, end);
+    argc = static_cast<int>(dashes - argv);
+  }
   add_command(app, code, "fvp-links", fvp_links_command,
               "Write launchers that have the names of Arm's FVPs and take their flags");
   add_command(app, code, "replay", replay_command,

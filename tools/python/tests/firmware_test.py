@@ -237,6 +237,7 @@ def test_semihosting_is_off_unless_asked_for(elf, command):
         (["--load", "data@0x21000000", "--dump", "data@0x21000000,2"], "data"),
         (["--board", "corstone-320", "--npu", "u55-128"], "takes an ethos-u85"),
         (["--board", "mps9"], "unknown board"),
+        (["data"], "not expected"),
         (["--timeout", "nan"], "seconds"),
     ],
 )
