@@ -55,8 +55,8 @@ class MemoryPath final : public sc_core::sc_module, public tlm::tlm_bw_transport
 
   void start(PortTiming timing, const sc_core::sc_time& period, const UnitParameters& parameters,
              int ports) {
-    timing.read_latency = std::max(timing.read_latency, parameters.memory_latency);
-    timing.write_latency = std::max(timing.write_latency, parameters.memory_latency);
+    timing.read_latency = parameters.latency(timing.read_latency);
+    timing.write_latency = parameters.latency(timing.write_latency);
     adapter_.configure(timing, period, parameters.beat_bytes, ports);
   }
 

@@ -20,20 +20,24 @@ enum Fitted {
   kDmaBufferBytes,
   kPrefetchParts,
   kScaleBufferBytes,
+  kAdapterCycles,
+  kInputReadBeats,
 };
 
-inline constexpr std::array<FittedConstant, 11> kFitted = {{
+inline constexpr std::array<FittedConstant, 13> kFitted = {{
     {"memory_latency", 8, 0, 16, 2},
     {"bus_pipeline_cycles", 16, 0, 32, 4},
     {"command_queue_bytes", 192, 128, 512, 64},
     {"command_word_cycles", 2, 1, 4, 1},
     {"operation_start_cycles", 32, 0, 64, 8},
-    {"weight_buffer_bytes", 3328, 1024, 4096, 256},
+    {"weight_buffer_bytes", 2048, 1024, 4096, 256},
     {"weight_step_cycles", 36, 32, 40, 1},
     {"output_block_cycles", 16, 0, 32, 4},
     {"dma_buffer_bytes", 4096, 1024, 4096, 512},
-    {"prefetch_parts", 2, 2, 8, 1},
+    {"prefetch_parts", 8, 2, 16, 1},
     {"scale_buffer_bytes", 256, 128, 512, 64},
+    {"adapter_cycles", 2, 0, 8, 1},
+    {"input_read_beats", 0, 0, 256, 16},
 }};
 
 // Read off the FVP's counts: the beat counts fix the first, and the U65's cycles the second.
@@ -42,6 +46,9 @@ inline constexpr std::array<FittedConstant, 11> kFitted = {{
 inline constexpr int kWriteGroupChannels = 16;
 // What each core stores in its input buffers per cycle, however wide the bus is.
 inline constexpr int kInputBytesPerCycle = 8;
+
+// The model's own grain: the reads of at most this many jobs per input buffer are on their way.
+inline constexpr int kBufferParts = 4;
 
 // From Vela's description of the hardware (ethos_u55.cpp, ethos_u55_performance.cpp).
 

@@ -55,6 +55,15 @@ void JobCosts::bind(Chain chain, const UnitParameters& parameters) {
   cores_ = has_weights(op.kind) ? op.cores : config_.cores;
   input_bytes_ = element_bytes(op.ifm.type);
   output_rate_ = output_rate(core_macs_, op);
+  input_slots_ += std::min(jobs_read_ahead(), input_slots_ * (kBufferParts - 1));
+}
+
+// Inputs reach their buffer through a read queue. So the reads of jobs that fit into it need not
+// wait for a free buffer.
+std::size_t JobCosts::jobs_read_ahead() {
+  list_read(op_->ifm, input_box(first_job()), runs_);
+  const std::uint64_t beats = traffic_of({parameters_->beat_bytes}, runs_).beats;
+  return beats == 0 ? 0 : parameters_->constants[kInputReadBeats] / (op_->reads_ifm2() ? 2 * beats : beats);
 }
 
 Cycle JobCosts::fill_cycles(const FeatureMap& map, const Box& box) const {

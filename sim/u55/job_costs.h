@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/units/job_plan.h"
+#include "sim/units/traffic.h"
 
 namespace npusim::sim::u55 {
 
@@ -17,6 +18,7 @@ class JobCosts final : public JobPlan {
   Cycle output_cycles(const Box& block) const override;
 
  private:
+  std::size_t jobs_read_ahead();
   int taps(int kernel_y, int kernel_x) const;
   int steps(int taps, int channels) const;
   int depth_groups(int depth) const;
@@ -29,6 +31,7 @@ class JobCosts final : public JobPlan {
   int cores_ = 1;
   int input_bytes_ = 1;
   int output_rate_ = 0;
+  RunList runs_;
 };
 
 }  // namespace npusim::sim::u55

@@ -62,9 +62,10 @@ void JobCosts::size_buffers() {
   const int buffers = parameters_->input_buffers;
   input_slots_ = slots(half, buffers, input_bytes(strip_rows_));
   const std::int64_t fit = std::max<std::int64_t>(1, half * buffers / input_bytes(op.block.height));
-  resident_slices_ = op.kind == OpKind::Conv || (op.kind == OpKind::MatMul && fit >= 2 * std::int64_t{slices_})
-                         ? static_cast<int>(std::min<std::int64_t>(slices_, fit / sub_kernels_))
-                         : 0;
+  // A matrix product's slices always ascend, so it can keep only all of them, beside its weights.
+  const bool keeps = op.kind == OpKind::MatMul ? fit >= 2 * std::int64_t{slices_}
+                                               : op.kind == OpKind::Conv && sub_kernels_ == 1;
+  resident_slices_ = keeps ? static_cast<int>(std::min<std::int64_t>(slices_, fit)) : 0;
   if (passes_mac_array_by(op.kind)) return;
   accumulator_slots_ = slots(hardware_.accumulator_bytes / 2, parameters_->accumulator_buffers,
                              npusim::u85::accumulator_demand(op) / op.block.height * strip_rows_);
@@ -77,7 +78,8 @@ int JobCosts::taps(int kernel_y, int kernel_x) const {
 }
 
 std::uint64_t JobCosts::padded_weights(int tap_count, int channel_count) const {
-  return static_cast<std::uint64_t>(geometry_.padded_taps(tap_count)) * round_up(channel_count, geometry_.group);
+  return static_cast<std::uint64_t>(geometry_.padded_taps(tap_count)) *
+         round_up(channel_count, geometry_.group);
 }
 
 // A standard decoder is limited both by the bytes that it takes and by the weights that it gives,
@@ -88,7 +90,8 @@ void JobCosts::rate_decoders() {
   const int last_slice = input_depth_ - (slices_ - 1) * slice_depth_;
   for (int y = 0; y < op.window.height; y += extent_) {
     for (int x = 0; x < op.window.width; x += extent_) {
-      weights_ += (slices_ - 1) * padded_weights(taps(y, x), slice_depth_) + padded_weights(taps(y, x), last_slice);
+      weights_ += (slices_ - 1) * padded_weights(taps(y, x), slice_depth_) +
+                  padded_weights(taps(y, x), last_slice);
     }
   }
   const int depth = op.ofm.shape.depth;
@@ -113,13 +116,14 @@ double JobCosts::element_cycles(const KernelOperation& op) const {
   if (op.kind == OpKind::Mul && element_bytes(op.ofm.type) == 4 && per_cycle > 8) per_cycle /= 2;
   if (op.uses_table()) per_cycle = std::min(per_cycle, kMostLookups);
   // We assume a turn for each of a bilinear resize's four inputs.
-  return (op.kind == OpKind::ResizeBilinear ? 4.0 : 1.0) / per_cycle * constant(kOutputPercent) / 100;
+  return (op.kind == OpKind::ResizeBilinear ? 4.0 : 1.0) / per_cycle;
 }
 
 // Every other block of a convolution takes the slices backwards, and so starts with those that are
 // still in the buffer.
 int JobCosts::first_channel(const Job& job) const {
-  const bool backwards = op_->kind == OpKind::Conv && slices_ > 1 && job.block.c / op_->block.depth % 2 != 0;
+  const bool backwards =
+      op_->kind == OpKind::Conv && slices_ > 1 && job.block.c / op_->block.depth % 2 != 0;
   return backwards ? (slices_ - 1) * slice_depth_ - job.slice : job.slice;
 }
 
@@ -129,10 +133,14 @@ Box JobCosts::input_box(const Job& job) const {
   Job placed = job;
   placed.slice = first_channel(job);
   Box box = JobPlan::input_box(placed);
-  if (first_strip(job.block) || box.empty()) return box;
-  // The rows that it shares with the strips above are there already.
-  placed.block.y = block_top(job.block);
-  placed.block.height = job.block.y - placed.block.y;
+  if (box.empty() || (first_strip(job.block) && job.kernel_y == 0)) return box;
+  // The rows that it shares with the sub-kernel or the strips above are there already.
+  if (job.kernel_y != 0) {
+    placed.kernel_y -= extent_;
+  } else {
+    placed.block.y = block_top(job.block);
+    placed.block.height = job.block.y - placed.block.y;
+  }
   const Box above = JobPlan::input_box(placed);
   const int top = above.empty() ? box.y : std::max(box.y, above.y + above.height);
   box.height -= top - box.y;
@@ -153,8 +161,9 @@ Box JobCosts::second_input_box(const Job& job) const {
 
 Cycle JobCosts::fill_cycles(const FeatureMap& map, const Box& box) const {
   if (box.empty()) return 0;
-  const int beats_per_cycle = std::max(1, config_.macs / constant(kMacsPerInputBeat));
-  return ceil_div(box.pixels() * ceil_div(box.depth * element_bytes(map.type), kBrickDepth), beats_per_cycle);
+  const std::int64_t beats =
+      box.pixels() * ceil_div(box.depth * element_bytes(map.type), kBrickDepth);
+  return std::min(beats, ceil_div(beats * constant(kMacsPerInputBeat), config_.macs));
 }
 
 MacCost JobCosts::mac_cost(const Job& job) const {
@@ -166,18 +175,31 @@ MacCost JobCosts::mac_cost(const Job& job) const {
       groups * ceil_div(box.height, micro_block_.height) * ceil_div(box.width, micro_block_.width);
   const bool reduces = reduces_depth(op.kind);
   const int lane_channels = !reduces ? 1 : op.sparse_weights ? 2 * kLaneChannels : kLaneChannels;
-  int steps = job_taps * (reduces ? ceil_div(op.weight_order == WeightOrder::DepthFirst ? round_up(channels(job), 1 << constant(kChannelGranuleLog)) : channels(job), lane_channels) : 1);
+  int steps = job_taps *
+              (reduces ? ceil_div(op.weight_order == WeightOrder::DepthFirst
+                                      ? round_up(channels(job), 1 << constant(kChannelGranuleLog))
+                                      : channels(job),
+                                  lane_channels)
+                       : 1);
 
   MacCost cost;
   cost.slots = micro_blocks * steps * micro_block_.elements() * lane_channels;
-  steps *= element_bytes(op.ifm.type) * (op.kind == OpKind::MatMul ? element_bytes(op.ifm2.type) : 1);
+  steps *=
+      element_bytes(op.ifm.type) * (op.kind == OpKind::MatMul ? element_bytes(op.ifm2.type) : 1);
   cost.array_cycles = micro_blocks * std::max(steps, constant(kLeastStepCycles));
-  if (!reduces) cost.array_cycles = cost.array_cycles * constant(kDepthwisePercent) / 100;
+  if (op.kind == OpKind::Depthwise && constant(kDepthwisePad) != 0) {
+    cost.array_cycles =
+        micro_blocks *
+        (constant(kDepthwisePad) == 1 ? round_up(steps, 10) : geometry_.padded_taps(steps));
+  }
+  if (!reduces && op.window.stride_x > 1)
+    cost.array_cycles = cost.array_cycles * constant(kStridePercent) / 100;
   if (first_strip(box)) cost.hazard_cycles = constant(kJobCycles);
   if (!has_weights(op.kind)) return cost;
 
   // Each strip of a block takes its share of the block's weights.
-  const std::uint64_t weights = groups * micro_block_.depth * padded_weights(job_taps, channels(job));
+  const std::uint64_t weights =
+      groups * micro_block_.depth * padded_weights(job_taps, channels(job));
   const int top = block_top(box);
   const int rows = block_bottom(box) - top;
   cost.weight_steps = weights * (box.y + box.height - top) / rows - weights * (box.y - top) / rows;
@@ -186,8 +208,15 @@ MacCost JobCosts::mac_cost(const Job& job) const {
 }
 
 Cycle JobCosts::output_cycles(const Box& block) const {
-  const std::int64_t elements = block.pixels() * round_up(block.depth, 1 << constant(kOutputGranuleLog));
-  return whole_cycles(cycles_per_output_ * static_cast<double>(elements)) +
+  const std::int64_t pixels =
+      constant(kOutputPixels) == 0
+          ? block.pixels()
+          : round_up(block.height, micro_block_.height) * round_up(block.width, micro_block_.width);
+  const std::int64_t elements = pixels * round_up(block.depth, 1 << constant(kOutputGranuleLog));
+  const std::int64_t beats = block.pixels() * ceil_div(block.depth, kBrickDepth);
+  return std::max<Cycle>(
+             whole_cycles(cycles_per_output_ * static_cast<double>(elements)),
+             std::min(beats, ceil_div(beats * constant(kMacsPerWriteBeat), config_.macs))) +
          (last_strip(block) ? constant(kOutputBlockCycles) : 0);
 }
 

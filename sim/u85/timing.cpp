@@ -47,23 +47,23 @@ class Timing final : public FamilyTiming {
     const npusim::u85::Hardware& hardware = npusim::u85::hardware_of(config);
     const ReadBuffers& beats = *std::ranges::find(kReadBuffers, config.macs, &ReadBuffers::macs);
     const int beat = config.axi_beat_bytes;
-    return {.ports = {hardware.sram_ports, hardware.ext_ports},
+    return {.ports = {hardware.sram_ports, std::min(hardware.ext_ports, values[kExtPorts])},
             .beat_bytes = beat,
-            .longest_burst_bytes = 1 << values[kBurstLog],
             .memory_latency = values[kMemoryLatency],
+            .adapter_cycles = values[kAdapterCycles],
             .bus_pipeline_cycles = values[kBusPipelineCycles],
             .command_queue_bytes = values[kCommandQueueBytes],
             .command_word_cycles = values[kCommandWordCycles],
             .operation_start_cycles = values[kOperationStartCycles],
             .dmas_in_flight = config.dmas_in_flight,
-            .dma_buffer_bytes = beats.dma * beat * values[kDmaPercent] / 100,
+            .dma_buffer_bytes = beats.dma * beat,
             .input_read_bytes = beats.feature_maps * beat * values[kInputReadPercent] / 100,
             .buffer_parts = kBufferParts,
             .weight_buffer_bytes = beats.weights * beat * values[kWeightBufferPercent] / 100,
             .prefetch_parts = values[kPrefetchParts],
             .scale_buffer_bytes = values[kScaleBufferBytes],
             .output_buffer_bytes = hardware.output_buffer_bytes,
-            .write_group_channels = 1 << values[kWriteGroupLog],
+            .write_group_channels = kBrickDepth,
             .constants = values};
   }
   std::unique_ptr<JobPlan> make_job_plan(const NpuConfig& config) const override {

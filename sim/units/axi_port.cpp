@@ -19,9 +19,9 @@ AxiPort::AxiPort(const PortTiming& timing, const UnitParameters& parameters, int
       pipeline_cycles_(parameters.bus_pipeline_cycles),
       pulse_on_(timing.pulse_on),
       cap_(timing.bandwidth_cap == 0 ? kNever : static_cast<std::uint64_t>(timing.bandwidth_cap) * ports) {
-  reads_.latency = std::max(timing.read_latency, parameters.memory_latency);
+  reads_.latency = parameters.latency(timing.read_latency);
   reads_.max_outstanding = or_unlimited(timing.max_reads);
-  writes_.latency = std::max(timing.write_latency, parameters.memory_latency);
+  writes_.latency = parameters.latency(timing.write_latency);
   writes_.max_outstanding = or_unlimited(timing.max_writes);
   if (timing.pulse_off != 0 || timing.bandwidth_cap != 0) {
     period_cycles_ = pulse_on_ + timing.pulse_off;

@@ -2,6 +2,7 @@
 // and a Design may change some.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -21,9 +22,9 @@ using Constants = std::array<int, 28>;
 struct UnitParameters {
   std::array<int, 2> ports = {1, 1};  // side by side, to SRAM and to external memory
   int beat_bytes = 8;
-  int longest_burst_bytes = 256;  // whatever the registers allow
-  int memory_latency = 0;         // the least of any memory
-  int bus_pipeline_cycles = 0;    // between a port and the unit that asked, there and back
+  int memory_latency = 0;       // the least of any memory
+  int adapter_cycles = 0;  // that a timing adapter takes beyond its setting
+  int bus_pipeline_cycles = 0;  // between a port and the unit that asked, there and back
   int command_queue_bytes = 0;
   int command_word_cycles = 0;
   int operation_start_cycles = 0;  // from a command's issue to its first read
@@ -45,6 +46,9 @@ struct UnitParameters {
   double decoder_rate = 1;
   // Cycles do not depend on the data, so a fit of constants does without it.
   bool moves_data = true;
+
+  // Of a memory whose timing adapter has that setting.
+  int latency(int setting) const { return std::max(setting + adapter_cycles, memory_latency); }
 };
 
 inline constexpr int kKernelQueueDepth = 2;

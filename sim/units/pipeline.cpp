@@ -1,6 +1,5 @@
 #include "sim/units/pipeline.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "model/core/limits.h"
@@ -84,12 +83,11 @@ void Pipeline::set_parameters(const UnitParameters& parameters) {
 void Pipeline::set_routes(const System& system, const StreamSetup& setup) {
   const auto route = [&](int index) {
     const BusLimits limits = registers_of(config_).bus_limits(setup, index);
-    return Route{
-        limits.port,
-        index,
-        {parameters_.beat_bytes, std::min(limits.burst_bytes, parameters_.longest_burst_bytes)},
-        limits.max_reads,
-        limits.max_writes};
+    return Route{limits.port,
+                 index,
+                 {parameters_.beat_bytes, limits.burst_bytes},
+                 limits.max_reads,
+                 limits.max_writes};
   };
   bus_.route(-1) = route(setup.stream_limit);
   for (int region = 0; region < kRegionCount; ++region) {

@@ -9,14 +9,17 @@ namespace {
 // A move must gain this much, so that a constant which the data hardly tests stays where it is.
 constexpr double kLeastGain = 0.99;
 
-// Gives up once the sum is above `bound`.
-double squared_error(std::span<Experiment* const> experiments,
-                     const sim::Constants& constants, double bound) {
+// Each network counts the same, however many rows it has. Gives up once the sum is above `bound`.
+double squared_error(std::span<Experiment* const> experiments, const sim::Constants& constants,
+                     double bound) {
   double sum = 0;
   for (Experiment* experiment : experiments) {
     const double error =
         percent_error(experiment->run(constants).cycles, experiment->measurement().cycles);
-    sum += error * error;
+    const auto rows = std::ranges::count_if(experiments, [&](const Experiment* other) {
+      return other->measurement().network == experiment->measurement().network;
+    });
+    sum += error * error / static_cast<double>(rows);
     if (sum > bound) break;
   }
   return sum;
