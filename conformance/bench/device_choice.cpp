@@ -16,9 +16,12 @@ constexpr std::array<std::string_view, 3> kModeNames = {"timed", "fast", "both"}
 DeviceOptions validated(DeviceOptions options) {
   if (options.threads < 1) throw Error(option("threads") + " must be at least 1");
   const sim::RtlOptions& rtl = options.rtl;
-  if (rtl.units.empty() && (!rtl.waves.empty() || !rtl.export_directory.empty())) {
-    throw Error(fmt::format("{} and {} need RTL units; add {} or one of them", option("waves"),
-                            option("rtl_export"), option("rtl", "mac,output,dma")));
+  if (rtl.units.empty() && !rtl.export_directory.empty()) {
+    throw Error(fmt::format("{} needs RTL units; add {} or one of them", option("rtl_export"),
+                            option("rtl", "mac,output,dma")));
+  }
+  if (!rtl.waves.empty() && options.mode == Mode::Fast) {
+    throw Error(fmt::format("{} needs {}", option("waves"), option("mode", "timed")));
   }
   refuse_idle_rtl_options(rtl);
   if (!rtl.units.empty() && options.mode == Mode::Fast) {
@@ -59,9 +62,21 @@ driver::CpuMode cpu_mode_from_name(std::string_view name) {
 }
 
 DeviceChoice::DeviceChoice(DeviceOptions options, std::span<const NpuConfig> configs, bool timeline)
-    : options_(validated(std::move(options))), timeline_(timeline), system_(options_.system) {
+    : options_(validated(std::move(options))),
+      timeline_(timeline),
+      system_(options_.system),
+      design_(sim::Design::load(options_.design)) {
   check_system(system_, configs);
-  if (!options_.rtl.units.empty()) rtl_ = std::make_shared<sim::Rtl>(options_.rtl);
+  if (!options_.rtl.units.empty()) {
+    rtl_ = std::make_shared<sim::Rtl>(options_.rtl);
+  } else if (!options_.rtl.waves.empty()) {
+    if (configs.size() > 1) {
+      throw Error(fmt::format(
+          "without RTL units, {} holds one device, and a suite makes many; run one model",
+          option("waves")));
+    }
+    waves_ = std::make_shared<sim::Waves>(options_.rtl.waves);
+  }
 }
 
 DeviceChoice::DeviceChoice(DeviceOptions options, const NpuConfig& config, bool timeline)
@@ -79,7 +94,10 @@ std::unique_ptr<Device> DeviceChoice::make(const NpuConfig& config, Mode mode) c
           : sim::make_timed_device(
                 config, system(config),
                 {.timeline_intervals = timeline_ ? sim::kDefaultTimelineIntervals : 0,
-                 .stages = rtl_ ? rtl_->stages(config) : nullptr});
+                 .stages = rtl_ ? rtl_->stages(config) : nullptr,
+                 .bus = options_.bus,
+                 .design = design_,
+                 .waves = waves_});
   if (options_.on_device) options_.on_device(*device);
   return device;
 }
@@ -100,6 +118,7 @@ std::optional<sim::RtlReport> DeviceChoice::rtl_report() const {
 
 void DeviceChoice::close_rtl() const {
   if (rtl_) rtl_->close();
+  if (waves_) waves_->close();
 }
 
 }  // namespace npusim::conformance

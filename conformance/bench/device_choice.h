@@ -32,10 +32,12 @@ class DeviceChoice {
   // One for each mode, the fast one first. This object must outlive them.
   std::vector<DeviceMaker> makers() const;
   sim::System system(const NpuConfig& config) const { return system_.for_npu(config); }
+  sim::Bus bus() const { return options_.bus; }
+  const sim::Design& design() const { return design_; }
 
   // Absent without RTL units.
   std::optional<sim::RtlReport> rtl_report() const;
-  // Writes their waves and exports.
+  // Writes their exports, and the waves, with RTL units or without.
   void close_rtl() const;
 
  private:
@@ -45,7 +47,9 @@ class DeviceChoice {
   DeviceOptions options_;
   bool timeline_;
   sim::SystemSource system_;
+  sim::Design design_;
   std::shared_ptr<sim::Rtl> rtl_;
+  std::shared_ptr<sim::Waves> waves_;
 };
 
 }  // namespace npusim::conformance

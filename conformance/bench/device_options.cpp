@@ -37,6 +37,13 @@ std::vector<std::string> idle_option_notes(const DeviceOptions& options, bool ha
   if (options.mode == Mode::Timed && options.threads > 1) note("threads", "fast");
   if (options.mode == Mode::Fast && !options.system.empty()) note("system", "timed");
   if (options.mode == Mode::Fast && has_memory_mode) note("memory_mode", "timed");
+  if (options.mode == Mode::Fast && options.bus != sim::Bus::Formula) note("bus", "timed");
+  if (options.design.empty()) return notes;
+  if (options.mode == Mode::Fast) {
+    note("design", "timed");
+  } else {
+    notes.emplace_back("the design is not calibrated: no measurement backs its cycles");
+  }
   return notes;
 }
 

@@ -25,6 +25,9 @@ std::string device_flags(const DeviceOptions& device) {
   std::vector<std::string> flags;
   if (device.mode != Mode::Both) flags.push_back(fmt::format("--mode {}", to_string(device.mode)));
   if (!device.system.empty()) flags.push_back("--system " + shell_word(device.system));
+  if (device.bus != sim::Bus::Formula)
+    flags.push_back(fmt::format("--bus {}", to_string(device.bus)));
+  if (!device.design.empty()) flags.push_back("--design " + shell_word(device.design));
   if (device.threads != 1) flags.push_back(fmt::format("--threads {}", device.threads));
   if (!device.rtl.units.empty()) {
     flags.push_back(fmt::format("--rtl {} --rtl-seed {} --rtl-stall {}",

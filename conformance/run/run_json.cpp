@@ -122,6 +122,11 @@ Json run_report_object(const RunResult& report) {
   object["npu"] = report.config.name();
   object["mode"] = to_string(report.mode);
   if (!report.system.empty()) object["system"] = report.system;
+  if (report.mode == Mode::Timed) {
+    object["bus"] = to_string(report.bus);
+    object["calibrated"] = !report.design.changes_anything();
+    if (report.design.changes_anything()) object["design"] = parse_json(report.design.to_json());
+  }
   object["memory_mode"] = to_string(report.memory_mode);
   if (!report.method.empty()) object["method"] = report.method;
   add_verdict_fields(object, report);

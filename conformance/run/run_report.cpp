@@ -55,6 +55,7 @@ void add_run(OperationProfile& sum, const OperationProfile& run) {
 
 void add_to_total(Profile& total, const Profile& stream) {
   total.active_cycles += stream.active_cycles;
+  total.calibrated = stream.calibrated;
   total.clock_mhz = stream.clock_mhz;
   total.peak_bytes_per_cycle = stream.peak_bytes_per_cycle;
   add_traffic(total.ports, stream.ports);
@@ -168,7 +169,8 @@ std::string OperationRow::geometry() const {
 
 double RunResult::mac_use() const {
   if (!total || total->active_cycles == 0) return 0;
-  return static_cast<double>(macs) / static_cast<double>(total->active_cycles) / config.macs;
+  return static_cast<double>(macs) / static_cast<double>(total->active_cycles) /
+         (config.macs * design.mac_rate);
 }
 
 bool RunResult::over_budget() const {
@@ -204,6 +206,8 @@ void describe_run(const Runner& runner, ListedOperations listed, RunResult& repo
   report.rtl = runner.choice().rtl_report();
   if (report.mode == Mode::Timed) {
     report.system = runner.choice().system(report.config).name;
+    report.bus = runner.choice().bus();
+    report.design = runner.choice().design();
     if (!report.fault) report.total.emplace();
   }
   if (report.total) {

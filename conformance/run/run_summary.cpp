@@ -142,6 +142,8 @@ std::string RunResult::summary() const {
   if (faulted() && findings.empty()) return {};
   std::string text = fmt::format("{} on {}, {} mode", model, config.name(), to_string(mode));
   if (!system.empty()) text += fmt::format(" ({}, {})", system, to_string(memory_mode));
+  if (bus != sim::Bus::Formula) text += fmt::format(", {} bus", to_string(bus));
+  if (design.changes_anything()) text += ", with a design that is not calibrated";
   text += "\n";
   if (!fault) {
     text += is_data_set ? data_set_outputs(*this) : single_run_outputs(*this);

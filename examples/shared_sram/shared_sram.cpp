@@ -154,6 +154,9 @@ class Board : public sc_core::sc_module {
       for (std::size_t i = 0; i < regions.size(); ++i)
         regions[i] = static_cast<std::uint8_t>(i * i % 251);
       camera_.set_rate(rate);
+      // Each inference starts at the same point of both memories' pulses, so that they compare.
+      const sc_time round = period_ * 4000;
+      wait(round - sc_time::from_value(sc_core::sc_time_stamp().value() % round.value()));
       const std::uint64_t before = camera_.bytes_written;
       infer();
       if (npu_.fault()) {
@@ -176,9 +179,6 @@ class Board : public sc_core::sc_module {
   }
 
   void infer() {
-    // Each inference starts at the same point of both memories' pulses, so that they compare.
-    const sc_time round = period_ * 4000;
-    wait(round - sc_time::from_value(sc_core::sc_time_stamp().value() % round.value()));
     write(reg::RESET, 0);
     for (int i = 0; i < 4; ++i) write(reg::AXI_LIMIT(i), reg::default_axi_limit(model_.config));
     write(reg::QBASE, kFlashBase + stream_offset_);

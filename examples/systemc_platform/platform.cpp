@@ -1,16 +1,18 @@
 // An Ethos-U55 in a SystemC platform of its own: a flash, an SRAM, and a CPU that programs the
 // registers as Arm's driver does. The NPU copies an image out of flash and max-pools it.
 //
-//   systemc_platform [--no-dmi]
+//   systemc_platform [--no-dmi | --record FILE.trace]
 #include <npusim/model/registers.h>
 #include <npusim/model/stream.h>
 #include <npusim/sim/npu.h>
+#include <npusim/traces/recorder.h>
 #include <tlm_utils/simple_initiator_socket.h>
 #include <tlm_utils/simple_target_socket.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -177,9 +179,10 @@ int count_wrong_outputs(const std::uint8_t* image, const std::uint8_t* pooled) {
 }  // namespace
 
 int sc_main(int argc, char* argv[]) {
-  const bool dmi = argc == 1;
+  const bool records = argc == 3 && std::string_view(argv[1]) == "--record";
+  const bool dmi = argc == 1 || records;
   if (!dmi && (argc != 2 || std::string_view(argv[1]) != "--no-dmi")) {
-    std::fputs("usage: systemc_platform [--no-dmi]\n", stderr);
+    std::fputs("usage: systemc_platform [--no-dmi | --record FILE.trace]\n", stderr);
     return 2;
   }
   const npusim::NpuConfig config = npusim::NpuConfig::from_name("ethos-u55-128");
@@ -198,7 +201,14 @@ int sc_main(int argc, char* argv[]) {
 
   for (int i = 0; i < kImage.elements(); ++i) flash.bytes[i] = i * i % 251;
   std::memcpy(&flash.bytes[kStreamOffset], stream.data(), 4 * stream.size());
+  std::optional<npusim::traces::Recorder> recorder;
+  if (records) {
+    npu.device().memory().map_borrowed("sram", kSramBase, sram.bytes);
+    npu.device().memory().map_borrowed("flash", kFlashBase, flash.bytes);
+    recorder.emplace(npu.device(), argv[2]);
+  }
   sc_core::sc_start();
+  if (recorder) recorder->finish();
 
   if (npu.fault()) std::printf("%s\n", npu.fault()->message().c_str());
   const int wrong = count_wrong_outputs(flash.bytes.data(), &sram.bytes[kOutputOffset]);

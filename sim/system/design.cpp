@@ -46,8 +46,8 @@ constexpr std::array<RateField, 3> kRateFields = {{
 }};
 
 Error bad_size(const SizeField& field, const std::string& value) {
-  return Error(fmt::format("{} is {:.40}; it must be a whole number from {} to {}", field.name, value,
-                           field.min, field.max));
+  return Error(fmt::format("{} is {:.40}; it must be a whole number from {} to {}", field.name,
+                           value, field.min, field.max));
 }
 
 Error bad_rate(const RateField& field, const std::string& value) {
@@ -74,7 +74,8 @@ void set_design_field(Design& design, const std::string& key, const Json& value)
     design.*field.value = value.get<double>();
     return;
   }
-  throw Error(fmt::format("unknown key '{:.40}' in the design; its keys are {}", key, fmt::join(known, ", ")));
+  throw Error(fmt::format("unknown key '{:.40}' in the design; its keys are {}", key,
+                          fmt::join(known, ", ")));
 }
 
 }  // namespace
@@ -94,19 +95,22 @@ Design Design::from_json(std::string_view text) {
   return design;
 }
 
-Design Design::load(const std::string& path) {
-  if (path.empty()) return {};
-  const std::string text = read_text(path, kMaxDesignFileBytes);
-  return with_context(path, [&] { return from_json(text); });
+Design Design::load(const std::string& file_or_text) {
+  if (file_or_text.empty()) return {};
+  const bool is_text = file_or_text.starts_with('{');
+  const std::string text = is_text ? file_or_text : read_text(file_or_text, kMaxDesignFileBytes);
+  return with_context(is_text ? "the design" : file_or_text, [&] { return from_json(text); });
 }
 
 void Design::validate() const {
   for (const SizeField& field : kSizeFields) {
     const std::optional<int>& value = this->*field.value;
-    if (value && (*value < field.min || *value > field.max)) throw bad_size(field, std::to_string(*value));
+    if (value && (*value < field.min || *value > field.max))
+      throw bad_size(field, std::to_string(*value));
   }
   if (axi_beat_bytes && !std::has_single_bit(static_cast<unsigned>(*axi_beat_bytes))) {
-    throw Error(fmt::format("axi_beat_bytes is {}; it must be 4, 8, 16, 32 or 64", *axi_beat_bytes));
+    throw Error(
+        fmt::format("axi_beat_bytes is {}; it must be 4, 8, 16, 32 or 64", *axi_beat_bytes));
   }
   for (const RateField& field : kRateFields) {
     const double value = this->*field.value;
@@ -117,7 +121,8 @@ void Design::validate() const {
 std::string Design::to_json() const {
   Json json = {{"format_version", kDesignFormatVersion}};
   for (const SizeField& field : kSizeFields) {
-    if (const std::optional<int>& value = this->*field.value) json[std::string(field.name)] = *value;
+    if (const std::optional<int>& value = this->*field.value)
+      json[std::string(field.name)] = *value;
   }
   for (const RateField& field : kRateFields) {
     if (this->*field.value != 1) json[std::string(field.name)] = this->*field.value;

@@ -14,6 +14,7 @@
 #include "sim/system/ini_file.h"
 #include "sim/system/port_fields.h"
 #include "sim/system/system_source.h"
+#include "sim/units/family_timing.h"
 
 namespace npusim::sim {
 namespace {
@@ -66,7 +67,8 @@ std::optional<double> ini_number(const IniSection& section, const std::string& k
 }
 
 // What the section leaves out takes Vela's default.
-PortTiming port_from_ini(const IniSection& section, const std::string& port_key) {
+PortTiming port_from_ini(const IniSection& section, const std::string& port_key,
+                         const NpuConfig& config, int ports) {
   const auto entry = section.find(port_key);
   const std::string kind = entry == section.end() ? "sram" : lower_cased(entry->second);
   if (std::ranges::count(kMemoryKinds, kind) == 0) {
@@ -79,7 +81,19 @@ PortTiming port_from_ini(const IniSection& section, const std::string& port_key)
     port.*field.value = static_cast<int>(
         ini_number(section, kind + "_" + field.name, 0, kMaxPortValue).value_or(absent));
   }
-  const double beats_per_cycle = ini_number(section, kind + "_clock_scale", 0.001, 16).value_or(1);
+  const double used = ini_number(section, kind + "_ports_used", 0, kMaxPortValue).value_or(1);
+  if (used > ports) {
+    throw Error(fmt::format(
+        "{}_ports_used is {}, which describes an Ethos-U85 with more ports; the {} has {} for that "
+        "memory",
+        kind, used, config.name(), ports == 1 ? "one port" : fmt::format("{} ports", ports)));
+  }
+  // The settings are those of each port, so ports that are not used thin them out.
+  const double share = std::max(used, 1.0) / ports;
+  for (int* limit : {&port.max_reads, &port.max_writes})
+    *limit = static_cast<int>(std::ceil(*limit * share));
+  const double beats_per_cycle =
+      share * ini_number(section, kind + "_clock_scale", 0.001, 16).value_or(1);
   port.bandwidth_cap =
       kRateGrainBeats *
       static_cast<int>(std::ceil(beats_per_cycle * kRatePeriodCycles / kRateGrainBeats));
@@ -103,17 +117,12 @@ System system_from_ini(const IniFile& file, std::string_view section, const NpuC
   const std::optional<double> hertz = ini_number(keys, "core_clock", 1e6, 1e11);
   if (!hertz) throw Error(fmt::format("[{}{}] has no core_clock", kSystemPrefix, name));
 
-  for (const std::string_view kind : kMemoryKinds) {
-    const std::string key = fmt::format("{}_ports_used", kind);
-    if (ini_number(keys, key, 0, kMaxPortValue).value_or(1) > 1) {
-      throw Error(
-          fmt::format("{} is above 1, which describes an Ethos-U85; the {} has one port "
-                      "for each memory",
-                      key, config.name()));
-    }
-  }
-  System system = {
-      name, *hertz / 1e6, {port_from_ini(keys, "axi0_port"), port_from_ini(keys, "axi1_port")}};
+  const FamilyTiming& family = timing_of(config);
+  const std::array<int, 2> ports = family.parameters(config, family.fitted_values()).ports;
+  System system = {name,
+                   *hertz / 1e6,
+                   {port_from_ini(keys, "axi0_port", config, ports[0]),
+                    port_from_ini(keys, "axi1_port", config, ports[1])}};
   system.validate();
   return system;
 }

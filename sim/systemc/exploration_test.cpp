@@ -158,6 +158,22 @@ TEST(Design, NamesWhatIsWrong) {
             (Design{.axi_beat_bytes = 16, .output_rate = 2}));
 }
 
+TEST(Pmu, CountsOneChannelOnEitherBus) {
+  TestProgram program;
+  program.add_copy(0, 0, 1024);
+  for (const Bus bus : {Bus::Formula, Bus::Tlm}) {
+    LoadedProgram loaded(
+        make_timed_device(program.config, System::default_for(program.config), {.bus = bus}),
+        program);
+    loaded.write(reg::PMEVTYPER(0), static_cast<std::uint32_t>(reg::PmuEvent::Axi1ReadBeats));
+    loaded.write(reg::PMCAXI_CHAN, 1U << 10 | 4);  // the DMA's reads
+    loaded.write(reg::PMCNTENSET, 1);
+    loaded.write(reg::PMCR, reg::pmcr::kEnable);
+    EXPECT_EQ(loaded.run().read(reg::PMEVCNTR(0)), 128U);
+    EXPECT_GT(loaded.device().profile()->ports[1].read_beats, 128U);
+  }
+}
+
 TEST(Pmu, AnOverflowInterruptsARunningStream) {
   const TestProgram program = busy_program("u55-128");
   LoadedProgram loaded(make_timed_device(program.config), program);

@@ -17,27 +17,23 @@ enum Fitted {
   kWeightBufferBytes,     // the encoded weights that each core reads ahead
   kWeightStepCycles,      // to decode one step for eight output channels; Vela's least is 32
   kOutputBlockCycles,     // to drain the output stage's pipeline after a block
-  kDmaBufferBytes,
-  kPrefetchParts,
-  kScaleBufferBytes,
-  kAdapterCycles,
-  kInputReadBeats,
+  kAdapterCycles,         // that a timing adapter takes beyond its setting
+  kInputQueueBeats,       // of small jobs, which are read before an input buffer is free
+  kU55InputBeats,         // of feature maps that a U55 can have on their way
 };
 
-inline constexpr std::array<FittedConstant, 13> kFitted = {{
+inline constexpr std::array<FittedConstant, 11> kFitted = {{
     {"memory_latency", 8, 0, 16, 2},
     {"bus_pipeline_cycles", 16, 0, 32, 4},
-    {"command_queue_bytes", 192, 128, 512, 64},
+    {"command_queue_bytes", 256, 128, 512, 64},
     {"command_word_cycles", 2, 1, 4, 1},
     {"operation_start_cycles", 32, 0, 64, 8},
-    {"weight_buffer_bytes", 2048, 1024, 4096, 256},
+    {"weight_buffer_bytes", 2560, 1024, 4096, 256},
     {"weight_step_cycles", 36, 32, 40, 1},
     {"output_block_cycles", 16, 0, 32, 4},
-    {"dma_buffer_bytes", 4096, 1024, 4096, 512},
-    {"prefetch_parts", 8, 2, 16, 1},
-    {"scale_buffer_bytes", 256, 128, 512, 64},
-    {"adapter_cycles", 2, 0, 8, 1},
-    {"input_read_beats", 0, 0, 256, 16},
+    {"adapter_cycles", 4, 0, 6, 1},
+    {"input_queue_beats", 28, 0, 48, 4},
+    {"u55_input_beats", 32, 16, 64, 8},
 }};
 
 // Read off the FVP's counts: the beat counts fix the first, and the U65's cycles the second.
@@ -49,6 +45,11 @@ inline constexpr int kInputBytesPerCycle = 8;
 
 // The model's own grain: the reads of at most this many jobs per input buffer are on their way.
 inline constexpr int kBufferParts = 4;
+// And a buffer that is read ahead is freed in this many parts.
+inline constexpr int kPrefetchParts = 4;
+
+// Our assumption: enough for the longest latency of Arm's reference systems.
+inline constexpr int kDmaBufferBytes = 4096;
 
 // From Vela's description of the hardware (ethos_u55.cpp, ethos_u55_performance.cpp).
 
@@ -57,6 +58,8 @@ inline constexpr int kOutputBufferBytes = 2048;  // SHRAM banks 0 and 1
 inline constexpr int kStepCycles = 4;
 // A convolution reads this many input channels per cycle, and accumulators lie in groups as large.
 inline constexpr int kChannelGroup = 8;
+// The scale records that each core reads ahead.
+inline constexpr int kScaleBufferBytes = 256;
 // With a single micro-block across, a step waits this long for the sums of the step before: for 32,
 // 64, 128 and 256 MACs, with 32-bit and with 40-bit accumulators.
 inline constexpr std::array<int, 4> kHazardCycles = {3, 2, 2, 2};

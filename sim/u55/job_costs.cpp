@@ -55,15 +55,17 @@ void JobCosts::bind(Chain chain, const UnitParameters& parameters) {
   cores_ = has_weights(op.kind) ? op.cores : config_.cores;
   input_bytes_ = element_bytes(op.ifm.type);
   output_rate_ = output_rate(core_macs_, op);
-  input_slots_ += std::min(jobs_read_ahead(), input_slots_ * (kBufferParts - 1));
 }
 
-// Inputs reach their buffer through a read queue. So the reads of jobs that fit into it need not
-// wait for a free buffer.
-std::size_t JobCosts::jobs_read_ahead() {
-  list_read(op_->ifm, input_box(first_job()), runs_);
-  const std::uint64_t beats = traffic_of({parameters_->beat_bytes}, runs_).beats;
-  return beats == 0 ? 0 : parameters_->constants[kInputReadBeats] / (op_->reads_ifm2() ? 2 * beats : beats);
+// Inputs reach their buffer through a queue, so the reads of jobs that fit into it need not wait
+// for a free buffer.
+std::size_t JobCosts::input_slots(const Box& input) const {
+  const std::int64_t queue = parameters_->constants[kInputQueueBeats];
+  const std::int64_t beats =
+      std::int64_t{input.height} *
+      groups_of(input.width * input.depth * input_bytes_, config_.axi_beat_bytes);
+  if (beats <= 0 || beats > queue) return input_slots_;
+  return std::min<std::size_t>(input_slots_ + queue / beats, input_slots_ * kBufferParts);
 }
 
 Cycle JobCosts::fill_cycles(const FeatureMap& map, const Box& box) const {
@@ -125,8 +127,8 @@ MacCost JobCosts::mac_cost(const Job& job) const {
   }
   cost.hazard_cycles = hazard_cycles(job.block, job_steps);
   cost.weight_steps = groups * job_steps;
-  cost.decoder_cycles =
-      cost.weight_steps * micro_block_.depth * parameters_->constants[kWeightStepCycles] / kChannelGroup;
+  cost.decoder_cycles = cost.weight_steps * micro_block_.depth *
+                        parameters_->constants[kWeightStepCycles] / kChannelGroup;
   return cost;
 }
 
@@ -147,7 +149,8 @@ std::uint64_t JobCosts::weight_steps() const {
 Cycle JobCosts::output_cycles(const Box& block) const {
   const std::int64_t elements =
       block.pixels() * round_up(groups_of(block.depth, cores_), kChannelGroup);
-  return ceil_div(elements * output_rate_, kOutputRateElements) + parameters_->constants[kOutputBlockCycles];
+  return ceil_div(elements * output_rate_, kOutputRateElements) +
+         parameters_->constants[kOutputBlockCycles];
 }
 
 }  // namespace npusim::sim::u55

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "sim/units/job_plan.h"
-#include "sim/units/traffic.h"
 
 namespace npusim::sim::u55 {
 
@@ -12,13 +11,13 @@ class JobCosts final : public JobPlan {
       : config_(config), core_macs_(config.macs / config.cores) {}
 
   void bind(Chain chain, const UnitParameters& parameters) override;
+  std::size_t input_slots(const Box& input) const override;
   Cycle fill_cycles(const FeatureMap& map, const Box& box) const override;
   MacCost mac_cost(const Job& job) const override;
   std::uint64_t weight_steps() const override;
   Cycle output_cycles(const Box& block) const override;
 
  private:
-  std::size_t jobs_read_ahead();
   int taps(int kernel_y, int kernel_x) const;
   int steps(int taps, int channels) const;
   int depth_groups(int depth) const;
@@ -31,7 +30,6 @@ class JobCosts final : public JobPlan {
   int cores_ = 1;
   int input_bytes_ = 1;
   int output_rate_ = 0;
-  RunList runs_;
 };
 
 }  // namespace npusim::sim::u55

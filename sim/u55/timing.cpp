@@ -50,11 +50,13 @@ class Timing final : public FamilyTiming {
             .command_word_cycles = values[kCommandWordCycles],
             .operation_start_cycles = values[kOperationStartCycles],
             .dmas_in_flight = config.dmas_in_flight,
-            .dma_buffer_bytes = values[kDmaBufferBytes],
+            .dma_buffer_bytes = kDmaBufferBytes,
+            .input_read_bytes =
+                config.product == Product::U55 ? values[kU55InputBeats] * config.axi_beat_bytes : 0,
             .buffer_parts = kBufferParts,
             .weight_buffer_bytes = values[kWeightBufferBytes] * config.cores,
-            .prefetch_parts = values[kPrefetchParts],
-            .scale_buffer_bytes = values[kScaleBufferBytes] * config.cores,
+            .prefetch_parts = kPrefetchParts,
+            .scale_buffer_bytes = kScaleBufferBytes * config.cores,
             .output_buffer_bytes = kOutputBufferBytes * config.cores,
             .write_group_channels = kWriteGroupChannels * config.cores,
             .constants = values};

@@ -9,62 +9,40 @@ namespace npusim::sim::u85 {
 
 // Indices into kFitted.
 enum Fitted {
-  kMemoryLatency,
-  kBusPipelineCycles,
+  kBusPipelineCycles,  // between a port and the unit that asked, there and back
   kCommandQueueBytes,
-  kCommandWordCycles,
-  kOperationStartCycles,
-  kOutputBlockCycles,
-  kDecoderBytes,
-  kDecoderWeights,
-  kFastDecoderWeights,
-  kLeastStepCycles,
-  kWeightBufferPercent,
+  kOperationStartCycles,  // from a command's issue to its first read
+  kJobCycles,             // for the MAC array to turn to a job
+  kOutputBlockCycles,     // to drain the output stage's pipeline after a block
+  kDecoderBytes,          // that each standard decoder takes per cycle
+  kDecoderBufferBytes,    // that the decoders hold beyond their read buffer
   kScaleBufferBytes,
-  kInputReadPercent,
-  kExtPorts,
-  kMacsPerInputBeat,
-  kStrips,
-  kMacsPerWriteBeat,
-  kOutputPixels,
-  kOutputGranuleLog,
-  kDepthwisePad,
-  kChainPercent,
-  kJobCycles,
-  kChannelGranuleLog,
-  kStridePercent,
-  kPrefetchParts,
-  kAdapterCycles,
+  kStrips,  // in which a block of a single job passes through the units
 };
 
-inline constexpr std::array<FittedConstant, 26> kFitted = {{
-    {"memory_latency", 8, 0, 16, 4},
-    {"bus_pipeline_cycles", 16, 0, 48, 4},
-    {"command_queue_bytes", 256, 128, 1024, 64},
-    {"command_word_cycles", 1, 1, 4, 1},
-    {"operation_start_cycles", 16, 0, 128, 8},
-    {"output_block_cycles", 8, 0, 64, 8},
-    {"decoder_bytes", 8, 2, 32, 1},
-    {"decoder_weights", 32, 8, 64, 4},
-    {"fast_decoder_weights", 32, 8, 128, 8},
-    {"least_step_cycles", 1, 1, 10, 1},
-    {"weight_buffer_percent", 100, 30, 200, 10},
-    {"scale_buffer_bytes", 256, 128, 1024, 64},
-    {"input_read_percent", 100, 30, 200, 10},
-    {"ext_ports", 2, 1, 2, 1},
-    {"macs_per_input_beat", 1024, 256, 2048, 256},
-    {"strips", 4, 1, 16, 1},
-    {"macs_per_write_beat", 256, 256, 2048, 256},
-    {"output_pixels", 0, 0, 1, 1},
-    {"output_granule_log", 4, 2, 4, 1},
-    {"depthwise_pad", 0, 0, 2, 1},
-    {"chain_percent", 100, 0, 100, 50},
-    {"job_cycles", 0, 0, 64, 4},
-    {"channel_granule_log", 3, 3, 6, 1},
-    {"stride_percent", 100, 100, 400, 50},
-    {"prefetch_parts", 8, 2, 16, 1},
-    {"adapter_cycles", 2, 0, 8, 1},
+inline constexpr std::array<FittedConstant, 9> kFitted = {{
+    {"bus_pipeline_cycles", 16, 0, 32, 4},
+    {"command_queue_bytes", 256, 128, 512, 64},
+    {"operation_start_cycles", 48, 0, 96, 8},
+    {"job_cycles", 8, 0, 32, 4},
+    {"output_block_cycles", 16, 0, 48, 8},
+    {"decoder_bytes", 7, 4, 12, 1},
+    {"decoder_buffer_bytes", 1024, 0, 2048, 256},
+    {"scale_buffer_bytes", 320, 192, 512, 16},
+    {"strips", 3, 1, 8, 1},
 }};
+
+// Chosen among a few powers of two by the FVP's cycle counts.
+
+// An input buffer takes one beat per cycle, or one for this many MACs if that is more. The output
+// stage writes at most one.
+inline constexpr int kMacsPerInputBeat = 1024;
+// The output stage works on channels in groups of this many.
+inline constexpr int kOutputChannels = 4;
+
+// As fitted for the U55, whose FVP has the same timing adapter.
+inline constexpr int kMemoryLatency = 8;
+inline constexpr int kAdapterCycles = 4;
 
 // From Vela's description of the hardware (ethos_u85.cpp, ethos_u85_performance.cpp).
 
@@ -74,23 +52,31 @@ struct ReadBuffers {
   int dma;
   int feature_maps;
   int weights;
+  int fast_weights;
 };
 inline constexpr std::array<ReadBuffers, 5> kReadBuffers = {{
-    {128, 64, 104, 128},
-    {256, 104, 128, 128},
-    {512, 128, 128, 256},
-    {1024, 256, 256, 416},
-    {2048, 256, 256, 512},
+    {128, 64, 104, 128, 128},
+    {256, 104, 128, 128, 128},
+    {512, 128, 128, 256, 256},
+    {1024, 256, 256, 416, 208},
+    {2048, 256, 256, 512, 256},
 }};
 
 // The output stage gives one element per cycle for this many MACs.
 inline constexpr int kMacsPerOutput = 64;
-// And at most this many through a table, or this many 32-bit products per 1,024 MACs.
+// Per cycle, at most this many elements pass through a table. Above this many, 32-bit products
+// come at half the rate.
 inline constexpr int kMostLookups = 16;
+inline constexpr int kMostWideProducts = 8;
 // Each lane of the MAC array sums this many input channels per cycle; twice as many if sparse.
 inline constexpr int kLaneChannels = 8;
+// The most weights that a standard decoder gives per cycle.
+inline constexpr int kDecoderWeights = 32;
+// The fast decoder takes this many bytes per cycle, and gives at most two weights for each.
+inline constexpr int kFastDecoderBytes = 32;
 
-// The model's own grain: a buffer holds at most this many jobs or strips.
+// The model's own grain: a buffer holds at most this many jobs or strips, and one that is read
+// ahead is freed in as many parts.
 inline constexpr int kBufferParts = 8;
 
 }  // namespace npusim::sim::u85

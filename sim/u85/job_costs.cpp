@@ -29,7 +29,7 @@ void JobCosts::bind(Chain chain, const UnitParameters& parameters) {
   // The members of a chain take turns on the one output stage.
   cycles_per_output_ = element_cycles(op);
   for (const KernelOperation* member : chain.subspan(1)) {
-    cycles_per_output_ += element_cycles(*member) * constant(kChainPercent) / 100;
+    cycles_per_output_ += element_cycles(*member);
   }
 }
 
@@ -61,6 +61,9 @@ void JobCosts::size_buffers() {
   const std::int64_t half = hardware_.ifm_buffer_bytes / 2;
   const int buffers = parameters_->input_buffers;
   input_slots_ = slots(half, buffers, input_bytes(strip_rows_));
+  // Sub-kernels below each other share their rows, and so their room.
+  input_slots_ = std::min<std::size_t>(input_slots_ * ceil_div(window.height, extent_),
+                                       std::int64_t{buffers} * kBufferParts);
   const std::int64_t fit = std::max<std::int64_t>(1, half * buffers / input_bytes(op.block.height));
   // A matrix product's slices always ascend, so it can keep only all of them, beside its weights.
   const bool keeps = op.kind == OpKind::MatMul ? fit >= 2 * std::int64_t{slices_}
@@ -105,15 +108,16 @@ void JobCosts::rate_decoders() {
   const double bytes_per_weight = bytes / static_cast<double>(weights_);
   cycles_per_weight_ =
       op.weight_coding == WeightCoding::Fast
-          ? std::max(bytes_per_weight, 0.5) / constant(kFastDecoderWeights)
-          : std::max(bytes_per_weight / constant(kDecoderBytes), 1.0 / constant(kDecoderWeights)) /
+          ? std::max(bytes_per_weight, 0.5) / kFastDecoderBytes
+          : std::max(bytes_per_weight / constant(kDecoderBytes), 1.0 / kDecoderWeights) /
                 hardware_.decoders;
 }
 
 double JobCosts::element_cycles(const KernelOperation& op) const {
   if (op.ofm.storage == MapStorage::None) return 0;
   int per_cycle = config_.macs / kMacsPerOutput;
-  if (op.kind == OpKind::Mul && element_bytes(op.ofm.type) == 4 && per_cycle > 8) per_cycle /= 2;
+  if (op.kind == OpKind::Mul && element_bytes(op.ofm.type) == 4 && per_cycle > kMostWideProducts)
+    per_cycle /= 2;
   if (op.uses_table()) per_cycle = std::min(per_cycle, kMostLookups);
   // We assume a turn for each of a bilinear resize's four inputs.
   return (op.kind == OpKind::ResizeBilinear ? 4.0 : 1.0) / per_cycle;
@@ -163,7 +167,7 @@ Cycle JobCosts::fill_cycles(const FeatureMap& map, const Box& box) const {
   if (box.empty()) return 0;
   const std::int64_t beats =
       box.pixels() * ceil_div(box.depth * element_bytes(map.type), kBrickDepth);
-  return std::min(beats, ceil_div(beats * constant(kMacsPerInputBeat), config_.macs));
+  return std::min(beats, ceil_div(beats * kMacsPerInputBeat, config_.macs));
 }
 
 MacCost JobCosts::mac_cost(const Job& job) const {
@@ -175,25 +179,14 @@ MacCost JobCosts::mac_cost(const Job& job) const {
       groups * ceil_div(box.height, micro_block_.height) * ceil_div(box.width, micro_block_.width);
   const bool reduces = reduces_depth(op.kind);
   const int lane_channels = !reduces ? 1 : op.sparse_weights ? 2 * kLaneChannels : kLaneChannels;
-  int steps = job_taps *
-              (reduces ? ceil_div(op.weight_order == WeightOrder::DepthFirst
-                                      ? round_up(channels(job), 1 << constant(kChannelGranuleLog))
-                                      : channels(job),
-                                  lane_channels)
-                       : 1);
+  int steps = job_taps * (reduces ? ceil_div(channels(job), lane_channels) : 1);
 
   MacCost cost;
   cost.slots = micro_blocks * steps * micro_block_.elements() * lane_channels;
+  // Wider values take a turn for each of their bytes.
   steps *=
       element_bytes(op.ifm.type) * (op.kind == OpKind::MatMul ? element_bytes(op.ifm2.type) : 1);
-  cost.array_cycles = micro_blocks * std::max(steps, constant(kLeastStepCycles));
-  if (op.kind == OpKind::Depthwise && constant(kDepthwisePad) != 0) {
-    cost.array_cycles =
-        micro_blocks *
-        (constant(kDepthwisePad) == 1 ? round_up(steps, 10) : geometry_.padded_taps(steps));
-  }
-  if (!reduces && op.window.stride_x > 1)
-    cost.array_cycles = cost.array_cycles * constant(kStridePercent) / 100;
+  cost.array_cycles = micro_blocks * steps;
   if (first_strip(box)) cost.hazard_cycles = constant(kJobCycles);
   if (!has_weights(op.kind)) return cost;
 
@@ -208,15 +201,9 @@ MacCost JobCosts::mac_cost(const Job& job) const {
 }
 
 Cycle JobCosts::output_cycles(const Box& block) const {
-  const std::int64_t pixels =
-      constant(kOutputPixels) == 0
-          ? block.pixels()
-          : round_up(block.height, micro_block_.height) * round_up(block.width, micro_block_.width);
-  const std::int64_t elements = pixels * round_up(block.depth, 1 << constant(kOutputGranuleLog));
-  const std::int64_t beats = block.pixels() * ceil_div(block.depth, kBrickDepth);
-  return std::max<Cycle>(
-             whole_cycles(cycles_per_output_ * static_cast<double>(elements)),
-             std::min(beats, ceil_div(beats * constant(kMacsPerWriteBeat), config_.macs))) +
+  const std::int64_t elements = block.pixels() * round_up(block.depth, kOutputChannels);
+  const Cycle beats = block.pixels() * ceil_div(block.depth, kBrickDepth);
+  return std::max(whole_cycles(cycles_per_output_ * static_cast<double>(elements)), beats) +
          (last_strip(block) ? constant(kOutputBlockCycles) : 0);
 }
 

@@ -24,9 +24,9 @@ bool InputFetch::may_request(Cycle now) {
     if (next == nullptr) return false;
     state_.task = *next;
     state_.job = state_.task->plan->first_job();
+    plan_job();
   }
-  if (fillings_.size() + mac_inputs->level() + elementwise_inputs->level() >=
-      state_.task->plan->input_slots()) {
+  if (fillings_.size() + mac_inputs->level() + elementwise_inputs->level() >= state_.slots) {
     // Asking for the impossible has the next pop of either wake this unit.
     mac_inputs->below(0);
     elementwise_inputs->below(0);
@@ -38,6 +38,11 @@ bool InputFetch::may_request(Cycle now) {
   if (!held_by_previous()) return true;
   state_.held = true;
   return false;
+}
+
+void InputFetch::plan_job() {
+  state_.input = state_.task->plan->input_box(state_.job);
+  state_.slots = state_.task->plan->input_slots(state_.input);
 }
 
 bool InputFetch::held_by_previous() {
@@ -64,7 +69,7 @@ void InputFetch::request(Cycle now) {
   filling.read_count = 0;
 
   const KernelOperation& op = task.op();
-  if (op.reads_ifm()) read(filling, task.head(), false, task.plan->input_box(job));
+  if (op.reads_ifm()) read(filling, task.head(), false, state_.input);
   if (op.reads_ifm2()) read(filling, task.head(), true, task.plan->second_input_box(job));
   if (!task.plan->last_of_block(job)) return;
   filling.completes = job.block;
@@ -99,9 +104,9 @@ void InputFetch::move_on() {
   if (plan.keeps_input() && plan.last_of_block(job)) {
     // The position's other blocks read nothing, but their jobs count.
     state_.jobs_done += (plan.blocks() / plan.positions() - 1) * plan.slices();
-    if (plan.next_position(job)) return;
+    if (plan.next_position(job)) return plan_job();
   } else if (plan.next_job(job)) {
-    return;
+    return plan_job();
   }
   state_ = {.filled = state_.filled,
             .blocks_before = state_.blocks_before + plan.blocks(),
@@ -115,7 +120,8 @@ bool InputFetch::find_ready(Filling& filling) {
     if (each.transfer.done == kNever) return false;
     if (each.transfer.bytes == 0) continue;
     // The port interleaves its readers' bursts, so the first arrives before those queued ahead end.
-    const Cycle first_data = std::max(filled, filling.asked + bus->port(each.region).read_latency());
+    const Cycle first_data =
+        std::max(filled, filling.asked + bus->port(each.region).read_latency());
     filled = std::max(each.transfer.done, first_data + each.fill_cycles);
   }
   state_.filled = filling.buffer.ready = std::max(filled, filling.asked);

@@ -45,6 +45,7 @@ class InputFetch final : public UnitModule {
   };
 
   bool may_request(Cycle now);
+  void plan_job();
   bool held_by_previous();
   void request(Cycle now);
   void read(Filling& filling, IssuedKernel& member, bool second, const Box& box);
@@ -55,6 +56,8 @@ class InputFetch final : public UnitModule {
   struct State {
     KernelTask* task = nullptr;  // null between operations
     Job job;
+    Box input;  // of that job
+    std::size_t slots = 0;
     std::uint64_t jobs_done = 0;  // of this operation, as BLOCKDEP counts them
     bool started = false;
     bool held = false;  // the next job has had to wait for the operation before

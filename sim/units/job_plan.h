@@ -44,7 +44,8 @@ class JobPlan {
  public:
   virtual ~JobPlan() = default;
 
-  // Plans the next task. The operations and parameters must live as long as the plan is used for it.
+  // Plans the next task. The operations and parameters must live as long as the plan is used for
+  // it.
   virtual void bind(Chain chain, const UnitParameters& parameters) = 0;
 
   // Whole ones, as BLOCKDEP counts them.
@@ -52,8 +53,8 @@ class JobPlan {
   // Blocks across times blocks down. The weights and scales are read again for each.
   std::uint64_t positions() const { return positions_; }
   int slices() const { return slices_; }
-  // How many of its jobs' inputs, and of its blocks' sums, the buffers hold.
-  std::size_t input_slots() const { return input_slots_; }
+  // How many inputs like that one may be asked for at once, and how many blocks' sums are held.
+  virtual std::size_t input_slots(const Box& /*input*/) const { return input_slots_; }
   std::size_t accumulator_slots() const { return accumulator_slots_; }
 
   // Whether the input buffers are set aside for the whole input depth, for all the blocks of one

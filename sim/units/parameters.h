@@ -16,14 +16,14 @@ using Cycle = std::uint64_t;
 inline constexpr Cycle kNever = std::numeric_limits<Cycle>::max();
 
 // The values of a family's fitted constants.
-using Constants = std::array<int, 28>;
+using Constants = std::array<int, 16>;
 
 // Sizes are those of all cores together.
 struct UnitParameters {
   std::array<int, 2> ports = {1, 1};  // side by side, to SRAM and to external memory
   int beat_bytes = 8;
   int memory_latency = 0;       // the least of any memory
-  int adapter_cycles = 0;  // that a timing adapter takes beyond its setting
+  int adapter_cycles = 0;       // that a timing adapter takes beyond its setting
   int bus_pipeline_cycles = 0;  // between a port and the unit that asked, there and back
   int command_queue_bytes = 0;
   int command_word_cycles = 0;
@@ -35,6 +35,7 @@ struct UnitParameters {
   int accumulator_buffers = 2;
   int buffer_parts = 1;  // the most jobs, or strips of blocks, that share one of those buffers
   int weight_buffer_bytes = 0;
+  int fast_weight_percent = 100;  // of that buffer, which weights in the fast format can use
   int prefetch_parts = 2;  // in which the buffers of weights, scale records and commands are freed
   int scale_buffer_bytes = 0;
   int output_buffer_bytes = 0;

@@ -13,7 +13,10 @@ StreamEvent fault_event(const Fault& fault, const Command* command) {
 }
 
 UnitParameters with_design(UnitParameters parameters, const Design& design) {
-  parameters.beat_bytes = design.axi_beat_bytes.value_or(parameters.beat_bytes);
+  const int beat_bytes = design.axi_beat_bytes.value_or(parameters.beat_bytes);
+  // The input's read queue holds as many beats, however wide they are.
+  parameters.input_read_bytes = parameters.input_read_bytes / parameters.beat_bytes * beat_bytes;
+  parameters.beat_bytes = beat_bytes;
   parameters.dmas_in_flight = design.dmas_in_flight.value_or(parameters.dmas_in_flight);
   parameters.input_buffers = design.input_buffers.value_or(parameters.input_buffers);
   parameters.accumulator_buffers =

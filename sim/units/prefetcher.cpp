@@ -57,13 +57,16 @@ void Prefetcher::reset(const UnitModule& consumer, BusSwitch& bus, std::uint64_t
 void Prefetcher::add(Cycle now, const Sequence& sequence) {
   const std::uint64_t bytes = sequence.bytes_once() * sequence.repeats;
   if (bytes == 0) return;
-  const Cycle refill_cycles = bus_->port(sequence.region).read_latency() +
-                              pass_bytes_ / bus_->route(sequence.region).shape.beat_bytes;
+  const std::uint64_t capacity =
+      std::max(pass_bytes_ + grain_, capacity_ * sequence.buffer_percent / 100);
+  const Cycle round_trip = bus_->port(sequence.region).read_latency() +
+                           pass_bytes_ / bus_->route(sequence.region).shape.beat_bytes;
+  const Cycle refill_cycles = round_trip * (capacity_ - pass_bytes_) / (capacity - pass_bytes_);
   // Bytes of the sequence before may still be waiting to be taken.
   refill_cycles_ = sources_.empty() && taken_ == requested_
                        ? refill_cycles
                        : std::max(refill_cycles_, refill_cycles);
-  sources_.push_back({sequence, 0, sequence.spans[0].begin, bytes});
+  sources_.push_back({sequence, 0, sequence.spans[0].begin, bytes, capacity});
   refill(now);
 }
 
@@ -103,7 +106,7 @@ std::uint64_t Prefetcher::take_runs(Source& source, std::uint64_t bytes) {
 void Prefetcher::refill(Cycle now) {
   while (!sources_.empty()) {
     Source& source = sources_.front();
-    const std::uint64_t room = released_ + capacity_ - requested_;
+    const std::uint64_t room = std::max(released_ + source.capacity, requested_) - requested_;
     const std::uint64_t bytes = source.bytes_left <= room ? source.bytes_left : room & -grain_;
     if (bytes == 0) return;
 

@@ -19,6 +19,7 @@ struct Sequence {
   const Issued* owner = nullptr;
   // Which spans bursts have already brought once, because the back door could not.
   std::array<bool, kMaxWeightStreams> present = {};
+  int buffer_percent = 100;  // the share of the buffer that it can use
 
   std::uint64_t bytes_once() const;
 };
@@ -94,6 +95,7 @@ class Prefetcher {
     std::size_t span = 0;
     std::uint64_t address = 0;  // within that span
     std::uint64_t bytes_left = 0;
+    std::uint64_t capacity = 0;
   };
   struct Read {
     std::uint64_t end = 0;  // bytes since the start of the stream, as are the counts below
@@ -119,7 +121,7 @@ class Prefetcher {
   std::uint64_t capacity_ = 0;
   std::uint64_t pass_bytes_ = 0;  // the most that one pass takes
   std::uint64_t grain_ = 0;       // it asks once this much is free, or the rest of a sequence fits
-  Cycle refill_cycles_ = 0;       // for a pass, on an idle port
+  Cycle refill_cycles_ = 0;       // for all but a pass of the buffer, on an idle port
   std::uint64_t requested_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t released_ = 0;

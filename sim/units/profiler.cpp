@@ -4,15 +4,10 @@
 #include <numeric>
 #include <utility>
 
+#include "model/core/main_stall.h"
 #include "sim/units/job_plan.h"
 
 namespace npusim::sim {
-namespace {
-
-constexpr std::uint64_t kNegligibleStallShare = 50;  // one part in this many
-
-}  // namespace
-
 void Profiler::start() {
   std::vector<OperationProfile> operations = std::move(profile_.operations);
   operations.clear();
@@ -33,6 +28,7 @@ PmuCounts Profiler::counts() const {
       .mac_stalls = stalls_[static_cast<std::size_t>(Unit::MacArray)],
       .output_stalls = stalls_[static_cast<std::size_t>(Unit::OutputStage)],
   };
+  counts.channels = channels_;
   for (const auto& channel : channels_) {
     for (std::size_t i = 0; i < channel.size(); ++i) {
       counts.ports[i].read_bursts += channel[i].read_bursts;
@@ -48,9 +44,9 @@ Record Profiler::add(const Command& command, Cycle now) {
   profile_.operations.push_back(
       {.offset = offset_of(command), .kind = kind_name(command), .start = now, .end = now});
   const auto* op = std::get_if<KernelOperation>(&command);
-  const Unit worker = op == nullptr              ? Unit::Dma
+  const Unit worker = op == nullptr                   ? Unit::Dma
                       : passes_mac_array_by(op->kind) ? Unit::OutputStage
-                                                 : Unit::MacArray;
+                                                      : Unit::MacArray;
   return {static_cast<std::uint32_t>(profile_.operations.size() - 1), worker};
 }
 
@@ -66,10 +62,7 @@ void Profiler::complete(OperationProfile& record, Cycle from, Cycle now) {
       cycles = static_cast<std::uint64_t>(static_cast<double>(cycles) * share);
     }
   }
-  const auto* largest = std::max_element(record.stall_cycles.begin(), record.stall_cycles.end());
-  if (*largest > record.cycles / kNegligibleStallShare) {
-    record.main_stall = static_cast<StallCause>(largest - record.stall_cycles.data());
-  }
+  record.main_stall = main_stall_of(record);
 }
 
 void Profiler::complete_kernel(Record record, Cycle now) {

@@ -88,7 +88,7 @@ class Profiler {
   std::array<Cycle, kUnitCount> busy_until_ = {};
   std::array<std::array<std::uint64_t, kStallCauseCount>, kUnitCount> stalls_ = {};
   std::array<std::vector<BusyInterval>, kUnitCount> tracks_;
-  std::array<std::array<PmuCounts::Port, 2>, 10> channels_ = {};
+  decltype(PmuCounts::channels) channels_ = {};
   std::size_t gaps_ = 0;  // intervals that are not the first of their unit and command
 };
 

@@ -11,7 +11,11 @@ void WeightDecoder::reset() {
 
 void WeightDecoder::step(Cycle now) {
   for (; KernelTask** task = tasks->peek(0); tasks->pop()) {
-    stream_.add(now, weight_sequence(**task));
+    Sequence sequence = weight_sequence(**task);
+    if ((*task)->op().weight_coding == WeightCoding::Fast) {
+      sequence.buffer_percent = parameters_.fast_weight_percent;
+    }
+    stream_.add(now, sequence);
   }
 }
 

@@ -169,7 +169,6 @@ void declare_rtl(Arguments& args, sim::RtlOptions& rtl) {
   for (CLI::Option* option :
        {args.text("--rtl", rtl.units, "UNITS",
                   "Run mac, output or dma, separated by commas, as RTL; UNIT=FILE loads a plug-in"),
-        args.text("--waves", rtl.waves, "F.vcd", "Write the units' waveforms"),
         args.text("--rtl-mismatch-waves", rtl.mismatch_waves, "F.vcd",
                   "Where the waveform around a mismatch goes"),
         args.text("--rtl-export", rtl.export_directory, "DIR",
@@ -191,6 +190,12 @@ void declare_device(Arguments& args, DeviceOptions& device,
   args.choice("--mode", device.mode, conformance::mode_from_name, modes,
               "timed (the default) counts cycles on SystemC; fast only computes");
   args.system(device.system);
+  args.choice("--bus", device.bus, sim::bus_from_name, "formula|tlm",
+              "formula (the default) computes memory's time; tlm sends every burst");
+  args.text("--design", device.design, "F.json",
+            "Change the NPU's bus, buffers or rates; not calibrated");
+  args.text("--waves", device.rtl.waves, "F.vcd",
+            "Write the units' waveforms; with --rtl, the RTL's");
   args.number("--threads", device.threads, 1, 1024,
               "Threads for large operations in fast mode (default 1)");
   declare_rtl(args, device.rtl);

@@ -25,6 +25,10 @@ void bind_options(py::module_& module) {
   bind_keywords<DeviceOptions>(module, "DeviceOptions")
       .def_readwrite("mode", &DeviceOptions::mode)
       .def_readwrite("system", &DeviceOptions::system)
+      .def_property(
+          "bus", [](const DeviceOptions& self) { return std::string(to_string(self.bus)); },
+          [](DeviceOptions& self, const std::string& name) { self.bus = sim::bus_from_name(name); })
+      .def_readwrite("design", &DeviceOptions::design)
       .def_readwrite("rtl", &DeviceOptions::rtl)
       .def_readwrite("threads", &DeviceOptions::threads);
   bind_keywords<driver::LoadOptions>(module, "LoadOptions")

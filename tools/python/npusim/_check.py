@@ -12,7 +12,17 @@ from . import _core
 from ._cluster import Progress, run_all
 from ._errors import Error
 from ._files import StrPath, existing, write_text
-from ._settings import MemoryMode, Rtl, WorkerSetup, copied, device_options, globs, require_counts
+from ._settings import (
+    Bus,
+    Design,
+    MemoryMode,
+    Rtl,
+    WorkerSetup,
+    copied,
+    device_options,
+    globs,
+    require_counts,
+)
 from ._verb import verb
 
 
@@ -102,6 +112,8 @@ def check(
     jobs: int = 0,
     timeout: int = 0,
     exclude: StrPath | Iterable[StrPath] = (),
+    bus: Bus = "formula",
+    design: Design = "",
 ) -> CheckResult:
     """Runs every case below the paths with the sanitizer on, as `npusim check` does.
 
@@ -124,7 +136,7 @@ def check(
     require_counts(cycle_limit=cycle_limit, jobs=jobs, timeout=timeout)
     options = _core.CheckOptions(
         paths=[existing(path) for path in listed],
-        device=device_options(mode, system, rtl, threads),
+        device=device_options(mode, system, rtl, threads, bus, design),
         memory_mode=memory_mode,
         cycle_limit=cycle_limit,
         shard=shard,
@@ -138,7 +150,7 @@ def check(
     elif jobs or timeout:
         raise Error("jobs and timeout are for npusim's own processes; an executor has its own")
     else:
-        setup = WorkerSetup(mode, system, rtl, threads)
+        setup = WorkerSetup(mode, system, rtl, threads, bus, design)
         work = functools.partial(_check_item, setup, memory_mode, cycle_limit)
         found = _core.list_cases(options)
         done = run_all(work, found.items, crashed=_crashed, executor=executor, progress=progress)

@@ -13,6 +13,8 @@ class RtlOptions:
     waves: str
     def __init__(self, **kwargs: typing.Any) -> None: ...
 class DeviceOptions:
+    bus: str
+    design: str
     mode: str
     rtl: RtlOptions
     system: str

@@ -16,6 +16,8 @@ from ._files import StrPath
 from ._profiler import Profiler
 from ._quantizer import Quantizer, carried_by, chosen
 from ._settings import (
+    Bus,
+    Design,
     Finding,
     MemoryMode,
     Mode,
@@ -58,6 +60,9 @@ class Device:
         memory_mode: Which regions lie behind which port. The default is the NPU's.
         sanitize: Look for races, unwritten bytes and stray accesses; see `take_findings`.
         rtl: Units to run as Verilated SystemVerilog, in timed mode.
+        bus: "formula" computes the memory's time; "tlm" sends every burst.
+        design: A JSON file or a dict that changes the NPU. Its cycles are not calibrated.
+        waves: A VCD file of the units, written by `close`.
         threads: Shares large operations among threads, in fast mode.
         cycle_limit: A call that needs more cycles faults.
         memory_limit: In bytes, or a size such as "64MiB".
@@ -75,10 +80,13 @@ class Device:
         threads: int = 1,
         cycle_limit: int = _core.DEFAULT_CYCLE_LIMIT,
         memory_limit: int | str = _core.DEFAULT_MEMORY_LIMIT,
+        bus: Bus = "formula",
+        design: Design = "",
+        waves: StrPath = "",
     ) -> None:
         require_counts(cycle_limit=cycle_limit)
         options = _core.RunOptions(
-            device=device_options(mode, system, rtl, threads),
+            device=device_options(mode, system, rtl, threads, bus, design, waves),
             memory_mode=memory_mode,
             cycle_limit=cycle_limit,
             memory_limit=byte_size("memory_limit", memory_limit),
@@ -211,7 +219,7 @@ class Device:
         return Profiler(self._core.device(), title)
 
     def close(self) -> None:
-        """Writes the RTL units' waves and exports. Nothing else needs closing."""
+        """Writes the waves and the RTL units' exports. Nothing else needs closing."""
         self._core.close()
 
     def __enter__(self) -> Self:

@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 from . import _core
 from ._errors import Error
 from ._files import StrPath, existing, path_text
-from ._settings import Finding, Mode, Rtl, copied, device_options, require_counts
+from ._settings import Bus, Design, Finding, Mode, Rtl, copied, device_options, require_counts
 from ._verb import verb
 
 Ending = Literal["stopped", "exited", "timed-out", "cpu-fault"]
@@ -73,6 +73,9 @@ def firmware(
     timeline: StrPath | None = None,
     record: StrPath | None = None,
     on_output: Callable[[bytes], object] | None = None,
+    bus: Bus = "formula",
+    design: Design = "",
+    waves: StrPath = "",
 ) -> FirmwareResult:
     """Runs an ELF file on a Corstone board. The keywords are the flags of `npusim firmware`.
 
@@ -95,7 +98,7 @@ def firmware(
         image=existing(image),
         board=board,
         npu=npu,
-        device=device_options(mode, system, rtl, threads),
+        device=device_options(mode, system, rtl, threads, bus, design, waves),
         vector_table=vector_table,
         semihosting=semihosting,
         arguments=[os.fsencode(argument) for argument in arguments],

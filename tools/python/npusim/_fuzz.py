@@ -12,7 +12,7 @@ from . import _core
 from ._cluster import Progress, run_all
 from ._errors import Error
 from ._files import StrPath, path_text, write_text
-from ._settings import Rtl, WorkerSetup
+from ._settings import Bus, Design, Rtl, WorkerSetup
 from ._verb import verb
 
 # One program takes about as long as handing a task to a worker does.
@@ -86,6 +86,8 @@ def fuzz(
     threads: int = 1,
     max_failures: int | None = None,
     require_coverage: bool = False,
+    bus: Bus = "formula",
+    design: Design = "",
 ) -> FuzzResult:
     """Runs the random program of each seed on the devices and the reference.
 
@@ -111,7 +113,7 @@ def fuzz(
         raise Error("max_failures must be at least 1")
     if executor is not None and max_failures is not None:
         raise Error("max_failures takes the seeds in order, which an executor does not")
-    setup = WorkerSetup(mode, system, rtl, threads)
+    setup = WorkerSetup(mode, system, rtl, threads, bus, design)
     traces = os.path.abspath(trace_directory)
     work = functools.partial(_run, setup, npu or None, family or "", require_coverage, traces)
     if executor is None:

@@ -21,6 +21,8 @@ from ._process import ModelLock
 from ._programs import Cpu, Operators, host_executor, load_options
 from ._quantizer import Quantizer, carried_by
 from ._settings import (
+    Bus,
+    Design,
     Finding,
     MemoryMode,
     Mode,
@@ -136,6 +138,9 @@ class Model:
         arena: The bytes that the target can spare. Too few are refused.
         sanitize: Look for races, unwritten bytes and stray accesses; see `Result.findings`.
         rtl: Units to run as Verilated SystemVerilog, in timed mode.
+        bus: "formula" computes the memory's time; "tlm" sends every burst.
+        design: A JSON file or a dict that changes the NPU. Its cycles are not calibrated.
+        waves: A VCD file of the units, written by `close`.
         threads: Shares large operations among threads, in fast mode.
         output_dtypes: One per output, for a raw .npz, whose outputs are otherwise taken as signed.
         debug_db: Vela's debug database, which gives operations their layers' names in reports.
@@ -169,6 +174,9 @@ class Model:
         cpu: Cpu = "run",
         operators: Operators | None = None,
         loop_limit: int = _core.DEFAULT_LOOP_LIMIT,
+        bus: Bus = "formula",
+        design: Design = "",
+        waves: StrPath = "",
     ) -> None:
         load = load_options(method, external)
         memory_limit = byte_size("memory_limit", memory_limit)
@@ -193,7 +201,7 @@ class Model:
         self._retypes = output_dtypes is not None
         require_counts(cycle_limit=cycle_limit, loop_limit=loop_limit)
         options = _core.RunOptions(
-            device=device_options(mode, system, rtl, threads),
+            device=device_options(mode, system, rtl, threads, bus, design, waves),
             npu=npu or None,
             memory_mode=memory_mode or None,
             arena_bytes=None if arena is None else byte_size("arena", arena),
@@ -280,7 +288,7 @@ class Model:
         return Debugger(self._runner.device())
 
     def close(self) -> None:
-        """Writes the RTL units' waves and exports. Nothing else needs closing."""
+        """Writes the waves and the RTL units' exports. Nothing else needs closing."""
         with self._lock:
             self._runner.close()
 

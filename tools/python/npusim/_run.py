@@ -11,7 +11,17 @@ from ._cluster import Progress
 from ._files import StrPath, existing, path_text
 from ._model import Result, result_of
 from ._programs import Cpu, Operators, host_executor, load_options
-from ._settings import MemoryMode, Mode, Rtl, byte_size, device_options, globs, require_counts
+from ._settings import (
+    Bus,
+    Design,
+    MemoryMode,
+    Mode,
+    Rtl,
+    byte_size,
+    device_options,
+    globs,
+    require_counts,
+)
 from ._verb import verb
 
 
@@ -50,6 +60,9 @@ def run(
     operators: Operators | None = None,
     loop_limit: int = _core.DEFAULT_LOOP_LIMIT,
     tolerance: float = 0,
+    bus: Bus = "formula",
+    design: Design = "",
+    waves: StrPath = "",
 ) -> Result:
     """Runs a compiled model on files or data sets. The keywords are the flags of `npusim run`.
 
@@ -65,7 +78,7 @@ def run(
         seed=seed,
         repeat=repeat,
         keep_state=keep_state,
-        device=device_options(mode, system, rtl, threads),
+        device=device_options(mode, system, rtl, threads, bus, design, waves),
         npu=npu,
         memory_mode=memory_mode,
         arena_bytes=None if arena is None else byte_size("arena", arena),

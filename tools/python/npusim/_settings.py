@@ -1,9 +1,10 @@
 """The choices that devices, models and suites share, and what they report in common."""
 
 import dataclasses
+import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, SupportsIndex, TypeVar
 
 from . import _core
@@ -12,6 +13,8 @@ from ._files import StrPath, path_text
 
 Mode = Literal["timed", "fast"]
 MemoryMode = Literal["shared-sram", "dedicated-sram", "sram-only"]
+Bus = Literal["formula", "tlm"]
+Design = StrPath | Mapping[str, float]
 _Record = TypeVar("_Record")
 
 
@@ -86,6 +89,8 @@ class WorkerSetup:
     system: StrPath
     rtl: Rtl | str | None
     threads: int
+    bus: Bus = "formula"
+    design: Design = ""
     folder: str = dataclasses.field(default_factory=os.getcwd)
 
     def __post_init__(self) -> None:
@@ -94,12 +99,15 @@ class WorkerSetup:
 
     def device(self) -> _core.DeviceOptions:
         if os.getcwd() == self.folder:
-            return device_options(self.mode, self.system, self.rtl, self.threads)
+            return device_options(
+                self.mode, self.system, self.rtl, self.threads, self.bus, self.design
+            )
         rtl = self.rtl if isinstance(self.rtl, Rtl) else Rtl(self.rtl or "")
         units = re.sub("(?<==)[^,]+", lambda plugin: self._located(plugin[0]), rtl.units)
         system = self._located(os.fspath(self.system))
+        design = self._located(_design_text(self.design))
         return device_options(
-            self.mode, system, dataclasses.replace(rtl, units=units), self.threads
+            self.mode, system, dataclasses.replace(rtl, units=units), self.threads, self.bus, design
         )
 
     def _located(self, name: str) -> str:
@@ -127,8 +135,20 @@ def globs(patterns: StrPath | Iterable[StrPath]) -> list[bytes]:
     return [os.fsencode(pattern) for pattern in listed]
 
 
+def _design_text(design: Design) -> str:
+    if isinstance(design, Mapping):
+        return json.dumps(dict(design), default=float)
+    return os.fspath(design)
+
+
 def device_options(
-    mode: str, system: StrPath, rtl: Rtl | str | None, threads: int = 1
+    mode: str,
+    system: StrPath,
+    rtl: Rtl | str | None,
+    threads: int = 1,
+    bus: Bus = "formula",
+    design: Design = "",
+    waves: StrPath = "",
 ) -> _core.DeviceOptions:
     rtl = rtl if isinstance(rtl, Rtl) else Rtl(rtl or "")
     units = _core.RtlOptions(
@@ -136,11 +156,18 @@ def device_options(
         seed=rtl.seed,
         stall_percent=rtl.stall_percent,
         stop_at_mismatch=rtl.stop_at_mismatch,
-        waves=path_text(rtl.waves),
+        waves=path_text(waves or rtl.waves),
         mismatch_waves=path_text(rtl.mismatch_waves),
         export_directory=path_text(rtl.export_directory),
     )
-    return _core.DeviceOptions(mode=mode, system=path_text(system), rtl=units, threads=threads)
+    return _core.DeviceOptions(
+        mode=mode,
+        system=path_text(system),
+        rtl=units,
+        threads=threads,
+        bus=bus,
+        design=path_text(_design_text(design)),
+    )
 
 
 def copied(cls: type[_Record], struct: object, **given: object) -> _Record:

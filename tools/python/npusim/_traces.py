@@ -14,6 +14,8 @@ from ._arrays import Array
 from ._errors import DeviceFault, Error
 from ._files import StrPath, existing, path_text
 from ._settings import (
+    Bus,
+    Design,
     Finding,
     Mode,
     Rtl,
@@ -119,6 +121,9 @@ def replay(
     junit: StrPath | None = None,
     html: StrPath | None = None,
     max_active_cycles: int | None = None,
+    bus: Bus = "formula",
+    design: Design = "",
+    waves: StrPath = "",
 ) -> Any:
     """Drives a new device from a trace, and stops at the first operation that differs.
 
@@ -132,7 +137,7 @@ def replay(
     """
     require_counts(cycle_limit=cycle_limit, max_active_cycles=max_active_cycles or 0)
     options = _core.ReplayOptions(
-        device=device_options(mode, system, rtl, threads),
+        device=device_options(mode, system, rtl, threads, bus, design, waves),
         sanitize=sanitize,
         cycle_limit=cycle_limit,
         memory_limit=byte_size("memory_limit", memory_limit),

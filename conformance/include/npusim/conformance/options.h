@@ -5,6 +5,7 @@
 #include <npusim/driver/session.h>
 #include <npusim/model/device.h>
 #include <npusim/sim/rtl.h>
+#include <npusim/sim/timed_device.h>
 
 #include <cstdint>
 #include <functional>
@@ -24,10 +25,12 @@ driver::CpuMode cpu_mode_from_name(std::string_view name);  // "run" or "skip"; 
 struct DeviceOptions {
   Mode mode = Mode::Timed;
   std::string system;   // as sim::System::load() takes it
-  sim::RtlOptions rtl;  // no units: no RTL
+  sim::RtlOptions rtl;  // no units: no RTL, and `waves` are the SystemC units'
   int threads = 1;      // of fast mode
   // Gets each device that is made, before its first use: to add an observer, say.
   std::function<void(Device&)> on_device;
+  sim::Bus bus = sim::Bus::Formula;
+  std::string design;  // as sim::Design::load() takes it
 };
 
 // Gets the amount of work done, and of all. It may throw to end the work.

@@ -135,6 +135,9 @@ struct RunResult {
   double tolerance = 0;
   std::int64_t tolerated_values = 0;  // that differ within it
 
+  sim::Bus bus = sim::Bus::Formula;  // these two in timed mode
+  sim::Design design;
+
   double mac_use() const;
   bool over_budget() const;
   // No mismatch, finding, fault or broken budget. If RTL units were asked for, one was checked.

@@ -21,8 +21,8 @@ struct Design {
   double decoder_rate = 1;
 
   static Design from_json(std::string_view text);
-  // An empty path gives the real NPU.
-  static Design load(const std::string& path);
+  // A JSON file, or such text if it starts with a brace. Empty gives the real NPU.
+  static Design load(const std::string& file_or_text);
 
   bool changes_anything() const { return *this != Design{}; }
   void validate() const;
