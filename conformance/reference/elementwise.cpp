@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <functional>
 
 #include "conformance/reference/fixed_point.h"
@@ -11,7 +12,6 @@ namespace npusim::reference {
 namespace {
 
 using RealPair = float (*)(float, float);
-using CodePair = std::function<std::int64_t(std::int64_t, std::int64_t)>;
 
 // The two operands and the result of one operator.
 struct BinaryCall {
@@ -38,6 +38,7 @@ struct BinaryCall {
     return result;
   }
 
+  template <typename CodePair>
   Tensor on_integers(const CodePair& combine) const {
     Tensor result = make_result();
     const Limits<std::int64_t> limits = code_limits(activation, output);
@@ -57,6 +58,7 @@ struct BinaryCall {
   }
 
   // `combine` sees and gives codes without their zero points.
+  template <typename CodePair>
   Tensor on_codes(const CodePair& combine) const {
     const std::int64_t a_zero = a.zero_point();
     const std::int64_t b_zero = b.zero_point();
@@ -101,6 +103,17 @@ std::int64_t divide_codes(std::int64_t x, std::int64_t y, Multiplier multiplier)
   const int room = std::countl_zero(static_cast<std::uint32_t>(dividend ^ (dividend >> 31))) - 1;
   const std::int32_t quotient = rescale(dividend, {inverse.value, room});
   return rescale(quotient, {multiplier.value, multiplier.exponent + inverse.exponent - room});
+}
+
+// From the remainder of a division that rounds towards zero, which has the dividend's sign.
+template <typename T>
+T with_sign_of_divisor(T remainder, T divisor) {
+  return remainder != 0 && (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;
+}
+
+std::int64_t floor_remainder(std::int64_t x, std::int64_t y) {
+  require(y != 0, "a divisor is zero");
+  return y == -1 ? 0 : with_sign_of_divisor(x % y, y);
 }
 
 template <typename T>
@@ -159,6 +172,25 @@ Tensor divide(const Tensor& a, const Tensor& b, FusedActivation activation,
   const Multiplier multiplier = Multiplier::of(a.scale() / (b.scale() * call.output_scale()));
   return call.on_codes(
       [&](std::int64_t x, std::int64_t y) { return divide_codes(x, y, multiplier); });
+}
+
+Tensor floor_divide(const Tensor& a, const Tensor& b, const OutputSpec& output) {
+  const BinaryCall call{a, b, FusedActivation::None, output};
+  if (call.real()) {
+    return call.on_reals([](float x, float y) {
+      require(y != 0, "a divisor is zero");
+      return static_cast<float>(std::floor(double{x} / y));
+    });
+  }
+  if (a.type() == Type::Int64) refuse_type(a.type());
+  return call.on_integers(
+      [](std::int64_t x, std::int64_t y) { return (x - floor_remainder(x, y)) / y; });
+}
+
+Tensor floor_modulo(const Tensor& a, const Tensor& b, const OutputSpec& output) {
+  const BinaryCall call{a, b, FusedActivation::None, output};
+  if (!call.real()) return call.on_integers(floor_remainder);
+  return call.on_reals([](float x, float y) { return with_sign_of_divisor(std::fmod(x, y), y); });
 }
 
 Tensor squared_difference(const Tensor& a, const Tensor& b, const OutputSpec& output) {

@@ -14,6 +14,9 @@ Tensor multiply(const Tensor& a, const Tensor& b, FusedActivation activation,
                 const OutputSpec& output);
 Tensor divide(const Tensor& a, const Tensor& b, FusedActivation activation,
               const OutputSpec& output);
+// These two round the quotient down, and take integers of any width as they are.
+Tensor floor_divide(const Tensor& a, const Tensor& b, const OutputSpec& output);
+Tensor floor_modulo(const Tensor& a, const Tensor& b, const OutputSpec& output);
 Tensor squared_difference(const Tensor& a, const Tensor& b, const OutputSpec& output);
 Tensor prelu(const Tensor& input, const Tensor& slopes, const OutputSpec& output);
 // These two choose between codes, and rescale nothing.

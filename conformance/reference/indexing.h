@@ -39,6 +39,12 @@ void for_each_coordinate(const Shape& shape, const Visit& visit) {
 // Calls visit(index in the result, index in a, index in b) over the broadcast of two shapes.
 template <typename Visit>
 void for_each_pair(const Shape& a, const Shape& b, const Visit& visit) {
+  if (a == b) {
+    for (std::int64_t index = 0, count = count_of(a); index < count; ++index) {
+      visit(index, index, index);
+    }
+    return;
+  }
   const Shape shape = broadcast_shape(a, b);
   const Shape a_strides = broadcast_strides(a, static_cast<int>(shape.size()));
   const Shape b_strides = broadcast_strides(b, static_cast<int>(shape.size()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "conformance/reference/rounding.h"
 
@@ -70,8 +71,14 @@ Tensor map_codes(const Tensor& input, const std::function<std::int64_t(std::int6
   Tensor result(output, input.shape());
   const std::int64_t from = input.zero_point();
   const std::int64_t to = result.zero_point();
+  const std::int64_t lowest = lowest_of(input.type());
+  const std::int64_t codes = highest_of(input.type()) - lowest + 1;
+  // A tensor with more elements than there are codes asks for each code once.
+  std::vector<std::int64_t> table(input.size() > codes ? codes : 0);
+  for (std::int64_t i = 0; i < std::ssize(table); ++i) table[i] = function(lowest + i - from);
   for (std::int64_t i = 0; i < input.size(); ++i) {
-    result.set_saturated(i, function(input.integer(i) - from) + to);
+    const std::int64_t code = input.integer(i);
+    result.set_saturated(i, (table.empty() ? function(code - from) : table[code - lowest]) + to);
   }
   return result;
 }

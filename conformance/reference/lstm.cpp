@@ -4,7 +4,9 @@
 #include <cmath>
 #include <vector>
 
+#include "conformance/reference/activation.h"
 #include "conformance/reference/conv.h"
+#include "conformance/reference/elementwise.h"
 #include "conformance/reference/fixed_point.h"
 #include "conformance/reference/movement.h"
 #include "conformance/reference/rounding.h"
@@ -55,13 +57,36 @@ void lstm_step(const Tensor& input, const LstmCell& cell, LstmState& state) {
   }
 }
 
+void real_lstm_step(const Tensor& input, const LstmCell& cell, LstmState& state) {
+  const OutputSpec form = {Type::Float32, {}, state.hidden.shape()};
+  const auto sums = [&](const LstmGate& gate) {
+    constexpr FusedActivation kNone = FusedActivation::None;
+    return add(fully_connected(input, gate.input_weights, &gate.bias, kNone, form),
+               fully_connected(state.hidden, gate.recurrent_weights, nullptr, kNone, form), kNone,
+               form);
+  };
+  const Tensor admit = logistic(sums(cell.input), form);
+  const Tensor keep = logistic(sums(cell.forget), form);
+  const Tensor update = hyperbolic_tangent(sums(cell.update), form);
+  const Tensor reveal = logistic(sums(cell.output), form);
+  const Limits<float> limits =
+      cell.clip > 0 ? Limits<float>{-cell.clip, cell.clip} : real_limits(FusedActivation::None);
+  for (std::int64_t i = 0; i < state.cell.size(); ++i) {
+    const float value =
+        limits.clamp(keep.real(i) * state.cell.real(i) + admit.real(i) * update.real(i));
+    state.cell.set_real(i, value);
+    state.hidden.set_real(i, std::tanh(value) * reveal.real(i));
+  }
+}
+
 }  // namespace
 
 Tensor lstm(const Tensor& input, const LstmCell& cell, bool time_major, LstmState& state,
             const OutputSpec& output) {
-  if (input.type() != Type::Int8 && input.type() != Type::Int16) refuse_type(input.type());
+  const bool real = input.type() == Type::Float32;
+  if (!real && input.type() != Type::Int8 && input.type() != Type::Int16) refuse_type(input.type());
   require_same_type(state.hidden.type(), input.type());
-  require_same_type(state.cell.type(), Type::Int16);
+  require_same_type(state.cell.type(), real ? Type::Float32 : Type::Int16);
   require(input.rank() == 3 && input.size() > 0, "the input must have 3 dimensions");
   const int time_axis = time_major ? 0 : 1;
   const std::int64_t batches = input.shape()[1 - time_axis];
@@ -77,7 +102,7 @@ Tensor lstm(const Tensor& input, const LstmCell& cell, bool time_major, LstmStat
   sizes[time_axis] = 1;
   for (std::int64_t step = 0; step < steps; ++step) {
     begin[time_axis] = step;
-    lstm_step(slice(input, begin, sizes, input.like()), cell, state);
+    (real ? real_lstm_step : lstm_step)(slice(input, begin, sizes, input.like()), cell, state);
     for (std::int64_t i = 0; i < state.hidden.size(); ++i) {
       const std::int64_t row = time_major ? step * batches + i / units : i / units * steps + step;
       result.copy_element(row * units + i % units, state.hidden, i);

@@ -1,5 +1,5 @@
-// The integer LSTM of TFLite Micro, which Vela follows. TFLite's own uses another tanh and logistic
-// function, and differs by a code or two.
+// The LSTM of TFLite Micro, which Vela follows. On integers, TFLite's own uses another tanh and
+// logistic function, and differs by a code or two.
 #pragma once
 
 #include "conformance/reference/tensor.h"
@@ -22,7 +22,7 @@ struct LstmCell {
 
 struct LstmState {
   Tensor hidden;  // [batches, units]
-  Tensor cell;    // the same, in int16 with a scale that is a power of two
+  Tensor cell;    // the same; for integers, int16 with a scale that is a power of two
 };
 
 // The input is [batches, steps, features], or [steps, batches, features] if `time_major`. The

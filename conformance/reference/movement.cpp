@@ -243,6 +243,24 @@ Tensor slice(const Tensor& input, const Indices& begin, const Indices& sizes,
   return take_slices(input, slices, output);
 }
 
+Tensor update_slice(const Tensor& input, const Tensor& update, const Indices& begin,
+                    const OutputSpec& output) {
+  require(update.rank() == input.rank() && std::ssize(begin) == input.rank(),
+          "an operand does not have one entry for each axis");
+  const Shape strides = broadcast_strides(input.shape(), input.rank());
+  std::int64_t corner = 0;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const std::int64_t room = input.shape()[axis] - update.shape()[axis];
+    require(room >= 0, "the update is larger than the input");
+    corner += std::clamp<std::int64_t>(begin[axis], 0, room) * strides[axis];
+  }
+  Tensor result = reshape(input, output.shape.value_or(input.shape()), output);
+  for_each_coordinate(update.shape(), [&](std::int64_t index, const Shape& at) {
+    result.copy_element(corner + offset_at(at, strides), update, index);
+  });
+  return result;
+}
+
 Tensor strided_slice(const Tensor& input, const Indices& begin, const Indices& end,
                      const Indices& steps, const SliceMasks& masks, const OutputSpec& output) {
   const auto entries = static_cast<int>(begin.size());

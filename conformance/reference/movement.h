@@ -27,6 +27,9 @@ Tensor mirror_pad(const Tensor& input, const Indices& amounts, Mirror mirror,
 // A size of -1 reaches the end.
 Tensor slice(const Tensor& input, const Indices& begin, const Indices& sizes,
              const OutputSpec& output);
+// The input with `update` written at `begin`, which moves as far as needed for it to fit.
+Tensor update_slice(const Tensor& input, const Tensor& update, const Indices& begin,
+                    const OutputSpec& output);
 // Python's slices. Bit i of a mask belongs to entry i.
 struct SliceMasks {
   int begin = 0;  // the bound is left out

@@ -7,6 +7,7 @@
 #include "conformance/reference/activation.h"
 #include "conformance/reference/conv.h"
 #include "conformance/reference/convert.h"
+#include "conformance/reference/detection.h"
 #include "conformance/reference/elementwise.h"
 #include "conformance/reference/indexing.h"
 #include "conformance/reference/lookup.h"
@@ -16,6 +17,8 @@
 #include "conformance/reference/pool.h"
 #include "conformance/reference/reduce.h"
 #include "conformance/reference/resize.h"
+#include "conformance/reference/sums.h"
+#include "conformance/reference/svdf.h"
 
 namespace npusim::reference {
 namespace {
@@ -41,6 +44,10 @@ class Operands {
   std::int64_t scalar(std::size_t index) const {
     require((*this)[index].size() == 1, "an operand must be a single number");
     return (*this)[index].integer(0);
+  }
+  float real_scalar(std::size_t index) const {
+    require((*this)[index].size() == 1, "an operand must be a single number");
+    return (*this)[index].real(0);
   }
   const std::vector<OutputSpec>& outputs() const { return call_.outputs; }
   const OutputSpec& out() const { return call_.outputs[0]; }
@@ -164,12 +171,28 @@ Tensor run_concatenation(In in) {
   return concatenate(in.all(), in.integer("axis"), in.out());
 }
 
-Tensor run_add_n(In in) {
-  Tensor total = reshape(in[0], *in.out().shape, in.out());
-  for (std::size_t i = 1, count = in.all().size(); i < count; ++i) {
-    total = add(total, in[i], FusedActivation::None, in.out());
+Tensor run_cumulative_sum(In in) {
+  return cumulative_sum(in[0], {in.scalar(1), in.flag("exclusive"), in.flag("reverse")}, in.out());
+}
+
+Tensor run_embedding_lookup(In in) {
+  const Tensor& table = in[1];
+  if (table.type() == in.out().type) return gather(table, in[0], 0, 0, in.out());
+  if (table.quantization().scales.size() > 1) {
+    return gather(dequantize(table, {Type::Float32}), in[0], 0, 0, in.out());
   }
-  return total;
+  return dequantize(
+      gather(table, in[0], 0, 0, {table.type(), table.quantization(), in.out().shape}), in.out());
+}
+
+Tensor run_broadcast_args(In in) {
+  return Tensor::from_integers(in.out().type, *in.out().shape,
+                               broadcast_shape(in.list(0), in.list(1)));
+}
+
+Tensor run_svdf(In in) {
+  return svdf(in[0], {in[1], in[2], in.optional(3), in.integer("rank")}, in.activation(), in[4],
+              in.out());
 }
 
 Tensor run_shape(In in) {
@@ -215,6 +238,42 @@ std::vector<Tensor> run_top_k(In in) {
   return {std::move(best.values), std::move(best.indices)};
 }
 
+// Version 5 adds the softness, and gives the scores too.
+template <bool kSoft>
+std::vector<Tensor> run_suppression(In in) {
+  require(in.outputs().size() == (kSoft ? 3 : 2) && in.scalar(2) == count_of(*in.out().shape),
+          "the outputs must have room for just the largest count of boxes");
+  const Survivors survivors = suppress_non_maxima(
+      in[0], in[1],
+      {in.scalar(2), in.real_scalar(3), in.real_scalar(4), kSoft ? in.real_scalar(5) : 0});
+  std::vector<Tensor> results;
+  results.push_back(Tensor::from_integers(in.out().type, *in.out().shape, survivors.indices));
+  if (kSoft) {
+    require_same_type(in.outputs()[1].type, Type::Float32);
+    results.push_back(Tensor::from_reals(*in.outputs()[1].shape, survivors.scores));
+  }
+  const OutputSpec& count = in.outputs().back();
+  results.push_back(Tensor::from_integers(count.type, *count.shape, {survivors.count}));
+  return results;
+}
+
+std::vector<Tensor> run_detection(In in) {
+  const auto number = [&](std::string_view name) { return static_cast<float>(in.real(name)); };
+  return post_process_detections(in[0], in[1], in[2],
+                                 {.classes = in.integer("num_classes"),
+                                  .most_detections = in.integer("max_detections"),
+                                  .classes_per_detection = in.integer("max_classes_per_detection"),
+                                  .detections_per_class = in.integer("detections_per_class", 100),
+                                  .class_by_class = in.flag("use_regular_nms"),
+                                  .score_threshold = number("nms_score_threshold"),
+                                  .overlap_threshold = number("nms_iou_threshold"),
+                                  .y_scale = number("y_scale"),
+                                  .x_scale = number("x_scale"),
+                                  .height_scale = number("h_scale"),
+                                  .width_scale = number("w_scale")},
+                                 in.outputs());
+}
+
 template <typename Result>
 struct NamedKernel {
   std::string_view name;
@@ -225,30 +284,37 @@ struct NamedKernel {
 constexpr NamedKernel<Tensor> kOneOutput[] = {
     {"ABS", run_unary<absolute>},
     {"ADD", run_arithmetic<add>},
-    {"ADD_N", run_add_n},
+    {"ADD_N", [](In in) { return add_all(in.all(), in.out()); }},
     {"ARG_MAX", [](In in) { return arg_max(in[0], in.scalar(1), in.out()); }},
     {"ARG_MIN", [](In in) { return arg_min(in[0], in.scalar(1), in.out()); }},
     {"AVERAGE_POOL_2D", [](In in) {
        return average_pool(in[0], in.window(), in.activation(), in.out()); }},
     {"BATCH_MATMUL", run_batch_matmul},
     {"BATCH_TO_SPACE_ND", run_with_two_lists<batch_to_space>},
+    {"BROADCAST_ARGS", run_broadcast_args},
     {"BROADCAST_TO", run_with_list<broadcast_to>},
     {"CAST", run_unary<cast>},
     {"CEIL", [](In in) { return run_on_reals(in, [](float x) { return std::ceil(x); }); }},
     {"CONCATENATION", run_concatenation},
     {"CONV_2D", run_convolution<conv2d>},
     {"COS", [](In in) { return run_on_reals(in, [](float x) { return std::cos(x); }); }},
+    {"CUMSUM", run_cumulative_sum},
     {"DEPTHWISE_CONV_2D", run_convolution<depthwise_conv2d>},
     {"DEPTH_TO_SPACE", [](In in) {
        return depth_to_space(in[0], in.integer("block_size"), in.out()); }},
     {"DEQUANTIZE", run_unary<dequantize>},
     {"DIV", run_arithmetic<divide>},
+    {"DYNAMIC_UPDATE_SLICE", [](In in) {
+       return update_slice(in[0], in[1], in.list(2), in.out()); }},
     {"ELU", run_unary<elu>},
+    {"EMBEDDING_LOOKUP", run_embedding_lookup},
     {"EQUAL", run_comparison<Comparison::Equal>},
     {"EXP", run_unary<exponential>},
     {"EXPAND_DIMS", run_reshape},
     {"FILL", [](In in) { return broadcast_to(in[1], in.list(0), in.out()); }},
     {"FLOOR", [](In in) { return run_on_reals(in, [](float x) { return std::floor(x); }); }},
+    {"FLOOR_DIV", run_binary<floor_divide>},
+    {"FLOOR_MOD", run_binary<floor_modulo>},
     {"FULLY_CONNECTED", run_fully_connected},
     {"GATHER", [](In in) {
        return gather(in[0], in[1], in.integer("axis"), in.integer("batch_dims"), in.out()); }},
@@ -258,6 +324,7 @@ constexpr NamedKernel<Tensor> kOneOutput[] = {
     {"GREATER_EQUAL", run_comparison<Comparison::GreaterEqual>},
     {"HARD_SWISH", run_unary<hard_swish>},
     {"L2_NORMALIZATION", run_unary<l2_normalize>},
+    {"L2_POOL_2D", [](In in) { return l2_pool(in[0], in.window(), in.activation(), in.out()); }},
     {"LEAKY_RELU", [](In in) { return leaky_relu(in[0], in.real("alpha"), in.out()); }},
     {"LESS", run_comparison<Comparison::Less>},
     {"LESS_EQUAL", run_comparison<Comparison::LessEqual>},
@@ -318,6 +385,7 @@ constexpr NamedKernel<Tensor> kOneOutput[] = {
        return strided_slice(in[0], in.list(1), in.list(2), in.list(3), in.masks(), in.out()); }},
     {"SUB", run_arithmetic<subtract>},
     {"SUM", run_reduction<Reduction::Sum>},
+    {"SVDF", run_svdf},
     {"TANH", run_unary<hyperbolic_tangent>},
     {"TILE", run_with_list<tile>},
     {"TRANSPOSE", run_with_list<transpose>},
@@ -327,8 +395,11 @@ constexpr NamedKernel<Tensor> kOneOutput[] = {
 };
 
 constexpr NamedKernel<std::vector<Tensor>> kManyOutputs[] = {
+    {"NON_MAX_SUPPRESSION_V4", run_suppression<false>},
+    {"NON_MAX_SUPPRESSION_V5", run_suppression<true>},
     {"SPLIT", [](In in) { return split_evenly(in, in[1], in.scalar(0)); }},
     {"SPLIT_V", [](In in) { return split(in[0], in.scalar(2), in.list(1), in.outputs()); }},
+    {"TFLite_Detection_PostProcess", run_detection},
     {"TOPK_V2", run_top_k},
     {"UNPACK", [](In in) { return split_evenly(in, in[0], in.integer("axis")); }},
 };

@@ -14,7 +14,7 @@ namespace npusim::reference {
 struct Call {
   std::string name;                                    // "CONV_2D"
   std::map<std::string, double, std::less<>> options;  // under TFLite's field names
-  // In TFLite's order, and null where one is left out. An LSTM updates its state here.
+  // In TFLite's order, and null where one is left out. An LSTM or SVDF updates its state here.
   std::vector<Tensor*> inputs;
   std::vector<OutputSpec> outputs;  // with their shapes
 };

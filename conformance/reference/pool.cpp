@@ -1,10 +1,12 @@
 #include "conformance/reference/pool.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <vector>
 
 #include "conformance/reference/indexing.h"
+#include "conformance/reference/lookup.h"
 
 namespace npusim::reference {
 namespace {
@@ -65,6 +67,16 @@ Tensor average_pool(const Tensor& input, const PoolWindow& window, FusedActivati
                     const OutputSpec& output) {
   return pool_windows(input, window, activation, output,
                       [](const auto& taps) { return window_average(taps); });
+}
+
+Tensor l2_pool(const Tensor& input, const PoolWindow& window, FusedActivation activation,
+               const OutputSpec& output) {
+  const Tensor squares = map_reals(
+      input, [](float x) { return x * x; }, input.like());
+  const Tensor means = average_pool(squares, window, FusedActivation::None, output);
+  const Limits<float> limits = real_limits(activation);
+  return map_reals(
+      means, [&](float x) { return limits.clamp(std::sqrt(x)); }, output);
 }
 
 }  // namespace npusim::reference

@@ -18,5 +18,8 @@ Tensor max_pool(const Tensor& input, const PoolWindow& window, FusedActivation a
 // Averages the codes, zero point included, with ties away from zero.
 Tensor average_pool(const Tensor& input, const PoolWindow& window, FusedActivation activation,
                     const OutputSpec& output);
+// The root of the mean square, for float32.
+Tensor l2_pool(const Tensor& input, const PoolWindow& window, FusedActivation activation,
+               const OutputSpec& output);
 
 }  // namespace npusim::reference

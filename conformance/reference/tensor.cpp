@@ -2,24 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <utility>
 
 namespace npusim::reference {
 namespace {
-
-template <typename T>
-T load_element(const std::vector<std::uint8_t>& bytes, std::int64_t index) {
-  T value;
-  std::memcpy(&value, bytes.data() + index * sizeof(T), sizeof(T));
-  return value;
-}
-
-template <typename T>
-void store_element(std::vector<std::uint8_t>& bytes, std::int64_t index, T value) {
-  std::memcpy(bytes.data() + index * sizeof(T), &value, sizeof(T));
-}
 
 const Shape& checked_output_shape(const OutputSpec& spec, const Shape& shape) {
   if (!spec.shape) return shape;
@@ -142,55 +129,13 @@ Tensor Tensor::from_reals(Shape shape, const std::vector<float>& values) {
   return tensor;
 }
 
-std::int64_t Tensor::integer(std::int64_t index) const {
-  switch (type_) {
-    case Type::Int8:
-      return load_element<std::int8_t>(bytes_, index);
-    case Type::UInt8:
-      return bytes_[index];
-    case Type::Bool:
-      return bytes_[index] != 0;
-    case Type::Int16:
-      return load_element<std::int16_t>(bytes_, index);
-    case Type::Int32:
-      return load_element<std::int32_t>(bytes_, index);
-    case Type::Int64:
-      return load_element<std::int64_t>(bytes_, index);
-    default:
-      refuse_type(type_);
-  }
-}
-
-float Tensor::real(std::int64_t index) const {
-  if (type_ != Type::Float32) refuse_type(type_);
-  return load_element<float>(bytes_, index);
-}
-
-void Tensor::set_integer(std::int64_t index, std::int64_t value) {
-  switch (type_) {
-    case Type::Int8:
-    case Type::UInt8:
-      return store_element(bytes_, index, static_cast<std::uint8_t>(value));
-    case Type::Bool:
-      return store_element<std::uint8_t>(bytes_, index, value != 0);
-    case Type::Int16:
-      return store_element(bytes_, index, static_cast<std::int16_t>(value));
-    case Type::Int32:
-      return store_element(bytes_, index, static_cast<std::int32_t>(value));
-    case Type::Int64:
-      return store_element(bytes_, index, value);
-    default:
-      refuse_type(type_);
-  }
-}
-
 void Tensor::set_saturated(std::int64_t index, std::int64_t value) {
   set_integer(index, std::clamp(value, lowest_of(type_), highest_of(type_)));
 }
 
 void Tensor::set_real(std::int64_t index, float value) {
   if (type_ != Type::Float32) refuse_type(type_);
-  store_element(bytes_, index, value);
+  store(index, value);
 }
 
 void Tensor::copy_element(std::int64_t index, const Tensor& source, std::int64_t source_index) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -103,6 +104,17 @@ class Tensor {
   bool operator==(const Tensor&) const = default;
 
  private:
+  template <typename T>
+  T load(std::int64_t index) const {
+    T value;
+    std::memcpy(&value, bytes_.data() + index * sizeof(T), sizeof(T));
+    return value;
+  }
+  template <typename T>
+  void store(std::int64_t index, T value) {
+    std::memcpy(bytes_.data() + index * sizeof(T), &value, sizeof(T));
+  }
+
   Type type_ = Type::Int8;
   Shape shape_ = {0};
   std::int64_t size_ = 0;
@@ -112,5 +124,47 @@ class Tensor {
 
 [[noreturn]] void refuse_type(Type type);
 void require_same_type(Type a, Type b);
+
+inline std::int64_t Tensor::integer(std::int64_t index) const {
+  switch (type_) {
+    case Type::Int8:
+      return load<std::int8_t>(index);
+    case Type::UInt8:
+      return bytes_[index];
+    case Type::Bool:
+      return bytes_[index] != 0;
+    case Type::Int16:
+      return load<std::int16_t>(index);
+    case Type::Int32:
+      return load<std::int32_t>(index);
+    case Type::Int64:
+      return load<std::int64_t>(index);
+    default:
+      refuse_type(type_);
+  }
+}
+
+inline float Tensor::real(std::int64_t index) const {
+  if (type_ != Type::Float32) refuse_type(type_);
+  return load<float>(index);
+}
+
+inline void Tensor::set_integer(std::int64_t index, std::int64_t value) {
+  switch (type_) {
+    case Type::Int8:
+    case Type::UInt8:
+      return store(index, static_cast<std::uint8_t>(value));
+    case Type::Bool:
+      return store<std::uint8_t>(index, value != 0);
+    case Type::Int16:
+      return store(index, static_cast<std::int16_t>(value));
+    case Type::Int32:
+      return store(index, static_cast<std::int32_t>(value));
+    case Type::Int64:
+      return store(index, value);
+    default:
+      refuse_type(type_);
+  }
+}
 
 }  // namespace npusim::reference
