@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "conformance/layers/layer_rows.h"
 #include "conformance/report/report.h"
 #include "model/base/errors.h"
 #include "model/base/text.h"
@@ -25,6 +26,7 @@ struct ReportedOperation {
   std::uint64_t offset = 0;
   std::uint64_t cycles = 0;
   std::string stall;
+  std::string source_operator;  // its index, for a layer
 };
 
 struct ReportedRun {
@@ -34,6 +36,7 @@ struct ReportedRun {
   std::optional<std::uint64_t> cycles;
   std::array<std::uint64_t, 2> beats = {};
   std::vector<ReportedOperation> operations;
+  std::vector<ReportedOperation> layers;  // if the report has them
 };
 
 struct OperationPair {
@@ -118,6 +121,13 @@ ReportedRun read_reported_run(const Json& json) {
                               reported_count(op, "offset"), reported_count(op, "cycles"),
                               op.value("stall_cause", "")});
   }
+  for (const Json& layer : json.value("layers", Json::array())) {
+    const Json& index = layer.at("operator");
+    run.layers.push_back(
+        {layer.value("kind", ""), counted(reported_count(layer, "operations"), "operation"),
+         layer.at("name"), 0, reported_count(layer, "cycles"), layer.value("stall_cause", ""),
+         index.is_null() ? "-" : json_text(index)});
+  }
   return run;
 }
 
@@ -131,7 +141,8 @@ ReportedRun parse_reported_run(const NamedReport& report) {
   });
 }
 
-// A layer that the compiler cut into stripes or slices becomes one entry.
+// For older reports, which only name operations: a layer that the compiler cut into stripes or
+// slices becomes one entry.
 void merge_layers(std::vector<ReportedOperation>& operations) {
   std::vector<ReportedOperation> layers;
   std::map<std::string, std::size_t> places;
@@ -165,7 +176,9 @@ std::vector<OperationPair> pair_operations(const ReportedRun& a, const ReportedR
     }
   };
   if (named) pair_by([](const ReportedOperation& op) { return op.name; });
-  pair_by([](const ReportedOperation& op) { return op.kind + op.geometry; });
+  pair_by([](const ReportedOperation& op) {
+    return op.source_operator.empty() ? op.kind + op.geometry : op.source_operator;
+  });
   pair_by([](const ReportedOperation& op) { return op.kind; });
   for (const ReportedOperation& op : b.operations) {
     if (!taken.contains(&op)) pairs.push_back({nullptr, &op});
@@ -182,9 +195,10 @@ std::string change_text(std::uint64_t a, std::uint64_t b) {
                     : fmt::format("{} ({:+.1f}%)", amount, 100 * (ratio - 1));
 }
 
-std::string pair_table(const std::vector<OperationPair>& pairs) {
-  std::vector<std::vector<std::string>> rows = {
-      {"kind", "offset", "shape", "A", "B", "change", "stall", ""}};
+std::string pair_table(const std::vector<OperationPair>& pairs, bool layered) {
+  std::vector<std::vector<std::string>> rows = {{"kind", layered ? "operator" : "offset",
+                                                 layered ? "size" : "shape", "A", "B", "change",
+                                                 "stall", ""}};
   for (const OperationPair& pair : pairs) {
     const ReportedOperation& a = pair.a != nullptr ? *pair.a : *pair.b;
     const ReportedOperation& b = pair.b != nullptr ? *pair.b : a;
@@ -194,10 +208,12 @@ std::string pair_table(const std::vector<OperationPair>& pairs) {
     const auto cycles = [](const ReportedOperation* op) {
       return op != nullptr ? grouped(op->cycles) : "absent";
     };
-    rows.push_back({both(a.kind, b.kind), both(std::to_string(a.offset), std::to_string(b.offset)),
+    rows.push_back({both(a.kind, b.kind),
+                    layered ? both(a.source_operator, b.source_operator)
+                            : both(std::to_string(a.offset), std::to_string(b.offset)),
                     both(a.geometry, b.geometry), cycles(pair.a), cycles(pair.b),
                     change_text(pair.a != nullptr ? a.cycles : 0, pair.b != nullptr ? b.cycles : 0),
-                    both(a.stall, b.stall), both(a.name, b.name)});
+                    both(a.stall, b.stall), both(shortened_name(a.name), shortened_name(b.name))});
     if (!rows.back().back().empty()) rows.front().back() = "layer";
   }
   return text_table("<><>>><<", rows);
@@ -224,8 +240,10 @@ DiffResult diff_reports(const NamedReport& a, const NamedReport& b) {
     return std::ranges::any_of(run.operations,
                                [](const ReportedOperation& op) { return !op.name.empty(); });
   });
-  if (named) {
-    for (ReportedRun& run : runs) merge_layers(run.operations);
+  const bool layered = !first.layers.empty() && !second.layers.empty();
+  for (ReportedRun& run : runs) {
+    if (layered) run.operations = run.layers;
+    if (named && !layered) merge_layers(run.operations);
   }
   std::vector<OperationPair> pairs = pair_operations(first, second, named);
   const std::size_t compared = pairs.size();
@@ -251,7 +269,7 @@ DiffResult diff_reports(const NamedReport& a, const NamedReport& b) {
   }
   diff.text += fmt::format("{} of {} changed\n", pairs.size(),
                            counted(compared, named ? "layer" : "operation"));
-  if (!pairs.empty()) diff.text += pair_table(pairs);
+  if (!pairs.empty()) diff.text += pair_table(pairs, layered);
   return diff;
 }
 

@@ -22,7 +22,7 @@ void withdraw_verdicts(std::string_view verb, std::span<const std::string> paths
     const auto has = [&](std::string_view text) {
       return as_text(head).find(text) != std::string_view::npos;
     };
-    bool remove = has("<title>npusim profile</title>") ||
+    bool remove = has("<title>npusim profile</title>") || has("<title>npusim sweep</title>") ||
                   (has("\"format_version\"") && has(fmt::format("\"command\": \"{}\"", verb)));
     if (has(fmt::format("<testsuites name=\"{}\"", suite))) {
       const CaseResult refusal = {.id = suite, .message = std::string(why)};

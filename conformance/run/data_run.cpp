@@ -9,6 +9,7 @@
 
 #include "conformance/bench/workers.h"
 #include "conformance/run/sample_batch.h"
+#include "conformance/tensors/labels.h"
 #include "conformance/tensors/program_form.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "conformance/tensors/tensor_source.h"
@@ -46,6 +47,7 @@ class DataRun {
     note_idle_options();
     load_sample(0);
     choose_output_types();
+    open_labels();
     if (!options.output_directory.empty()) open_output_files();
   }
 
@@ -60,6 +62,7 @@ class DataRun {
       for (PendingFile& file : output_files_) file.commit();
     } catch (const DeviceFault& fault) {
       result_.fault = fault.fault();
+      result_.accuracy.reset();
       if (result_.is_data_set) result_.faulted_sample = input_sources_[0]->name(loaded_sample_);
     }
     for (std::size_t i = 0; i < clipping_.size(); ++i) {
@@ -204,6 +207,17 @@ class DataRun {
     }
   }
 
+  void open_labels() {
+    if (options_.labels.empty()) return;
+    if (outputs_.empty() || (options_.inputs.empty() && model_.test_vectors.empty())) {
+      throw Error(fmt::format("{} needs a model with an output, and {} in place of random inputs",
+                              option("labels"), option("input")));
+    }
+    labels_.emplace(options_.labels, outputs_[0], result_.samples);
+    result_.accuracy.emplace();
+    if (outputs_.size() > 1) result_.notes.emplace_back("the accuracy is that of output 0");
+  }
+
   void open_output_files() {
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       Shape shape = outputs_[i].shape;
@@ -299,6 +313,7 @@ class DataRun {
     compare_outputs(sample);
     if (repeat_ == 0) {
       append_outputs();
+      if (labels_) labels_->tally(sample, result_.outputs[0], *result_.accuracy);
       for (std::size_t i = 0; i < clipping_.size(); ++i) clipping_[i] += sample_clipping_[i];
       for (const Array& expected : expected_) result_.values_compared += expected.size();
     }
@@ -332,12 +347,12 @@ class DataRun {
   }
 
   void refuse_unknown_outputs() const {
-    if (!result_.compared && output_files_.empty()) return;
+    if (!result_.compared && !labels_ && output_files_.empty()) return;
     for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
       if (runner_.session().is_known(model_.outputs[i])) continue;
       throw Error(fmt::format(
           "{}: output {} depends on an operator that {} passed over, so it cannot be {}",
-          model_.source, i, option("cpu", "skip"), result_.compared ? "compared" : "written"));
+          model_.source, i, option("cpu", "skip"), output_files_.empty() ? "compared" : "written"));
     }
   }
 
@@ -357,6 +372,7 @@ class DataRun {
   TensorSources expected_sources_;
   std::vector<driver::ModelTensor> outputs_;  // with their final types
   std::deque<PendingFile> output_files_;
+  std::optional<Labels> labels_;
   std::int64_t loaded_sample_ = -1;
   std::vector<Array> inputs_;
   std::vector<Array> expected_;

@@ -18,10 +18,10 @@ void add_option_notes(const RunOptions& options, RunResult& result) {
   for (std::string& note : idle_option_notes(device, options.memory_mode.has_value())) {
     result.notes.push_back(std::move(note));
   }
-  if (!options.debug_db.empty() && !result.total && options.report.empty() &&
-      options.html.empty()) {
-    result.notes.push_back(
-        fmt::format("{} names operations only in a profile or a report", option("debug_db")));
+  const bool names_layers = !options.debug_db.empty() || !options.source.empty();
+  if (names_layers && !result.total && options.report.empty() && options.html.empty()) {
+    result.notes.push_back(fmt::format("{} names operations only in a profile or a report",
+                                       option(options.source.empty() ? "debug_db" : "source")));
   }
   if (!options.timeline.empty() && !result.total) {
     result.notes.push_back(fmt::format("{} was not written, as the run faulted", options.timeline));
@@ -38,9 +38,11 @@ RunResult run_and_report(const RunOptions& options, FileLedger& ledger) {
     throw Error(fmt::format("{} and {} need cycles, which only {} counts", option("timeline"),
                             option("max_active_cycles"), option("mode", "timed")));
   }
-  const SharedModel model = form_for_files(
-      std::make_shared<driver::Model>(driver::load_program(options.model, options.load)),
-      options.inputs, options.expected, {}, options.exclude);
+  driver::LoadOptions load = options.load;
+  if (!load.npu) load.npu = options.npu;
+  const SharedModel model =
+      form_for_files(std::make_shared<driver::Model>(driver::load_program(options.model, load)),
+                     options.inputs, options.expected, {}, options.exclude);
   for (std::size_t i = 0; i < model->outputs.size() && !options.output_directory.empty(); ++i) {
     ledger.will_write(output_file(options, i));
   }

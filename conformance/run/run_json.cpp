@@ -1,9 +1,12 @@
 // A run's report as JSON, as a timeline and as a page.
 #include <fmt/format.h>
 
+#include "conformance/layers/layer_rows.h"
+#include "conformance/report/page.h"
 #include "conformance/report/report.h"
 #include "conformance/report/rtl_report.h"
 #include "conformance/run/run_report.h"
+#include "conformance/tensors/labels.h"
 #include "conformance/tensors/mismatch_json.h"
 #include "driver/formats/region_use.h"
 #include "model/core/geometry.h"
@@ -12,7 +15,7 @@ namespace npusim::conformance {
 namespace {
 
 constexpr std::string_view kProfilePage =
-#include "profile_page.inc"
+#include "profile_html.inc"
     ;
 
 Json extent_json(const Shape3& shape) { return {shape.height, shape.width, shape.depth}; }
@@ -49,6 +52,7 @@ Json operation_json(const OperationRow& row) {
   object["offset"] = offset_of(row.command);
   object["kind"] = kind_name(row.command);
   if (!row.name.empty()) object["name"] = row.name;
+  if (row.layer >= 0) object["layer"] = row.layer;
   object["geometry"] = row.geometry();
   if (const auto* op = std::get_if<KernelOperation>(&row.command)) {
     object["ifm"] = extent_json(op->ifm.shape);
@@ -141,6 +145,8 @@ Json run_report_object(const RunResult& report) {
   if (report.total) add_total_fields(object, report);
   if (report.rtl) add_rtl_fields(object, *report.rtl);
   object["host_seconds"] = report.host_seconds;
+  if (report.accuracy) object["accuracy"] = accuracy_json(*report.accuracy);
+  if (!report.layers.empty()) object["layers"] = layers_json(report);
   Json& operations = object["operations"] = Json::array();
   for (const OperationRow& row : report.operations) operations.push_back(operation_json(row));
   return object;
@@ -153,19 +159,6 @@ Json trace_event(std::string_view phase, std::string_view name, std::size_t trac
   event["pid"] = 1;
   event["tid"] = track + 1;
   return event;
-}
-
-// Enough for a script to read as text wherever it stands in a page.
-std::string script_safe(std::string_view json) {
-  std::string text;
-  for (const char c : json) {
-    if (c == '<' || c == '>' || c == '&') {
-      text += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      text += c;
-    }
-  }
-  return text;
 }
 
 }  // namespace
@@ -221,10 +214,10 @@ std::string RunResult::profile_html() const {
     intervals.push_back(
         {static_cast<int>(interval.unit), interval.operation, interval.start, interval.end});
   }
-  constexpr std::string_view kPlaceholder = "REPORT_JSON";
-  std::string page(kProfilePage);
-  return page.replace(page.find(kPlaceholder), kPlaceholder.size(),
-                      script_safe(json_text(data) + '\n'));
+  // An NPU that keeps its arena behind the second port has DRAM there.
+  const bool has_dram = default_memory_mode(config) == MemoryMode::DedicatedSram;
+  data["port_memories"] = Json::array({"SRAM", has_dram ? "DRAM/flash" : "flash"});
+  return filled_page(kProfilePage, data);
 }
 
 }  // namespace npusim::conformance

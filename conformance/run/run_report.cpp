@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "conformance/layers/layer_rows.h"
 #include "conformance/report/rtl_report.h"
-#include "conformance/sources/tflite/debug_database.h"
 #include "driver/formats/region_use.h"
 #include "model/core/main_stall.h"
 
@@ -115,13 +115,6 @@ void add_stream(RunResult& report, const driver::Model& model, int stream, const
   if (profile != nullptr) add_stream_profile(report, *profile, rows);
 }
 
-void name_operations(std::vector<OperationRow>& rows, const DebugDatabase& database) {
-  for (OperationRow& row : rows) {
-    const SourceLayer* layer = database.layer_at(row.stream, offset_of(row.command));
-    if (layer != nullptr) row.name = fmt::format("{} #{}", layer->kind, layer->operator_index);
-  }
-}
-
 void describe_program(const Runner& runner, RunResult& report) {
   const driver::Model& model = runner.model();
   report.format = model.format;
@@ -189,6 +182,7 @@ std::string RunResult::fault_message() const {
 }
 
 void describe_run(const Runner& runner, ListedOperations listed, RunResult& report) {
+  if (runner.layers()) listed = ListedOperations::All;
   const driver::Model& model = runner.model();
   report.model = model.source;
   report.config = runner.config();
@@ -219,7 +213,7 @@ void describe_run(const Runner& runner, ListedOperations listed, RunResult& repo
       add_stream(report, model, stream, nullptr, listed);
     }
   }
-  if (runner.database()) name_operations(report.operations, *runner.database());
+  if (runner.layers()) add_layers(*runner.layers(), report);
 }
 
 }  // namespace npusim::conformance

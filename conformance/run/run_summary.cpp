@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "conformance/layers/layer_rows.h"
 #include "conformance/report/rtl_report.h"
 #include "conformance/run/run_report.h"
+#include "conformance/tensors/labels.h"
 #include "conformance/tensors/program_form.h"
 #include "conformance/tensors/tensor_fit.h"
 #include "model/base/errors.h"
@@ -97,13 +99,13 @@ std::string costliest_operations(const RunResult& report) {
   for (const OperationRow* row : ranked) {
     const OperationProfile& profile = *row->profile;
     const bool macs = profile.mac_slots > 0;
-    rows.push_back({report.streams > 1 ? std::to_string(row->stream) : "",
-                    std::to_string(profile.offset), std::string(profile.kind), row->geometry(),
-                    grouped(profile.cycles),
-                    percent(static_cast<double>(profile.cycles) /
-                            static_cast<double>(report.total->active_cycles)),
-                    macs ? percent(profile.mac_use) : "-",
-                    macs ? percent(profile.padding_waste) : "-", stall_text(profile), row->name});
+    rows.push_back(
+        {report.streams > 1 ? std::to_string(row->stream) : "", std::to_string(profile.offset),
+         std::string(profile.kind), row->geometry(), grouped(profile.cycles),
+         percent(static_cast<double>(profile.cycles) /
+                 static_cast<double>(report.total->active_cycles)),
+         macs ? percent(profile.mac_use) : "-", macs ? percent(profile.padding_waste) : "-",
+         stall_text(profile), shortened_name(row->name, 32)});
   }
   return fmt::format("costliest of {}:\n{}", counted(report.kernel_operations, "operation"),
                      text_table(">><<>>>><<", rows));
@@ -122,7 +124,7 @@ std::string timing_summary(const RunResult& report) {
   text += fmt::format("traffic: AXI0 {} read, {} written; AXI1 {} read, {} written\n",
                       byte_size(total.ports[0].read_bytes), byte_size(total.ports[0].write_bytes),
                       byte_size(total.ports[1].read_bytes), byte_size(total.ports[1].write_bytes));
-  return text + costliest_operations(report);
+  return text + layers_summary(report) + costliest_operations(report);
 }
 
 std::string host_time_summary(const RunResult& report) {
@@ -157,6 +159,7 @@ std::string RunResult::summary() const {
     if (!skipped_operators.empty()) {
       text += fmt::format("skipped on the CPU: {}\n", fmt::join(skipped_operators, ", "));
     }
+    if (accuracy) text += accuracy_summary(*accuracy);
     if (total) text += timing_summary(*this);
     text += host_time_summary(*this);
   }

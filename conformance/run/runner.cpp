@@ -36,7 +36,9 @@ Runner::Runner(std::shared_ptr<const driver::Model> model, const RunOptions& opt
                       .cpu = options.cpu,
                       .loop_limit = options.loop_limit};
   session_.emplace(*model_, device(), session_options_);
-  if (!options.debug_db.empty()) database_ = DebugDatabase::load(options.debug_db, *model_);
+  if (!options.source.empty() || !options.debug_db.empty()) {
+    layers_.emplace(*model_, LayerSources{options.source, options.debug_db, options.cycle_limit});
+  }
 }
 
 void Runner::use(std::shared_ptr<const driver::Model> form) {

@@ -12,7 +12,7 @@
 
 #include "conformance/bench/bench.h"
 #include "conformance/bench/device_choice.h"
-#include "conformance/sources/tflite/debug_database.h"
+#include "conformance/layers/layer_map.h"
 
 namespace npusim::conformance {
 
@@ -38,7 +38,7 @@ class Runner {
   const DeviceChoice& choice() const { return choice_; }
   MemoryMode memory_mode() const { return memory_mode_; }
   bool sanitized() const { return sanitized_; }
-  const std::optional<DebugDatabase>& database() const { return database_; }
+  const std::optional<LayerMap>& layers() const { return layers_; }
 
   // The streams that ended in the last inference, in order. A loop repeats some.
   const std::vector<int>& ended_streams() const { return ended_streams_; }
@@ -55,7 +55,7 @@ class Runner {
   Bench bench_;
   MemoryMode memory_mode_;
   bool sanitized_;
-  std::optional<DebugDatabase> database_;
+  std::optional<LayerMap> layers_;
   driver::SessionOptions session_options_;
   std::optional<driver::Session> session_;
   std::vector<int> launched_;  // every stream that the sanitizer has seen

@@ -5,6 +5,7 @@
 #include "conformance/sources/tflite/interpreter.h"
 #include "driver/formats/c_array.h"
 #include "driver/formats/file_kind.h"
+#include "driver/formats/tflite_file.h"
 #include "driver/formats/tosa/tosa.h"
 #include "model/base/errors.h"
 
@@ -26,7 +27,7 @@ driver::tflite::Graph parse_source(driver::Bytes file) {
 }  // namespace
 
 const Language& language_of(const driver::tflite::Graph& graph) {
- return graph.dialect == driver::tflite::Dialect::Tosa ? tosa_language() : tflite_language();
+  return graph.dialect == driver::tflite::Dialect::Tosa ? tosa_language() : tflite_language();
 }
 
 driver::tflite::Graph load_source(const std::string& path) {
@@ -36,6 +37,13 @@ driver::tflite::Graph load_source(const std::string& path) {
     Interpreter::check(graph);
     return graph;
   });
+}
+
+driver::tflite::Graph signature_like(driver::tflite::Graph source, const driver::Model& compiled) {
+  const std::string& wanted = compiled.graph.signature;
+  if (source.signatures.size() < 2 || wanted.empty() || wanted == source.signature) return source;
+  return with_context("the source",
+                      [&] { return driver::tflite::parse_signature(*source.file, wanted); });
 }
 
 std::string layer_name(const driver::tflite::Graph& graph, int layer) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <npusim/conformance/mismatch.h>
+#include <npusim/driver/model.h>
 #include <npusim/driver/tflite.h>
 #include <npusim/model/operation.h>
 
@@ -51,8 +52,11 @@ const Language& tflite_language();
 const Language& tosa_language();
 const Language& language_of(const driver::tflite::Graph& graph);
 
-// Takes a .tflite or a .tosa. Throws Error, also for a compiled model and for an operator that the reference lacks.
+// Takes a .tflite or a .tosa. Throws Error, also for a compiled model and for an operator that the
+// reference lacks.
 driver::tflite::Graph load_source(const std::string& path);
+// Of a source with several signatures, the one that the compiled model is. Throws Error.
+driver::tflite::Graph signature_like(driver::tflite::Graph source, const driver::Model& compiled);
 
 // The name under which the user knows a layer: its PyTorch node, or else its result's.
 std::string layer_name(const driver::tflite::Graph& graph, int layer);

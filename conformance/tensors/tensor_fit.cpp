@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <random>
 
+#include "driver/formats/c_array.h"
+#include "driver/formats/c_declarations.h"
 #include "driver/formats/file_kind.h"
 #include "driver/formats/npy.h"
 #include "model/base/errors.h"
@@ -64,6 +66,7 @@ void check_before_reading(const std::string& readable, bool is_copy,
   const std::uint64_t bytes = std::filesystem::file_size(readable, code);
   if (code || bytes <= most_other_bytes(tensor)) return;
   const driver::Bytes start = read_start(readable, driver::kMaxNpyHeaderBytes + 16);
+  if (!is_copy && driver::looks_like_c_source(start)) return;  // it may hold other arrays too
   if (driver::file_kind(start) != driver::FileKind::Npy) {
     throw wrong_raw_size(fmt::format("{}{}", is_copy ? "at least " : "", bytes), tensor);
   }
@@ -186,6 +189,9 @@ Array parse_tensor_file(driver::Bytes file, const driver::ModelTensor& tensor) {
   if (file.size() == tensor.bytes()) return {tensor.type, tensor.shape, std::move(file)};
   if (kind == driver::FileKind::Zip)
     throw Error("it is a .npz archive; save the array with np.save");
+  if (driver::looks_like_c_source(file) && as_text(file).find(';') != std::string_view::npos) {
+    return driver::parse_c_tensor(as_text(file), tensor.type, tensor.shape);
+  }
   throw wrong_raw_size(std::to_string(file.size()), tensor);
 }
 
@@ -203,6 +209,10 @@ Array read_tensor_file(const std::string& path, const driver::ModelTensor& tenso
                        const std::string& folder) {
   const FileLedger ledger;
   const std::string located = std::filesystem::path(folder) / path;
+  if (const std::optional<driver::Bytes> array = driver::read_named_array(located)) {
+    return with_context(
+        path, [&] { return driver::parse_c_tensor(as_text(*array), tensor.type, tensor.shape); });
+  }
   std::error_code ignored;
   const bool is_pipe = std::filesystem::is_other(located, ignored);
   const std::string readable = is_pipe ? seekable_tensor_file(located, tensor) : located;
@@ -227,6 +237,9 @@ void check_tensor_count(const driver::Model& model, std::span<const int> tensors
                         std::string_view what) {
   if (given == tensors.size()) return;
   std::string list;
+  if (model.format == driver::ModelFormat::Stream && tensors.empty()) {
+    list = fmt::format("; say where a bare stream keeps its tensors with {}", option("layout"));
+  }
   for (const int index : tensors) {
     const driver::ModelTensor& tensor = model.tensors[index];
     list += fmt::format("{} '{}' {}", list.empty() ? ", in this order:" : ",", tensor.name,

@@ -204,6 +204,8 @@ std::unique_ptr<TensorSource> TensorSource::open(const std::string& path,
   if (fs::is_directory(path, ignored)) {
     return std::make_unique<TensorFolder>(path, tensor, exclusions, notes);
   }
+  // It may be FILE:NAME, an array in C source.
+  if (!fs::exists(path, ignored)) return of(read_tensor_file(path, tensor), path);
   const FileLedger ledger;
   const std::string readable = seekable_tensor_file(path, tensor);
   auto stack = with_context(path, [&] { return open_tensor_stack(path, readable, tensor); });

@@ -111,8 +111,9 @@ Verification compare_despite_overrun(const VerifyOptions& options,
 }
 
 Verification verify_and_report(const VerifyOptions& options) {
-  const driver::tflite::Graph source = load_source(options.source);
+  driver::tflite::Graph source = load_source(options.source);
   const driver::Model program = driver::load_program(options.compiled, options.load);
+  source = signature_like(std::move(source), program);
   Notes notes = program.notes;
   auto [model, inputs] = trial_of(options, source, program, notes);
   if (options.inputs.empty() && options.input_arrays.empty()) {

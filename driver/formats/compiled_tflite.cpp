@@ -1,10 +1,13 @@
 #include <npusim/model/memory.h>
 
 #include <algorithm>
+#include <map>
 
+#include "driver/formats/control_flow.h"
 #include "driver/formats/formats.h"
 #include "driver/formats/payload.h"
 #include "driver/formats/region_use.h"
+#include "driver/formats/tflite_file.h"
 #include "model/base/errors.h"
 
 namespace npusim::driver {
@@ -20,21 +23,57 @@ bool was_compiled(const tflite::Graph& graph) {
          graph.metadata.contains("vela_version") || graph.description.starts_with("Vela");
 }
 
-// Each tensor's offset, or -1.
-std::vector<std::int32_t> read_memory_plan(const tflite::Graph& graph) {
+// Each tensor's offset, or -1. The plan lists the tensors of one subgraph after another.
+std::vector<std::int32_t> read_memory_plan(const tflite::Graph& graph,
+                                           const std::vector<int>& numbers_in_file) {
   std::vector<std::int32_t> offsets(graph.tensors.size(), -1);
   const auto found = graph.metadata.find(kMemoryPlanName);
   if (found == graph.metadata.end()) return offsets;
-  ByteReader reader(found->second, "the memory plan");
-  reader.take(12);  // version, subgraph count, tensor count
-  for (std::int32_t& offset : offsets) offset = reader.read<std::int32_t>();
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    if (numbers_in_file[i] < 0) continue;
+    ByteReader reader(found->second, "the memory plan");
+    reader.take(12);  // version, subgraph count, tensor count
+    reader.take(sizeof(std::int32_t) * numbers_in_file[i]);
+    offsets[i] = reader.read<std::int32_t>();
+  }
   return offsets;
+}
+
+// Vela plans for the shapes in the file, which for these outputs may have been left empty.
+void unplan_crowded_detections(const tflite::Graph& graph, std::vector<std::int32_t>& offsets) {
+  for (const tflite::Operator& op : graph.operators) {
+    if (op.name != tflite::kDetectionOperator || op.outputs.size() != 4) continue;
+    bool crowded = false;
+    for (const int a : op.outputs) {
+      for (const int b : op.outputs) {
+        crowded = crowded || (a != b && offsets[a] >= 0 && offsets[a] <= offsets[b] &&
+                              offsets[b] < offsets[a] + graph.tensors[a].bytes());
+      }
+    }
+    for (const int output : op.outputs) offsets[output] = crowded ? -1 : offsets[output];
+  }
+}
+
+void note_unscaled_anchors(Model& model) {
+  for (const tflite::Operator& op : model.graph.operators) {
+    if (op.name != tflite::kDetectionOperator || op.inputs.size() != 3 || op.inputs[0] < 0 ||
+        op.inputs[2] < 0 || is_float(model.tensors[op.inputs[0]].type) ||
+        !is_float(model.tensors[op.inputs[2]].type)) {
+      continue;
+    }
+    model.notes.push_back(fmt::format(
+        "{} has quantized boxes and float anchors, which TFLite then reads as zeros; so every box is "
+        "empty. Quantize the anchors, or dequantize the boxes", op.name));
+  }
 }
 
 class CompiledGraphReader {
  public:
-  explicit CompiledGraphReader(Model& model)
-      : model_(model), graph_(model.graph), offsets_(read_memory_plan(graph_)) {}
+  // The model's steps still have each ethos-u operator as one for the CPU.
+  CompiledGraphReader(Model& model, const std::vector<int>& numbers_in_file)
+      : model_(model), graph_(model.graph), offsets_(read_memory_plan(graph_, numbers_in_file)) {
+    unplan_crowded_detections(graph_, offsets_);
+  }
 
   void read() {
     for (const tflite::Tensor& tensor : graph_.tensors) {
@@ -44,7 +83,7 @@ class CompiledGraphReader {
     model_.inputs = graph_.inputs;
     model_.outputs = graph_.outputs;
     last_stream_.assign(graph_.tensors.size(), -1);
-    for (int i = 0; i < std::ssize(graph_.operators); ++i) add_step(i);
+    add_streams();
     if (separate_io_) {
       place_separate_operands();
     } else {
@@ -54,11 +93,18 @@ class CompiledGraphReader {
   }
 
  private:
-  void add_step(int index) {
-    const tflite::Operator& op = graph_.operators[index];
-    if (!op.runs_on_npu()) return model_.steps.push_back({Step::Unit::Cpu, index});
-    model_.steps.push_back({Step::Unit::Npu, static_cast<int>(model_.streams.size())});
-    with_context(fmt::format("operator {} (ethos-u)", index), [&] { add_stream(op); });
+  void add_streams() {
+    std::map<int, int> streams;  // by operator; a subgraph may be called from several places
+    for (Step& step : model_.steps) {
+      if (step.unit != Step::Unit::Cpu || !graph_.operators[step.index].runs_on_npu()) continue;
+      const auto [stream, is_new] =
+          streams.try_emplace(step.index, static_cast<int>(streams.size()));
+      if (is_new) {
+        with_context(fmt::format("operator {} (ethos-u)", step.index),
+                     [&] { add_stream(graph_.operators[step.index]); });
+      }
+      step = {Step::Unit::Npu, stream->second};
+    }
   }
 
   void add_stream(const tflite::Operator& op) {
@@ -119,6 +165,9 @@ class CompiledGraphReader {
     for (const tflite::Operator& op : graph_.operators) {
       for (const int index : op.outputs) place(index);
     }
+    for (const Step& step : model_.steps) {
+      if (step.unit == Step::Unit::Copy) place(step.index);
+    }
     for (NpuStream& stream : model_.streams) {
       for (auto* operands : {&stream.inputs, &stream.outputs}) {
         for (StreamOperand& operand : *operands) {
@@ -136,7 +185,8 @@ class CompiledGraphReader {
   // Each stream has an input and an output region of its own. The plan keeps only a tensor's offset
   // for the last stream that uses it; for the others it follows the operands before it.
   void place_separate_operands() {
-    if (!model_.variables.empty()) {
+    if (std::ranges::any_of(model_.variables,
+                            [&](int index) { return last_stream_[index] >= 0; })) {
       throw Error(
           "its variable tensors cannot keep their state in separate I/O regions; compile it "
           "without --separate-io-regions");
@@ -181,6 +231,7 @@ class CompiledGraphReader {
     std::vector<bool> has_value(graph_.tensors.size());
     std::uint64_t host_bytes = 0;
     const auto write = [&](int index) {
+      if (has_value[index]) return;
       has_value[index] = true;
       if (!model_.tensors[index].placement) host_bytes += model_.tensors[index].bytes();
       if (host_bytes > Memory::kDefaultLimitBytes) throw Error("its tensors need over 4 GiB");
@@ -195,10 +246,10 @@ class CompiledGraphReader {
     };
     std::ranges::for_each(model_.inputs, write);
     std::ranges::for_each(model_.variables, write);
-    for (const tflite::Operator& op : graph_.operators) {
-      std::ranges::for_each(std::span(op.inputs).subspan(op.runs_on_npu() ? kFirstTensor : 0),
-                            read);
-      std::ranges::for_each(op.outputs, write);
+    for (const Step& step : model_.steps) {
+      const StepTensors used = tensors_of(model_, step);
+      std::ranges::for_each(used.read, read);
+      std::ranges::for_each(used.written, write);
     }
     std::ranges::for_each(model_.outputs, read);
     for (const auto* indices : {&model_.inputs, &model_.outputs}) {
@@ -221,8 +272,12 @@ class CompiledGraphReader {
 
 }  // namespace
 
-Model read_compiled_tflite(Bytes file, const std::string& source) {
-  Model model{.format = ModelFormat::Tflite, .graph = tflite::parse(std::move(file))};
+Model read_compiled_tflite(Bytes file, const std::string& source, std::string_view signature) {
+  FlatGraph flat = flatten(tflite::parse_signature(std::move(file), signature));
+  Model model{.format = ModelFormat::Tflite,
+              .steps = std::move(flat.steps),
+              .notes = std::move(flat.notes),
+              .graph = std::move(flat.graph)};
   if (!was_compiled(model.graph)) {
     throw OtherKindOfFile(fmt::format(
         "it has not been compiled for an NPU. Run\n  vela {} --accelerator-config ethos-u55-128\n"
@@ -230,7 +285,14 @@ Model read_compiled_tflite(Bytes file, const std::string& source) {
         source));
   }
   model.storage = model.graph.file;
-  CompiledGraphReader(model).read();
+  model.method = model.graph.signature;
+  model.methods = model.graph.signatures;
+  CompiledGraphReader(model, flat.numbers_in_file).read();
+  note_unscaled_anchors(model);
+  if (signature.empty() && model.methods.size() > 1) {
+    model.notes.push_back(fmt::format("this is the first of {} signatures; {} picks another",
+                                      model.methods.size(), option("method")));
+  }
   if (model.streams.empty()) model.notes.emplace_back("Vela left every operator to the CPU");
   return model;
 }

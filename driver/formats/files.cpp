@@ -1,11 +1,13 @@
 #include <npusim/driver/files.h>
 
+#include "driver/formats/c_declarations.h"
 #include "model/base/bytes.h"
 #include "model/base/files.h"
 
 namespace npusim::driver {
 
 std::vector<std::uint8_t> read_file(const std::string& path, std::uint64_t limit) {
+  if (std::optional<Bytes> array = read_named_array(path)) return std::move(*array);
   return read_bytes(path, limit);
 }
 

@@ -24,7 +24,7 @@ class OtherKindOfFile : public Error {
 Model read_any_model(Bytes file, const std::string& source, const LoadOptions& options = {});
 
 // `source` is the file's name, for the vela command in the error on an uncompiled model.
-Model read_compiled_tflite(Bytes file, const std::string& source);
+Model read_compiled_tflite(Bytes file, const std::string& source, std::string_view signature = {});
 Model read_vela_raw(ByteSpan file);
 Model read_executorch(Bytes file, const std::string& source, const LoadOptions& options);
 

@@ -11,6 +11,7 @@
 #include "driver/formats/file_kind.h"
 #include "driver/formats/formats.h"
 #include "driver/formats/payload.h"
+#include "driver/formats/vendor_forms.h"
 #include "model/base/errors.h"
 #include "model/core/family.h"
 
@@ -42,10 +43,20 @@ void add_stream_notes(Model& model) {
 
 Model read_any_model(Bytes file, const std::string& source, const LoadOptions& options) {
   if (file.empty()) throw Error("the file is empty");
-  if (looks_like_c_source(file)) file = parse_c_array(as_text(file));
+  if (looks_like_c_source(file) && !is_flash_image(file)) {
+    Bytes array;
+    try {
+      array = parse_c_array(as_text(file));
+    } catch (const OtherKindOfFile&) {
+      // A stream's words need not be bytes.
+      if (std::optional<Model> stream = read_bare_stream(file, options)) return std::move(*stream);
+      throw;
+    }
+    if (file_kind(array) != FileKind::Unknown || is_flash_image(array)) file = std::move(array);
+  }
   switch (file_kind(file)) {
     case FileKind::Tflite:
-      return read_compiled_tflite(std::move(file), source);
+      return read_compiled_tflite(std::move(file), source, options.method);
     case FileKind::Zip:
       return read_vela_raw(file);
     case FileKind::ExecuTorch:
@@ -65,14 +76,16 @@ Model read_any_model(Bytes file, const std::string& source, const LoadOptions& o
     case FileKind::Unknown:
       break;
   }
+  if (is_flash_image(file)) return read_flash_image(file, source, options);
+  if (std::optional<Model> stream = read_bare_stream(file, options)) return std::move(*stream);
   if (file.size() < 8) throw Error(fmt::format("the file is cut off after {} bytes", file.size()));
   throw OtherKindOfFile(
-      "not a model: expected Vela's .tflite or raw .npz, a C array of either, or an ExecuTorch "
-      ".pte");
+      "not a model: expected Vela's .tflite or raw .npz, a C array of either, an ExecuTorch "
+      ".pte, a flash image with one of them, or a driver payload");
 }
 
 std::string_view to_string(ModelFormat format) {
-  constexpr std::array<std::string_view, 3> kNames = {"tflite", "vela-raw", "executorch"};
+  constexpr std::array<std::string_view, 4> kNames = {"tflite", "vela-raw", "executorch", "stream"};
   return kNames.at(static_cast<std::size_t>(format));
 }
 
@@ -96,9 +109,9 @@ std::size_t choose_method(std::span<const std::string> names, std::string_view w
   const auto found = std::ranges::find(names, wanted.empty() ? usual : wanted);
   if (found != names.end()) return found - names.begin();
   if (wanted.empty()) return 0;
-  throw Error(fmt::format("it has no method or signature '{}'; {}", wanted,
-                          names.empty() ? "it names none"
-                                        : fmt::format("it has '{}'", fmt::join(names, "', '"))));
+  throw Error(fmt::format(
+      "it has no method or signature '{}'; {}", wanted,
+      names.empty() ? "it names none" : fmt::format("it has '{}'", fmt::join(names, "', '"))));
 }
 
 void grow_region(Model& model, std::int64_t region, std::uint64_t bytes) {
@@ -148,7 +161,10 @@ Model stream_alone(const Model& model, int stream) {
                                .shape = shape_in_memory(tensor),
                                .placement = operand.placement});
       operand.tensor = index;
-      (is_state(operand) ? alone.variables : inputs ? alone.inputs : alone.outputs).push_back(index);
+      (is_state(operand) ? alone.variables
+       : inputs          ? alone.inputs
+                         : alone.outputs)
+          .push_back(index);
     }
   }
   return alone;
@@ -191,6 +207,11 @@ Model parse_program(Bytes file, const std::string& source, const LoadOptions& op
     if (!options.method.empty()) choose_method(read.methods, options.method, {});
     if (!options.external.empty() && read.format != ModelFormat::ExecuTorch) {
       throw Error(option("external") + " is for ExecuTorch programs");
+    }
+    if ((!options.constants.empty() || !options.layout.empty()) &&
+        read.format != ModelFormat::Stream) {
+      throw Error(fmt::format("{} and {} are for a bare command stream, and this file has its own",
+                              option("constants"), option("layout")));
     }
     check_exchanged_bytes(read);
     add_stream_notes(read);

@@ -1,5 +1,6 @@
 #include "driver/formats/tflite_options.h"
 
+#include <flatbuffers/flexbuffers.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -37,7 +38,7 @@ constexpr std::string_view kBuiltinNames[] = {
 };
 // clang-format on
 
-enum FieldType { kByte, kInt, kFloat, kIntList, kUnread };
+enum FieldType { kByte, kInt, kFloat, kIntList, kText, kUnread };
 
 struct OptionField {
   std::string_view name;
@@ -101,9 +102,13 @@ const std::vector<OptionTable>& option_tables() {
       /* LeakyRelu */ {75, {{"alpha", kFloat}}},
       /* MirrorPad */ {77, {{"mode", kByte}}},
       /* SplitV */ {79, {{"num_splits", kInt}}},
+      /* If */ {92, {{"then_subgraph_index", kInt}, {"else_subgraph_index", kInt}}},
+      /* While */ {93, {{"cond_subgraph_index", kInt}, {"body_subgraph_index", kInt}}},
       /* DepthToSpace */ {94, {{"block_size", kInt}}},
       /* BatchMatMul */ {101, {{"adj_x", kByte}, {"adj_y", kByte}, asymmetric}},
       /* Cumsum */ {102, {{"exclusive", kByte}, {"reverse", kByte}}},
+      /* CallOnce */ {103, {{"init_subgraph_index", kInt}}},
+      /* VarHandle */ {111, {{"container", kText}, {"shared_name", kText}}},
       /* Gelu */ {116, {{"approximate", kByte}}},
   };
   // clang-format on
@@ -164,7 +169,31 @@ Options read_options(int type, const flatbuffers::Table& table, flatbuffers::Ver
       const auto* values = table.GetPointer<const flatbuffers::Vector<int>*>(slot);
       require_verified(verifier.VerifyVector(values));
       options.lists[name] = copier.copy(values);
+    } else if (field.type == kText) {
+      require_verified(table.VerifyOffset(verifier, slot));
+      const auto* text = table.GetPointer<const flatbuffers::String*>(slot);
+      require_verified(verifier.VerifyString(text));
+      options.texts[name] = copier.copy(text);
     }
+  }
+  return options;
+}
+
+Options read_custom_options(std::span<const std::uint8_t> bytes, FlatBufferCopier& copier) {
+  constexpr std::size_t kMostBytes = 4096;  // several times what any converter writes
+  Options options;
+  if (bytes.size() > kMostBytes) return options;
+  copier.spend(bytes.size());
+  // The copy is aligned, and ends in a zero that stops a key without one.
+  Bytes aligned(bytes.size() + 1);
+  std::ranges::copy(bytes, aligned.begin());
+  std::vector<std::uint8_t> visited;
+  if (!flexbuffers::VerifyBuffer(aligned.data(), bytes.size(), &visited)) return options;
+  const flexbuffers::Map map = flexbuffers::GetRoot(aligned.data(), bytes.size()).AsMap();
+  const flexbuffers::TypedVector keys = map.Keys();
+  for (std::size_t i = 0; i < std::min(keys.size(), map.size()); ++i) {
+    const flexbuffers::Reference value = map.Values()[i];
+    if (value.IsNumeric() || value.IsBool()) options.scalars[keys[i].AsKey()] = value.AsDouble();
   }
   return options;
 }

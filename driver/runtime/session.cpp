@@ -7,6 +7,7 @@
 
 #include "driver/formats/dim_order.h"
 #include "driver/formats/real_zeros.h"
+#include "driver/formats/vendor_forms.h"
 #include "driver/runtime/memory_leases.h"
 #include "driver/runtime/stream_results.h"
 #include "driver/runtime/tensor_store.h"
@@ -58,6 +59,7 @@ class Session::State {
         store_(model, device.memory(), regions_) {
     if (!options_.memory_mode) options_.memory_mode = model.memory_mode;
     check_target(model, device.config(), options_);
+    require_whole_stream(model, options_.poison_scratch);
     prepare_host();
     map_regions();
     const auto results = stream_results(model);

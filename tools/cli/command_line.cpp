@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -134,6 +135,25 @@ class Arguments {
     app_->add_option_function(name, store, help)->type_name(type);
   }
 
+  // The same for a list, which has commas between its values or gives the flag again.
+  template <typename Value, typename Parse>
+  void choices(const std::string& name, std::vector<Value>& field, Parse parse,
+               const std::string& help) {
+    const std::function<void(const std::vector<std::string>&)> store = [=,
+                                                                        &field](const auto& lists) {
+      for (const std::string& list : lists) {
+        for (std::size_t begin = 0, end = 0; begin <= list.size(); begin = end + 1) {
+          end = std::min(list.find(',', begin), list.size());
+          const std::string value(
+              without_blanks(std::string_view(list).substr(begin, end - begin)));
+          if (value.empty()) throw Error(fmt::format("{} has an empty entry in '{}'", name, list));
+          field.push_back(parse(value));
+        }
+      }
+    };
+    app_->add_option_function(name, store, help)->type_name("A,B")->allow_extra_args(false);
+  }
+
   void types(const std::string& name, std::vector<DataType>& field, const std::string& help) {
     const std::function<void(const std::vector<std::string>&)> store =
         [&field](const auto& values) {
@@ -211,6 +231,9 @@ void declare_load(Arguments& args, driver::LoadOptions& load) {
             "An ExecuTorch method or a TFLite signature (default: forward, or the first)");
   args.list("--external", load.external, "F.ptd",
             "An ExecuTorch program's external data (default: the .ptd files beside it)");
+  args.text("--constants", load.constants, "F",
+            "A bare command stream's weights, as a C array or raw bytes");
+  args.text("--layout", load.layout, "F.json", "Where a bare command stream keeps its tensors");
 }
 
 void declare(Arguments& args, RunOptions& options) {
@@ -254,13 +277,38 @@ void declare(Arguments& args, RunOptions& options) {
   args.flag("--sanitize", options.sanitize, kSanitizeHelp);
   args.number("--max-active-cycles", options.max_active_cycles, 0, kAnyCount,
               "Exit with 1 if an inference takes more cycles");
-  args.text("--debug-db", options.debug_db, "F.xml",
-            "Name operations from Vela's --enable-debug-db file");
+  args.text("--labels", options.labels, "F",
+            "Each sample's class, as .npy or text, to give the accuracy of the first output");
+  args.text("--source", options.source, "F",
+            "The .tflite or .tosa that went into the compiler, to add up cycles by its layers");
+  args.text("--debug-db", options.debug_db, "F.xml", "The same from Vela's --enable-debug-db file");
   args.text("--report", options.report, "F.json", "Write results, and each operation's profile");
   args.text("--html", options.html, "F.html", "Write the profile as one self-contained page");
   args.text("--timeline", options.timeline, "F.json",
             "Write a trace for Perfetto, one track per unit");
   args.text("--record", options.record, "F.trace", "Record a trace for 'npusim replay'");
+}
+
+void declare(Arguments& args, conformance::SweepOptions& options) {
+  args.text("SOURCE", options.source, "FILE", "A .tflite that Vela has not compiled");
+  args.choices("--npu", options.npus, NpuConfig::from_name,
+               fmt::format("{} (default: all)", npu_names()));
+  args.choices("--system", options.systems, std::identity(),
+               system_help() + " (default: each NPU's own)");
+  args.choices("--memory-mode", options.memory_modes, memory_mode_from_name,
+               "shared-sram, dedicated-sram or sram-only (default: each NPU's own)");
+  args.list("-i,--input", options.inputs, "F",
+            "Once for each input: a tensor, a stacked .npy, or a folder (default: random)");
+  args.number("--seed", options.seed, 0, kAnyCount, "Seed of random inputs (default 1)");
+  declare_cycle_limit(args, options.cycle_limit);
+  args.text("--vela", options.vela, "PROGRAM", "The compiler (default: vela, on PATH)");
+  args.list("--vela-option", options.vela_options, "WORD",
+            "A further argument for Vela, as in --vela-option=--optimise=Size");
+  args.number("-j,--jobs", options.jobs, 1, 4096, "Worker processes (default: one for each core)");
+  args.text("--output-dir", options.output_directory, "DIR", "Keep the compiled models");
+  args.text("--report", options.report, "F.json", "Write the rows");
+  args.text("--html", options.html, "F.html",
+            "Write the table and a plot as one self-contained page");
 }
 
 void declare(Arguments& args, CheckOptions& options) {
@@ -476,6 +524,8 @@ int parse_and_run(int argc, const char* const* argv) {
   }
   add_command(app, code, "fvp-links", fvp_links_command,
               "Write launchers that have the names of Arm's FVPs and take their flags");
+  add_command(app, code, "sweep", sweep_command,
+              "Have Vela compile a model for many NPUs, and give exactness, time and memory");
   add_command(app, code, "replay", replay_command,
               "Run a trace again, and stop at the first difference");
   add_command(app, code, "convert", convert_command, "Convert a trace to or from its text form");

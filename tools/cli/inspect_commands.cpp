@@ -8,6 +8,7 @@
 #include "conformance/report/model_info.h"
 #include "driver/formats/file_kind.h"
 #include "driver/formats/payload.h"
+#include "driver/formats/vendor_forms.h"
 #include "model/base/errors.h"
 #include "model/base/file_ledger.h"
 #include "model/base/pending_file.h"
@@ -46,8 +47,8 @@ Streams read_streams(const DisasmOptions& options) {
         with_context(options.file, [&] { return driver::parse_payload(file); });
     return {payload.config, {std::move(payload.words)}};
   }
-  if (options.raw ||
-      (driver::file_kind(file) == driver::FileKind::Unknown && ends_with_stop(file))) {
+  if (options.raw || (driver::file_kind(file) == driver::FileKind::Unknown &&
+                      ends_with_stop(file) && !driver::is_flash_image(file))) {
     return {named_or_default(options.npu),
             {with_context(options.file, [&] { return driver::read_stream_words(file); })}};
   }

@@ -56,6 +56,17 @@ int check_command(const conformance::CheckOptions& given) {
   return exit_code_of(result.passed());
 }
 
+int sweep_command(const conformance::SweepOptions& given) {
+  ProgressBar bar("targets");
+  conformance::SweepOptions options = given;
+  options.progress = shown_on(bar);
+  const conformance::SweepResult result = conformance::sweep(options);
+  bar.clear();
+  for (const std::string& note : result.notes) log_note(note);
+  print_result(result.summary());
+  return exit_code_of(result.passed());
+}
+
 int verify_command(const conformance::VerifyOptions& options) {
   try {
     const conformance::Verification result = conformance::verify(options);

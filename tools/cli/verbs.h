@@ -8,6 +8,7 @@
 #include <npusim/conformance/fuzz.h>
 #include <npusim/conformance/replay.h>
 #include <npusim/conformance/run.h>
+#include <npusim/conformance/sweep.h>
 #include <npusim/conformance/verify.h>
 
 #include <string>
@@ -27,6 +28,7 @@ struct ReplayCommandOptions {
 
 int run_command(const conformance::RunOptions& given);
 int check_command(const conformance::CheckOptions& given);
+int sweep_command(const conformance::SweepOptions& given);
 int verify_command(const conformance::VerifyOptions& options);
 int replay_command(const ReplayCommandOptions& given);
 int demo_command(const conformance::DemoOptions& options);

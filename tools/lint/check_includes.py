@@ -34,7 +34,11 @@ LIBRARIES = ("model/", "sim/", "driver/", "traces/", "conformance/")
 FLAG = re.compile(r'"[^"\n]*(?<![\w-])--[a-z][\w-]+')
 OTHER_PROGRAMS_FLAGS = (
     "--accelerator-config",
+    "--arena-cache-size",
+    "--config",
     "--enable-debug-db",
+    "--output-dir",
+    "--system-config",
     "--optimise",
     "--separate-io-regions",
 )

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 #include <npusim/driver/files.h>
-#include <npusim/model/stream.h>
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 #include <pugixml.hpp>
+#include <set>
 
+#include "driver/formats/region_use.h"
 #include "model/base/errors.h"
 
 namespace npusim::conformance {
@@ -41,6 +43,7 @@ class DebugTable {
   }
 
   std::size_t size() const { return rows_.empty() ? 0 : rows_.size() - 1; }
+  bool has(std::string_view column) const { return std::ranges::count(rows_[0], column) > 0; }
 
   std::string_view text(std::size_t row, std::string_view column) const {
     const std::size_t index = std::ranges::find(rows_[0], column) - rows_[0].begin();
@@ -63,37 +66,65 @@ class DebugTable {
   std::vector<std::vector<std::string_view>> rows_;
 };
 
-// By stream number and offset. An operator index of -1 stands for none.
-using DebugQueues = std::map<int, std::map<std::uint32_t, SourceLayer>>;
+struct QueueEntry {
+  SourceLayer layer;  // an operator index of -1 stands for none
+  int depth = 0;      // of the layer's output
+};
 
-DebugQueues read_queues(const pugi::xml_node& root) {
+// One stream's commands, by offset.
+using DebugQueue = std::map<std::uint32_t, QueueEntry>;
+
+std::map<int, DebugQueue> read_queues(const pugi::xml_node& root) {
   const DebugTable source(root, "source");
   std::map<int, SourceLayer> layers;
   for (std::size_t row = 0; row < source.size(); ++row) {
     layers[source.number(row, "id")] = {source.number(row, "ext_key"),
                                         std::string(source.text(row, "operator").substr(0, 64))};
   }
+  if (root.find_child_by_attribute("table", "name", "perf")) {
+    const DebugTable named(root, "perf");
+    for (std::size_t row = 0; row < named.size() && named.has("name"); ++row) {
+      const auto layer = layers.find(named.number(row, "source_id"));
+      if (layer != layers.end()) layer->second.name = named.text(row, "name").substr(0, 1024);
+    }
+  }
   const DebugTable optimised(root, "optimised");
-  std::map<int, int> origins;
+  std::map<int, QueueEntry> origins;
   for (std::size_t row = 0; row < optimised.size(); ++row) {
-    origins[optimised.number(row, "id")] = optimised.number(row, "source_id");
+    const auto layer = layers.find(optimised.number(row, "source_id"));
+    if (layer == layers.end()) continue;
+    origins[optimised.number(row, "id")] = {layer->second, optimised.number(row, "ofm_d")};
   }
   const DebugTable queue(root, "queue");
-  DebugQueues queues;
+  std::map<int, DebugQueue> queues;
   for (std::size_t row = 0; row < queue.size(); ++row) {
     const auto origin = origins.find(queue.number(row, "optimised_id"));
-    const auto layer = origin == origins.end() ? layers.end() : layers.find(origin->second);
     queues[queue.number(row, "cmdstream_id")][queue.number(row, "offset")] =
-        layer == layers.end() ? SourceLayer{-1, ""} : layer->second;
+        origin == origins.end() ? QueueEntry{{-1}} : origin->second;
   }
   return queues;
 }
 
-bool lists_every_operation(const std::map<std::uint32_t, SourceLayer>& queue,
-                           const std::vector<Command>& commands) {
-  return std::ranges::all_of(commands, [&](const Command& command) {
-    return !std::holds_alternative<KernelOperation>(command) || queue.contains(offset_of(command));
+// By offset: the output depth of each kernel operation, and 0 for each DMA.
+std::map<std::uint32_t, int> operation_depths(const driver::Model& model, int stream) {
+  std::map<std::uint32_t, int> depths;
+  driver::for_each_operation(model, stream, [&](const Command& command) {
+    const auto* op = std::get_if<KernelOperation>(&command);
+    depths[offset_of(command)] = op != nullptr ? op->ofm.shape.depth : 0;
   });
+  return depths;
+}
+
+// Vela leaves some commands out, but each that it lists is there. So 0 means that the queue is not
+// this stream's, and otherwise more is better.
+std::size_t queue_fit(const DebugQueue& queue, const std::map<std::uint32_t, int>& depths) {
+  std::size_t points = 0;
+  for (const auto& [offset, entry] : queue) {
+    const auto found = depths.find(offset);
+    if (found == depths.end()) return 0;
+    points += found->second == entry.depth ? 3 : 2;
+  }
+  return points + (queue.size() == depths.size() ? 1 : 0);
 }
 
 }  // namespace
@@ -109,23 +140,38 @@ DebugDatabase DebugDatabase::parse(std::string_view xml, const driver::Model& mo
   if (!parsed || !document.child("debug")) {
     throw Error("not a whole debug database; `vela --enable-debug-db` writes one as *_debug.xml");
   }
-  DebugQueues queues = read_queues(document.child("debug"));
+  const std::map<int, DebugQueue> queues = read_queues(document.child("debug"));
 
-  // The database numbers streams in the order of compilation, so they are told apart by content.
-  DebugDatabase database;
-  for (const driver::NpuStream& stream : model.streams) {
-    const std::vector<Command> commands = decode_stream(model.config, stream.words);
-    auto& layers = database.streams_.emplace_back();
-    if (lists_every_operation({}, commands)) continue;
-    const auto queue = std::ranges::find_if(
-        queues, [&](const auto& entry) { return lists_every_operation(entry.second, commands); });
-    if (queue == queues.end()) {
-      throw Error(fmt::format(
-          "the debug database does not describe {}; both must come from one run of Vela",
-          model.source));
+  // The database numbers streams in the order of compilation, and has those of all signatures. So
+  // they are told apart by content, and the best fits are paired first.
+  struct Pairing {
+    std::size_t points;
+    int stream;
+    int queue;
+  };
+  std::vector<Pairing> pairings;
+  bool has_operations = false;
+  for (int stream = 0; stream < std::ssize(model.streams); ++stream) {
+    const std::map<std::uint32_t, int> depths = operation_depths(model, stream);
+    has_operations = has_operations || !depths.empty();
+    for (const auto& [number, queue] : queues) {
+      if (const std::size_t points = queue_fit(queue, depths))
+        pairings.push_back({points, stream, number});
     }
-    layers = std::move(queue->second);
-    queues.erase(queue);
+  }
+  if (has_operations && pairings.empty() && !queues.empty()) {
+    throw Error(
+        fmt::format("the debug database does not describe {}; both must come from one run of Vela",
+                    model.source));
+  }
+  std::ranges::stable_sort(pairings, std::greater(), &Pairing::points);
+  DebugDatabase database;
+  database.streams_.resize(model.streams.size());
+  std::set<int> used;
+  for (const Pairing& pairing : pairings) {
+    auto& layers = database.streams_[pairing.stream];
+    if (!layers.empty() || !used.insert(pairing.queue).second) continue;
+    for (const auto& [offset, entry] : queues.at(pairing.queue)) layers[offset] = entry.layer;
   }
   return database;
 }

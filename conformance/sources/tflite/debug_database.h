@@ -14,6 +14,7 @@ namespace npusim::conformance {
 struct SourceLayer {
   int operator_index = 0;  // in the uncompiled model
   std::string kind;        // in Vela's words: "Conv2D"
+  std::string name;        // of its result, where the database has it
 };
 
 class DebugDatabase {
@@ -23,7 +24,7 @@ class DebugDatabase {
   static DebugDatabase load(const std::string& path, const driver::Model& model);
   static DebugDatabase parse(std::string_view xml, const driver::Model& model);
 
-  // `stream` indexes Model::streams. Null for a command that Vela added on its own.
+  // `stream` indexes Model::streams. Null for a command that Vela added on its own, or left out.
   const SourceLayer* layer_at(int stream, std::uint32_t offset) const;
 
  private:

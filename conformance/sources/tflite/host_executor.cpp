@@ -7,6 +7,8 @@
 
 #include "conformance/reference/operators.h"
 #include "conformance/sources/naming.h"
+#include "driver/formats/control_flow.h"
+#include "driver/formats/tflite_file.h"
 
 namespace npusim::conformance {
 namespace {
@@ -42,7 +44,11 @@ bool is_hybrid(const tflite::Graph& graph, const tflite::Operator& op) {
 }
 
 void check_operator(const tflite::Graph& graph, const tflite::Operator& op) {
-  reference::require(op.code != tflite::kCustomOperator, "custom operators are not supported");
+  const bool detects = op.name == tflite::kDetectionOperator;
+  reference::require(op.code != tflite::kCustomOperator || detects,
+                     "custom operators are not supported");
+  reference::require(!driver::is_control_operator(op.name),
+                     "its operands change size, or it picks a variable as it runs");
   reference::require(reference::supports(op.name), "the operator is not supported");
   std::int64_t elements = 0;
   for (const std::vector<int>* indices : {&op.inputs, &op.outputs}) {
@@ -54,7 +60,7 @@ void check_operator(const tflite::Graph& graph, const tflite::Operator& op) {
   }
   reference::require(elements <= reference::kMaxElements,
                      "its tensors have more than 2^28 elements");
-  reference::require(!is_hybrid(graph, op),
+  reference::require(detects || !is_hybrid(graph, op),
                      "it has float32 values and integer weights; quantize the model fully");
 }
 

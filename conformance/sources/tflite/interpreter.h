@@ -4,10 +4,13 @@
 #include <npusim/driver/session.h>
 #include <npusim/driver/tflite.h>
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
+
+#include "driver/formats/control_flow.h"
 
 namespace npusim::conformance {
 
@@ -15,19 +18,24 @@ class Interpreter {
  public:
   // Throws Error for an operator that is not supported, or tensors that together pass 4 GiB.
   static void check(const driver::tflite::Graph& graph);
-  // Checks the graph, which must outlive it.
-  explicit Interpreter(const driver::tflite::Graph& graph);
+  // Checks the graph. `loop_limit` is as in SessionOptions.
+  explicit Interpreter(const driver::tflite::Graph& graph,
+                       std::uint64_t loop_limit = driver::kDefaultLoopLimit);
 
-  // One inference. Variable tensors persist between runs. Throws Error.
+  // One inference. Variables persist between runs. Throws Error.
   std::vector<Array> run(std::span<const Array> inputs);
+  // Gives the variables their initial values.
+  void reset();
   // A tensor as the last run left it. Null if nothing has written it.
   const Array* value(int tensor) const { return values_[tensor] ? &*values_[tensor] : nullptr; }
 
  private:
   Array& operand(int tensor);
+  int run_step(int at);  // returns the next
   void run_operator(int index);
 
-  const driver::tflite::Graph& graph_;
+  driver::FlatGraph flat_;
+  std::uint64_t loop_limit_;
   std::shared_ptr<driver::HostExecutor> kernels_;
   std::vector<std::optional<Array>> values_;
 };

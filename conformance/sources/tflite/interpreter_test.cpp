@@ -80,15 +80,13 @@ TEST(Interpreter, EqualsEveryGoldenCase) {
   EXPECT_GT(cases, 100);
 }
 
-TEST(Interpreter, EqualsLiteRtOnEveryOperatorSample) {
-  const Graph graph = operator_samples();
+void expect_stored_results(const Graph& graph) {
   std::map<std::string, Array> expected;
   for (const driver::tflite::Tensor& tensor : graph.tensors) {
     if (tensor.name.starts_with("expected ")) expected[tensor.name] = tensor.constant();
   }
   Interpreter interpreter(graph);
   interpreter.run({});
-  EXPECT_GT(graph.operators.size(), 250U);
   for (int index = 0; index < std::ssize(graph.operators); ++index) {
     for (const int tensor : graph.operators[index].outputs) {
       const Array& wanted = expected.at("expected " + std::to_string(tensor));
@@ -99,6 +97,18 @@ TEST(Interpreter, EqualsLiteRtOnEveryOperatorSample) {
           << mismatch->summary();
     }
   }
+}
+
+TEST(Interpreter, EqualsLiteRtOnEveryOperatorSample) {
+  const Graph graph = operator_samples();
+  EXPECT_GT(graph.operators.size(), 250U);
+  expect_stored_results(graph);
+}
+
+TEST(Interpreter, EqualsTfliteMicroOnTheKernelsThatOnlyItHas) {
+  const Graph graph = driver::tflite::load("conformance/sources/tflite/micro_samples.tflite");
+  EXPECT_EQ(graph.operators.size(), 8U);
+  expect_stored_results(graph);
 }
 
 TEST(Interpreter, KeepsLstmStateAsTfliteMicroDoes) {

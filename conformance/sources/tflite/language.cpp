@@ -174,6 +174,7 @@ std::string_view TfliteLanguage::known_difference(const Graph& graph, int operat
 
 std::string_view TfliteLanguage::caveat(const Graph& graph, int operator_index) const {
   const driver::tflite::Operator& op = graph.operators[operator_index];
+  if (op.outputs.empty()) return {};
   const driver::tflite::Tensor& result = graph.tensors[op.outputs[0]];
   if (op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM") {
     return "Vela and the reference follow TFLite Micro; TFLite's own LSTM differs by a code or two";

@@ -2,6 +2,8 @@
 
 The golden suite holds what Vela compiles. These samples add the types, options and operators that
 run on the host. All inputs are constants, and tensor "expected N" holds what tensor N must become.
+With --micro it writes those that only TFLite Micro has, and that runtime (PyPI: tflite-micro) is the
+oracle.
 
 Run it with tools/python and conformance/golden on PYTHONPATH.
 """
@@ -13,17 +15,20 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from flatbuffers import flexbuffers
 
 from generator.builder import Array, Quant, Shape, Tensor, options
 from generator.network import Network
 
 # Later releases round FULLY_CONNECTED and some multipliers unlike TFLite 2.19 and Vela.
 LITERT_VERSION = "1.2.0"
+# micro_samples.tflite is from tflite-micro 0.dev20261023182759.
 # These have one kernel only, which the reference resolver does not list.
-WITHOUT_REFERENCE = ("CEIL", "ELU", "ROUND")
+WITHOUT_REFERENCE = ("BROADCAST_ARGS", "CEIL", "CUMSUM", "DYNAMIC_UPDATE_SLICE", "ELU", "ROUND")
 CODES = ("int8", "uint8", "int16")
 ALL = (*CODES, "float32")
 SIGNED = ("int8", "int16", "float32")
@@ -78,6 +83,44 @@ class Samples(Network):
             extra = self.tensor(f"output {number} after {first.index}", *result)
             self._graph.operators[-1].outputs.append(extra.index)
 
+    def state(self, shape: Shape, dtype: str, quant: Quant | None = None) -> Tensor:
+        return self.tensor(f"state{len(self._graph.tensors)}", shape, dtype, quant, variable=True)
+
+    def narrow(self, shape: Shape) -> Tensor:
+        """Weights of 4 bits."""
+        halves = self.rng.integers(-7, 8, math.prod(shape)).astype(np.uint8) & 15
+        tensor = self.constant(halves[::2] | halves[1::2] << 4, Quant(0.05))
+        entry = self._graph.tensors[tensor.index]
+        entry.shape, entry.type = list(shape), schema.TensorType.INT4
+        return tensor
+
+    def detect(
+        self, inputs: Sequence[Tensor], settings: bytes, shapes: Sequence[Shape]
+    ) -> list[Tensor]:
+        first = self.operator("CUSTOM", inputs, (shapes[0], "float32", None))
+        self.widen(first, [(shape, "float32", None) for shape in shapes[1:]])
+        self._graph.operators[-1].customOptions = list(settings)
+        return [Tensor(index, (), first.dtype, None) for index in self._graph.operators[-1].outputs]
+
+    def serialize(self, outputs: Sequence[Tensor]) -> bytes:
+        """Also names the one custom operator."""
+        model = schema.ModelT.InitFromPackedBuf(super().serialize(outputs), 0)
+        model.buffers = self._buffers
+        for code in model.operatorCodes:
+            if code.builtinCode == schema.BuiltinOperator.CUSTOM:
+                code.customCode = "TFLite_Detection_PostProcess"
+        builder = flatbuffers.Builder()
+        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+        return bytes(builder.Output())
+
+    def finish_on_micro(self) -> bytes:
+        runtime = importlib.import_module("tflite_micro.python.tflite_micro.runtime")
+        results = [index for op in self._graph.operators for index in op.outputs]
+        model = self.serialize([Tensor(index, (), np.dtype("int8"), None) for index in results])
+        oracle = runtime.Interpreter.from_bytes(model, arena_size=1 << 24)
+        oracle.invoke()
+        return self._with_expected({index: oracle.get_output(i) for i, index in enumerate(results)})
+
     def finish(self) -> bytes:
         """Adds the expected tensors, and returns the file."""
         operators = self._graph.operators
@@ -91,6 +134,9 @@ class Samples(Network):
             chosen = [op for op in operators if (self._codes[op.opcodeIndex] in plain) == wanted]
             expected |= self._evaluate(chosen, resolver)
         self._graph.operators = operators
+        return self._with_expected(expected)
+
+    def _with_expected(self, expected: dict[int, Array]) -> bytes:
         for index, values in expected.items():
             if list(self._graph.tensors[index].shape) != list(values.shape):
                 raise ValueError(f"{self._graph.tensors[index].name} has shape {values.shape}")
@@ -290,6 +336,116 @@ def logic(n: Samples, dtype: str) -> None:
         n.keep(name, a, [[1]], (12,), options("Reducer"))
 
 
+def quotients(n: Samples, dtype: str) -> None:
+    a = n.data((3, 16), dtype)
+    values = n.rng.choice([-7, -3, -1, 2, 5, 11], 16) * (0.3 if dtype == "float32" else 1)
+    for name in ("FLOOR_DIV", "FLOOR_MOD"):
+        n._move(name, [a, n.constant(values.astype(dtype), a.quant)], a.shape, None)
+
+
+def running_sums(n: Samples, dtype: str) -> None:
+    x = n.data((3, 5, 4), dtype)
+    for axis, exclusive, reverse in ((1, False, False), (-1, True, False), (0, True, True)):
+        settings = options("Cumsum", exclusive=exclusive, reverse=reverse)
+        n.compute("CUMSUM", [x, n.indices(axis)], x.shape, settings)
+    n.compute("ADD_N", [x, n.twin(x), n.twin(x)], x.shape)
+
+
+def lookups(n: Samples, dtype: str) -> None:
+    table = n.data((6, 4, 2), dtype)
+    rows = n.indices(n.rng.integers(0, 6, 5))
+    n.operator("EMBEDDING_LOOKUP", [rows, table], ((5, 4, 2), dtype, table.quant))
+    for corner in ([2, 1, 0], [5, -3, 1]):
+        inputs = [table, n.data((3, 2, 2), dtype), n.indices(corner)]
+        n._move("DYNAMIC_UPDATE_SLICE", inputs, table.shape, None)
+    if dtype == "int8":
+        table = n.constant(n.weights((6, 4)).astype(dtype), Quant(0.03))
+        n.operator("EMBEDDING_LOOKUP", [rows, table], ((5, 4), "float32", None))
+        return
+    n.operator("BROADCAST_ARGS", [n.indices([3, 1, 2]), n.indices([4, 1])], ((3,), "int32", None))
+    window = {"strideH": 2, "strideW": 1, "filterHeight": 3, "filterWidth": 2}
+    settings = options("Pool2D", fusedActivationFunction=n.pick(0, 3), **window)
+    n.keep("L2_POOL_2D", n.data((1, 5, 4, 3), dtype), [], (1, 3, 4, 3), settings)
+
+
+def filters_over_time(n: Samples, dtype: str) -> None:
+    """Three steps on one state, whose type is `dtype`."""
+    real = dtype == "float32"
+    if real:
+        weights = [n.data(shape, dtype) for shape in ((6, 5), (6, 4), (3,))]
+        state = n.state((2, 24), dtype)
+    else:
+        fine = Quant(2**-11 * 1.3) if dtype == "int16" else Quant(0.11, 3)
+        taps = n.rng.integers(-100, 100, (6, 4)).astype(dtype)
+        bias = n.rng.normal(0, 50 / fine.scale, 3).astype(np.int32)
+        weights = [
+            n.constant(n.weights((6, 5)).astype(np.int8), Quant(0.004)),
+            n.constant(taps, Quant(0.01)),
+            n.constant(bias, Quant(fine.scale * 0.01)),
+        ]
+        state = n.state((2, 24), dtype, fine)
+    for _ in range(3):
+        settings = options("SVDF", rank=2, fusedActivationFunction=1)
+        n.compute("SVDF", [n.data((2, 5), dtype if real else "int8"), *weights, state], (2, 3), settings)
+
+
+def recurrence(n: Samples, dtype: str) -> None:
+    weights = [n.data(shape, dtype) for shape in [(4, 3)] * 4 + [(4, 4)] * 4]
+    biases = [n.data((4,), dtype) for _ in range(4)]
+    states = [n.state((2, 4), dtype), n.state((2, 4), dtype)]
+    absent: list[Tensor | None] = [None] * 4
+    inputs = [n.data((2, 3, 3), dtype), *weights, *absent[:3], *biases, *absent[:2], *states, *absent]
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4, cellClip=1.5)
+    n.compute("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, (2, 3, 4), settings)
+
+
+def narrow_weights(n: Samples, dtype: str) -> None:
+    x = n.data((1, 4, 4, 6), dtype)
+    n.compute("FULLY_CONNECTED", [x, n.narrow((5, 24)), None], (4, 5), options("FullyConnected"))
+    bias = n.constant(n.rng.integers(-99, 99, 3, np.int32), Quant(x.scale * 0.05))
+    settings = options("Conv2D", strideH=1, strideW=1)
+    n.compute("CONV_2D", [x, n.narrow((3, 2, 2, 6)), bias], (1, 4, 4, 3), settings)
+
+
+def detection_options(classes: int, most: int, regular: bool, per_box: int = 1) -> bytes:
+    counts = {"num_classes": classes, "max_detections": most, "detections_per_class": 3}
+    scales = {"y_scale": 10.0, "x_scale": 8.0, "h_scale": 5.0, "w_scale": 4.0}
+    limits = {"nms_score_threshold": 0.3, "nms_iou_threshold": 0.5}
+    method = {"use_regular_nms": regular, "max_classes_per_detection": per_box}
+    return bytes(flexbuffers.Dumps(counts | scales | limits | method))
+
+
+def detections(n: Samples, dtype: str) -> None:
+    """The scores take few values, since ties are common behind a quantized layer."""
+    if dtype == "float32":
+        scores = n.constant((n.rng.integers(0, 12, (1, 40, 4)) / 11).astype(dtype))
+        anchors = n.constant(n.rng.uniform(0.2, 0.8, (40, 4)).astype(dtype))
+    else:
+        scores = n.constant(n.rng.integers(0, 12, (1, 40, 4)).astype(dtype), Quant(1 / 11))
+        anchors = n.constant(n.rng.integers(50, 200, (40, 4)).astype(dtype), Quant(1 / 255))
+    for classes, regular, per_box in ((3, False, 1), (4, False, 2), (3, True, 1)):
+        settings = detection_options(classes, 5, regular, per_box)
+        shapes = [(1, 5 * per_box, 4), (1, 5 * per_box), (1, 5 * per_box), (1,)]
+        n.detect([n.data((1, 40, 4), dtype), scores, anchors], settings, shapes)
+    if dtype == "uint8":
+        inputs = [n.data((1, 40, 4), dtype), scores, n.data((40, 4), "float32", positive=True)]
+        n.detect(inputs, settings, shapes)
+
+
+def suppression(n: Samples, dtype: str) -> None:
+    boxes = n.constant(n.rng.random((40, 4)).astype(dtype))
+    scores = n.constant((n.rng.integers(0, 8, 40) / 7).astype(dtype))
+    for most, softness in ((6, None), (30, None), (6, 0.0), (30, 0.4)):
+        limits = [0.3, 0.2] if softness is None else [0.5, 0.2, softness]
+        inputs = [boxes, scores, n.indices(most), *(n.constant(np.array(x, dtype)) for x in limits)]
+        name = "NON_MAX_SUPPRESSION_V4" if softness is None else "NON_MAX_SUPPRESSION_V5"
+        first = n.operator(name, inputs, ((most,), "int32", None))
+        n.widen(first, [((most,), dtype, None)] * (softness is not None) + [((), "int32", None)])
+
+
+MICRO_GROUPS = ((running_sums, "int8"), (filters_over_time, "int8"), (recurrence, "float32"))
+
+
 def groups() -> Iterator[tuple[Callable[[Samples, str], None], str]]:
     for group, types in (
         (convolutions, ALL),
@@ -302,6 +458,13 @@ def groups() -> Iterator[tuple[Callable[[Samples, str], None], str]]:
         (resizes, ALL),
         (movements, NARROW),
         (logic, ("bool",)),
+        (quotients, ("int8", "int16", "int32", "float32")),
+        (running_sums, ("int32", "float32")),
+        (lookups, ("int8", "float32")),
+        (filters_over_time, ("int16", "float32")),
+        (narrow_weights, ("int8",)),
+        (detections, ("uint8", "float32")),
+        (suppression, ("float32",)),
     ):
         yield from ((group, dtype) for dtype in types)
 
@@ -310,17 +473,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=1, help="samples of each kind")
-    default = Path(__file__).with_name("operator_samples.tflite")
-    parser.add_argument("--output", type=Path, default=default)
+    parser.add_argument("--micro", action="store_true", help="the samples of TFLite Micro")
+    parser.add_argument("--output", type=Path)
     arguments = parser.parse_args()
     if importlib.metadata.version("ai-edge-litert") != LITERT_VERSION:
         parser.error(f"the oracle is ai-edge-litert {LITERT_VERSION}")
 
     samples = Samples(arguments.seed)
     for _ in range(arguments.rounds):
-        for group, dtype in groups():
+        for group, dtype in MICRO_GROUPS if arguments.micro else groups():
             group(samples, dtype)
-    arguments.output.write_bytes(samples.finish())
+    name = "micro_samples.tflite" if arguments.micro else "operator_samples.tflite"
+    output = arguments.output or Path(__file__).with_name(name)
+    output.write_bytes(samples.finish_on_micro() if arguments.micro else samples.finish())
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@
 #include <npusim/model/profile.h>
 #include <npusim/model/sanitizer.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -58,6 +59,9 @@ struct RunOptions {
   // Forked processes that share a data set's samples. The results do not depend on it. A run that
   // keeps state, records, or has RTL units or waves takes its samples in turn.
   int jobs = 1;
+
+  std::string source;  // the model that went into the compiler, to add up cycles by its layers
+  std::string labels;  // each sample's class, to count right answers of the first output
 };
 
 struct OutputMismatch {
@@ -71,16 +75,35 @@ struct OutputMismatch {
 struct OperationRow {
   int stream = 0;
   Command command;
-  std::string name;  // of its source layer, given a debug database
+  std::string name;  // of its source layer, given a source or a debug database
   // In timed mode. Its times count from the start of the model's first stream.
   std::optional<OperationProfile> profile;
   // How often the profile saw it, which only branches make other than 1. The profile then holds the
   // sums, the first start and the last end.
   std::uint64_t runs = 1;
+  int layer = -1;  // index into RunResult::layers; a DMA has none
 
   bool is_dma() const { return std::holds_alternative<DmaOperation>(command); }
   // "8x8x16 -> 8x8x32, 3x3/2" or "4096 bytes"
   std::string geometry() const;
+};
+
+// The kernel operations of one source layer, added up.
+struct LayerRow {
+  int operator_index = -1;  // in the source; -1 for the operations of no known layer
+  std::string kind;
+  std::string name;
+  std::int64_t operations = 0;
+  std::uint64_t macs = 0;
+  std::uint64_t cycles = 0;  // these two in timed mode
+  std::array<std::uint64_t, kStallCauseCount> stall_cycles = {};
+};
+
+// Counts of samples, by the rank of their label's score.
+struct Accuracy {
+  std::int64_t samples = 0;
+  std::int64_t first = 0;
+  std::optional<std::int64_t> among_five;  // if there are more than five scores
 };
 
 struct TimelineInterval {
@@ -137,6 +160,8 @@ struct RunResult {
 
   sim::Bus bus = sim::Bus::Formula;  // these two in timed mode
   sim::Design design;
+  std::vector<LayerRow> layers;  // given a source or a debug database; in the order they start
+  std::optional<Accuracy> accuracy;
 
   double mac_use() const;
   bool over_budget() const;

@@ -13,7 +13,8 @@ namespace npusim::driver {
 
 inline constexpr std::uint64_t kMaxFileBytes = std::uint64_t{2} << 30;
 
-// Refuses a folder, a Git LFS pointer, and a file over the limit before reading it.
+// Refuses a folder, a Git LFS pointer, and a file over the limit before reading it. FILE:NAME gives
+// the declaration of one array of a C source file.
 std::vector<std::uint8_t> read_file(const std::string& path, std::uint64_t limit = kMaxFileBytes);
 // The same without a leading byte-order mark.
 std::string read_text_file(const std::string& path, std::uint64_t limit = kMaxFileBytes);

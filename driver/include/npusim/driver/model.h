@@ -24,7 +24,7 @@ inline constexpr int kInputRegion = 3;  // these two with --separate-io-regions 
 inline constexpr int kOutputRegion = 4;
 std::string region_name(int region);  // "arena"
 
-enum class ModelFormat { Tflite, VelaRaw, ExecuTorch };
+enum class ModelFormat { Tflite, VelaRaw, ExecuTorch, Stream };
 std::string_view to_string(ModelFormat format);
 
 struct Placement {
@@ -123,6 +123,12 @@ struct LoadOptions {
   // An ExecuTorch method or a TFLite signature. Empty: "forward", or else the first.
   std::string method;
   std::vector<std::string> external;  // .ptd files. None: those beside the program
+
+  // For a bare command stream: the file of its weights, unless they are an array beside it; the
+  // JSON file that says where its tensors lie; and the NPU, if it has no driver payload to say so.
+  std::string constants;
+  std::string layout;
+  std::optional<NpuConfig> npu;
 };
 
 // Take Vela's .tflite or raw .npz, either as a C array, or an ExecuTorch .pte or .bpte, and tell
