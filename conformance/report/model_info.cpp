@@ -266,10 +266,9 @@ std::string model_info_json(const driver::Model& model) {
   info["cpu_operators"] = Json::array();
   info["firmware_operators"] = Json::array();
   for (const auto& [name, need] : needed_cpu_operators(model)) {
-    info["cpu_operators"].push_back({{"name", name},
-                                     {"count", need.count},
-                                     {"supported", need.refusal.empty()},
-                                     {"warnings", need.warnings}});
+    info["cpu_operators"].push_back(
+        {{"name", name}, {"count", need.count}, {"supported", need.refusal.empty()}});
+    if (!need.warnings.empty()) info["cpu_operators"].back()["warnings"] = need.warnings;
     info["firmware_operators"].push_back(name);
   }
   if (registers_npu_operator(model)) info["firmware_operators"].push_back("ethos-u");

@@ -110,6 +110,10 @@ TEST_F(VendorForms, WhatIsAmbiguousOrIdleIsRefused) {
   EXPECT_THAT(refusal(), mentions("no such array", "data1"));
   options_.model = golden("digits/u55-128.tflite");
   EXPECT_THAT(refusal(), mentions("layout", "bare command stream"));
+  options_.model = folder_.write("zeros.bin", driver::Bytes(64));
+  options_.load.layout.clear();
+  options_.npu = model_.config;
+  EXPECT_THAT(refusal(), mentions("not a model"));
 }
 
 TEST_F(VendorForms, ABadLayoutIsRefusedWithItsCause) {

@@ -19,7 +19,6 @@
 #include "model/base/errors.h"
 #include "model/base/files.h"
 #include "model/base/json.h"
-#include "model/core/family.h"
 #include "sim/system/system_source.h"
 
 namespace npusim::conformance {
@@ -94,7 +93,7 @@ class Sweeper {
 
   void plan_rows() {
     const std::span<const NpuConfig> npus =
-        options_.npus.empty() ? known_configs() : std::span(options_.npus);
+        options_.npus.empty() ? NpuConfig::all() : std::span(options_.npus);
     std::vector<std::string> given = options_.systems;
     given.resize(std::max<std::size_t>(given.size(), 1));
     const std::vector<sim::SystemSource> sources(given.begin(), given.end());

@@ -29,10 +29,15 @@ bool is_payload(const CArray& array) {
   return has_magic(array.bytes, 0, "COP1") || has_magic(array.bytes, 0, "COP2");
 }
 
-// STOP is the command 0, and Vela gives it the mask 0xFFFF.
+// STOP is the command 0, with any mask.
 bool ends_in_stop(const CArray& array) {
   const std::size_t size = array.bytes.size();
   return size > 0 && size % 4 == 0 && has_magic(array.bytes, size - 4, {"\0\0", 2});
+}
+
+// With the mask that Vela gives it.
+bool ends_in_usual_stop(const CArray& array) {
+  return ends_in_stop(array) && has_magic(array.bytes, array.bytes.size() - 2, "\xFF\xFF");
 }
 
 // A file that is not text is one array without a name.
@@ -44,11 +49,12 @@ std::vector<CArray> arrays_in(ByteSpan file) {
 // Takes the stream out of the arrays.
 std::optional<Payload> take_stream(std::vector<CArray>& arrays, const LoadOptions& options) {
   const bool wrapped = std::ranges::any_of(arrays, is_payload);
-  // Too many files end in two zero bytes for that alone to make them streams.
-  if (!wrapped && options.constants.empty() && options.layout.empty() && !options.npu) {
-    return std::nullopt;
-  }
-  const auto others = std::ranges::stable_partition(arrays, wrapped ? is_payload : ends_in_stop);
+  const bool expected = !options.constants.empty() || !options.layout.empty();
+  if (!wrapped && !expected && !options.npu) return std::nullopt;
+  // Many files and arrays end in zero bytes, so that alone is the last resort.
+  auto* is_stream = wrapped ? is_payload : ends_in_usual_stop;
+  if (expected && std::ranges::none_of(arrays, is_stream)) is_stream = ends_in_stop;
+  const auto others = std::ranges::stable_partition(arrays, is_stream);
   const std::span<const CArray> streams(arrays.begin(), others.begin());
   if (streams.empty()) return std::nullopt;
   if (streams.size() > 1) {

@@ -53,7 +53,9 @@ Streams read_streams(const DisasmOptions& options) {
             {with_context(options.file, [&] { return driver::read_stream_words(file); })}};
   }
   std::vector<StreamWords> streams;
-  driver::Model model = driver::parse_program(std::move(file), options.file, options.load);
+  driver::LoadOptions load = options.load;
+  if (!options.npu.empty()) load.npu = NpuConfig::from_name(options.npu);
+  driver::Model model = driver::parse_program(std::move(file), options.file, load);
   streams.reserve(model.streams.size());
   for (driver::NpuStream& stream : model.streams) streams.push_back(std::move(stream.words));
   return {model.config, std::move(streams)};

@@ -31,14 +31,11 @@ RELEASED_WITH_PRODUCTS = (
 # The fuzzer's programs and the calibration are written for one family on purpose.
 MAY_USE_A_FAMILY = (*REGISTRIES, "conformance/fuzz/commands/", "tools/measure/")
 LIBRARIES = ("model/", "sim/", "driver/", "traces/", "conformance/")
+WRITE_COMMAND_LINES = ("conformance/fuzz/repeat_command.cpp", "conformance/sweep/vela.cpp")
 FLAG = re.compile(r'"[^"\n]*(?<![\w-])--[a-z][\w-]+')
 OTHER_PROGRAMS_FLAGS = (
     "--accelerator-config",
-    "--arena-cache-size",
-    "--config",
     "--enable-debug-db",
-    "--output-dir",
-    "--system-config",
     "--optimise",
     "--separate-io-regions",
 )
@@ -81,7 +78,7 @@ def text_violations(file: str, text: str) -> list[str]:
     knows_products = FAMILY_FOLDER.search(file) or file in REGISTRIES + RELEASED_WITH_PRODUCTS
     if re.search(r"\bProduct::", text) and not knows_products:
         found.append("it names a product; ask the Family instead")
-    if file.startswith(LIBRARIES) and file != "conformance/fuzz/repeat_command.cpp":
+    if file.startswith(LIBRARIES) and file not in WRITE_COMMAND_LINES:
         flags = [match[0] for match in FLAG.finditer(text)]
         if any(not flag.endswith(OTHER_PROGRAMS_FLAGS) for flag in flags):
             found.append("a library must not name a flag; use option()")

@@ -2,8 +2,7 @@
 
 The golden suite holds what Vela compiles. These samples add the types, options and operators that
 run on the host. All inputs are constants, and tensor "expected N" holds what tensor N must become.
-With --micro it writes those that only TFLite Micro has, and that runtime (PyPI: tflite-micro) is the
-oracle.
+With --micro it writes those that only TFLite Micro has, with PyPI's tflite-micro as the oracle.
 
 Run it with tools/python and conformance/golden on PYTHONPATH.
 """
@@ -386,7 +385,9 @@ def filters_over_time(n: Samples, dtype: str) -> None:
         state = n.state((2, 24), dtype, fine)
     for _ in range(3):
         settings = options("SVDF", rank=2, fusedActivationFunction=1)
-        n.compute("SVDF", [n.data((2, 5), dtype if real else "int8"), *weights, state], (2, 3), settings)
+        n.compute(
+            "SVDF", [n.data((2, 5), dtype if real else "int8"), *weights, state], (2, 3), settings
+        )
 
 
 def recurrence(n: Samples, dtype: str) -> None:
@@ -394,7 +395,15 @@ def recurrence(n: Samples, dtype: str) -> None:
     biases = [n.data((4,), dtype) for _ in range(4)]
     states = [n.state((2, 4), dtype), n.state((2, 4), dtype)]
     absent: list[Tensor | None] = [None] * 4
-    inputs = [n.data((2, 3, 3), dtype), *weights, *absent[:3], *biases, *absent[:2], *states, *absent]
+    inputs = [
+        n.data((2, 3, 3), dtype),
+        *weights,
+        *absent[:3],
+        *biases,
+        *absent[:2],
+        *states,
+        *absent,
+    ]
     settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=4, cellClip=1.5)
     n.compute("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, (2, 3, 4), settings)
 

@@ -60,7 +60,9 @@ class Subgraph(Samples):
         self.operator(name, inputs, ((), "int8", None), settings)
         self._graph.tensors.pop()
         prefix = f"{name.lower()}_{len(self._graph.operators) - 1}"
-        outputs = [self.tensor(f"{prefix}:{i}", x.shape, x.dtype, x.quant) for i, x in enumerate(like)]
+        outputs = [
+            self.tensor(f"{prefix}:{i}", x.shape, x.dtype, x.quant) for i, x in enumerate(like)
+        ]
         self._graph.operators[-1].outputs = [tensor.index for tensor in outputs]
         return outputs
 

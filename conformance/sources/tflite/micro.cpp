@@ -89,7 +89,8 @@ std::string_view micro_difference(const driver::tflite::Operator& op,
     return "ignores the fused activation";
   }
   if (is("RSQRT", DataType::Int16)) return "has another method, and can be hundreds of codes off";
-  if (is("LEAKY_RELU", DataType::Int16)) return "can round a tie the other way";
+  if (is("LEAKY_RELU", DataType::Int16) || is("ABS", DataType::Int16))
+    return "can round a tie the other way";
   const auto classes = op.options.scalars.find("max_classes_per_detection");
   if (classes != op.options.scalars.end() && classes->second > 1) {
     return "counts each class of a box as a detection, and places them otherwise";

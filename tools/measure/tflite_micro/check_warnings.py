@@ -67,7 +67,7 @@ def warning_of_info(npusim: str, file: bytes) -> tuple[str, str]:
         model.write_bytes(file)
         subprocess.run([npusim, "info", model, "--report", report], check=True, capture_output=True)
         entry = json.loads(report.read_text())["cpu_operators"][0]
-    said = " ".join(entry["warnings"])
+    said = " ".join(entry.get("warnings", []))
     return entry["name"], next((outcome for outcome in OUTCOMES if outcome in said), "same")
 
 

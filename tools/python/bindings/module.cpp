@@ -42,6 +42,7 @@ PYBIND11_MODULE(_core, module) {
   bind_debugging(module);
   bind_models(module);
   bind_verbs(module);
+  bind_sweep(module);
   bind_firmware(module);
   bind_graphs(module);
 }

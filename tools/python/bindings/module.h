@@ -19,6 +19,7 @@ void bind_debugging(py::module_& module);
 void bind_models(py::module_& module);
 void bind_verbs(py::module_& module);
 void bind_firmware(py::module_& module);
+void bind_sweep(py::module_& module);
 void bind_graphs(py::module_& module);
 
 }  // namespace npusim::python

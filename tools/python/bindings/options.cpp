@@ -33,6 +33,9 @@ void bind_options(py::module_& module) {
       .def_readwrite("threads", &DeviceOptions::threads);
   bind_keywords<driver::LoadOptions>(module, "LoadOptions")
       .def_readwrite("method", &driver::LoadOptions::method)
+      .def_readwrite("constants", &driver::LoadOptions::constants)
+      .def_readwrite("layout", &driver::LoadOptions::layout)
+      .def_readwrite("npu", &driver::LoadOptions::npu)
       .def_readwrite("external", &driver::LoadOptions::external);
   const py::class_<driver::HostExecutor, std::shared_ptr<driver::HostExecutor>> host(
       module, "HostExecutor");
@@ -59,6 +62,8 @@ void bind_options(py::module_& module) {
       .def_readwrite("sanitize", &RunOptions::sanitize)
       .def_readwrite("max_active_cycles", &RunOptions::max_active_cycles)
       .def_readwrite("debug_db", &RunOptions::debug_db)
+      .def_readwrite("source", &RunOptions::source)
+      .def_readwrite("labels", &RunOptions::labels)
       .def_readwrite("output_directory", &RunOptions::output_directory)
       .def_readwrite("report", &RunOptions::report)
       .def_readwrite("html", &RunOptions::html)

@@ -26,6 +26,7 @@ if TYPE_CHECKING or importlib.util.find_spec("npusim._core"):
     from ._quantizer import Quantizer
     from ._run import run
     from ._settings import Finding, MemoryMode, Mode, Rtl, RtlReport, RtlUnit
+    from ._sweep import Sweep, sweep
     from ._tensor import Descriptor, Tensor
     from ._traces import (
         Difference,
@@ -57,8 +58,8 @@ __all__ = [
     "CONFIGURATIONS", "CaseResult", "CheckResult", "Debugger", "Descriptor", "Device",
     "DeviceFault", "Diff", "Difference", "Error", "Finding", "FirmwareResult", "FuzzResult",
     "MemoryMode", "Mode", "Model", "Quantizer", "Replay", "Replays", "Result", "Rtl", "RtlReport",
-    "RtlUnit", "Statistics", "Tensor", "TensorInfo", "TraceDiff", "Verification", "check",
+    "RtlUnit", "Statistics", "Sweep", "Tensor", "TensorInfo", "TraceDiff", "Verification", "check",
     "commands", "convert_trace", "demo", "diff", "diff_traces", "firmware", "fuzz", "git_revision",
-    "golden", "graph", "kernels", "load", "quality", "replay", "run", "testing", "trace_streams",
-    "training", "verify",
+    "golden", "graph", "kernels", "load", "quality", "replay", "run", "sweep", "testing",
+    "trace_streams", "training", "verify",
 ]  # fmt: skip

@@ -34,5 +34,7 @@ def path_text(path: StrPath | None) -> bytes:
 
 def existing(path: StrPath) -> bytes:
     """`path_text`, after raising Python's usual FileNotFoundError where it applies."""
-    os.stat(path)
+    file, _, array = path_text(path).rpartition(b":")  # FILE:NAME is an array in C source.
+    if not (array and os.path.isfile(file)):
+        os.stat(path)
     return path_text(path)

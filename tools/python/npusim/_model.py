@@ -143,7 +143,10 @@ class Model:
         waves: A VCD file of the units, written by `close`.
         threads: Shares large operations among threads, in fast mode.
         output_dtypes: One per output, for a raw .npz, whose outputs are otherwise taken as signed.
-        debug_db: Vela's debug database, which gives operations their layers' names in reports.
+        constants: The weights of a bare command stream.
+        layout: The JSON file that says where a bare command stream keeps its tensors.
+        source_model: What went into the compiler. Reports then add up cycles by its layers.
+        debug_db: Vela's debug database, for the same.
         cycle_limit: A stream that needs more cycles faults.
         memory_limit: In bytes, or a size such as "64MiB", as `arena` may be.
 
@@ -177,8 +180,11 @@ class Model:
         bus: Bus = "formula",
         design: Design = "",
         waves: StrPath = "",
+        constants: StrPath | None = None,
+        layout: StrPath | None = None,
+        source_model: StrPath | None = None,
     ) -> None:
-        load = load_options(method, external)
+        load = load_options(method, external, constants, layout, npu)
         memory_limit = byte_size("memory_limit", memory_limit)
         with file_ledger() as ledger:
             ledger.limit_unpacking(memory_limit)
@@ -209,6 +215,7 @@ class Model:
             memory_limit=memory_limit,
             sanitize=sanitize,
             debug_db=existing(debug_db) if debug_db else b"",
+            source=existing(source_model) if source_model else b"",
             cpu=cpu,
             host=host_executor(operators),
             loop_limit=loop_limit,

@@ -6,15 +6,27 @@ from typing import Any, Literal
 
 from . import _core
 from ._arrays import Array, as_numpy
-from ._files import StrPath, existing
+from ._files import StrPath, existing, path_text
 
 Cpu = Literal["run", "skip"]
 Operators = Mapping[str, Callable[..., Any]]
 
 
-def load_options(method: str | None, external: StrPath | Sequence[StrPath]) -> _core.LoadOptions:
+def load_options(
+    method: str | None,
+    external: StrPath | Sequence[StrPath],
+    constants: StrPath | None = None,
+    layout: StrPath | None = None,
+    npu: str | None = None,
+) -> _core.LoadOptions:
     files = [external] if isinstance(external, str | os.PathLike) else external
-    return _core.LoadOptions(method=method or "", external=[existing(file) for file in files])
+    return _core.LoadOptions(
+        method=method or "",
+        external=[existing(file) for file in files],
+        constants=path_text(constants),
+        layout=path_text(layout),
+        npu=npu or None,
+    )
 
 
 def host_executor(operators: Operators | None) -> _core.HostExecutor | None:

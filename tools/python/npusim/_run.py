@@ -63,6 +63,10 @@ def run(
     bus: Bus = "formula",
     design: Design = "",
     waves: StrPath = "",
+    constants: StrPath | None = None,
+    layout: StrPath | None = None,
+    source: StrPath | None = None,
+    labels: StrPath | None = None,
 ) -> Result:
     """Runs a compiled model on files or data sets. The keywords are the flags of `npusim run`.
 
@@ -95,7 +99,9 @@ def run(
         progress=progress,
         exclude=globs(exclude),
         jobs=1 if operators else threads,  # a forked worker cannot call Python
-        load=load_options(method, external),
+        load=load_options(method, external, constants, layout),
+        source=path_text(source),
+        labels=path_text(labels),
         cpu=cpu,
         host=host_executor(operators),
         loop_limit=loop_limit,

@@ -49,6 +49,8 @@ def verify(
     method: str | None = None,
     external: StrPath | Sequence[StrPath] = (),
     delegate: int | None = None,
+    constants: StrPath | None = None,
+    layout: StrPath | None = None,
 ) -> Verification:
     """Runs a .tflite or .tosa on the reference and its compiled form on the NPU, layer by layer.
 
@@ -57,7 +59,7 @@ def verify(
         debug_db: Vela's debug database.
         dump: A folder for every layer of both sides, as .npy files.
         report: A file for the result as JSON.
-        method: As for `npusim.load`, and so is `external`.
+        method: As for `npusim.load`, and so are `external`, `constants` and `layout`.
         delegate: Which of a program's delegates a .tosa is for. The default is the one that fits.
     """
     given = unpacked(inputs)
@@ -71,7 +73,7 @@ def verify(
         cycle_limit=cycle_limit,
         dump=path_text(dump),
         report=path_text(report),
-        load=load_options(method, external),
+        load=load_options(method, external, constants, layout),
         delegate=delegate,
     )
     result = _core.verify(options)

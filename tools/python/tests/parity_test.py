@@ -15,7 +15,9 @@ KEYWORDS = {"output_dir": "trace_directory", "seed": "seeds", "count": "seeds", 
 COMMAND_ONLY = {("check", "sanitize"), ("fuzz", "coverage")}  # always on; how to print
 
 
-@pytest.mark.parametrize("verb", ["run", "check", "verify", "replay", "diff", "fuzz", "firmware"])
+@pytest.mark.parametrize(
+    "verb", ["run", "check", "verify", "replay", "diff", "fuzz", "firmware", "sweep"]
+)
 def test_every_flag_is_a_keyword(command, verb):
     flags = re.findall(r"^ {2,10}(?:-\w, *)?--([\w-]+)", command(verb, "--help").stdout, re.M)
     assert "help" in flags
