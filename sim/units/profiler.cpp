@@ -8,6 +8,7 @@
 #include "sim/units/job_plan.h"
 
 namespace npusim::sim {
+
 void Profiler::start() {
   std::vector<OperationProfile> operations = std::move(profile_.operations);
   operations.clear();

@@ -7,7 +7,16 @@ import pytest
 
 import npusim
 
-SCOPES = "sequencer dma weight_decoder input_fetch mac_array output_stage axi0 axi1".split()
+SCOPES = [
+    "sequencer",
+    "dma",
+    "weight_decoder",
+    "input_fetch",
+    "mac_array",
+    "output_stage",
+    "axi0",
+    "axi1",
+]
 
 
 @pytest.fixture
