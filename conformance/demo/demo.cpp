@@ -75,12 +75,11 @@ DemoResult demo(const DemoOptions& options) {
   }
   const std::string_view image = file_of_digit(kDemoImages, options.digit);
   const DemoFolder folder(options.output_directory);
-  RunOptions files = {
-      .model = folder.write("digits.tflite", as_text(kDemoModel)),
-      .inputs = {folder.write(fmt::format("digit{}.npy", options.digit), image)},
-      .expected = {folder.write(fmt::format("scores{}.npy", options.digit),
-                                file_of_digit(kDemoScores, options.digit))},
-      .output_directory = options.output_directory};
+  RunOptions files = {.model = folder.write("digits.tflite", as_text(kDemoModel)),
+                      .inputs = {folder.write(fmt::format("digit{}.npy", options.digit), image)},
+                      .expected = {folder.write(fmt::format("scores{}.npy", options.digit),
+                                                file_of_digit(kDemoScores, options.digit))},
+                      .output_directory = options.output_directory};
   if (!options.output_directory.empty()) {
     files.html = std::filesystem::path(options.output_directory) / "profile.html";
   }

@@ -77,7 +77,7 @@ int layer_behind(const Runs& runs, const Alignment& alignment, const std::vector
   };
   // Of equals, the last.
   const int heaviest = *std::max_element(layers.rbegin(), layers.rend(),
-                           [&](int a, int b) { return weight(a) < weight(b); });
+                                         [&](int a, int b) { return weight(a) < weight(b); });
   return past_reshapes(runs, alignment, heaviest);
 }
 

@@ -110,7 +110,8 @@ std::string shortened_name(const std::string& name, std::size_t width) {
   if (name.size() <= width) return name;
   // TensorFlow's converter lists what it fused, and the layer's own result comes first.
   const std::size_t first_end = name.find(';');
-  if (first_end != std::string::npos && first_end > 0) return shortened_name(name.substr(0, first_end), width);
+  if (first_end != std::string::npos && first_end > 0)
+    return shortened_name(name.substr(0, first_end), width);
   const auto continues_letter = [&](std::size_t at) { return (name[at] & 0xC0) == 0x80; };
   std::size_t head = width / 4;
   std::size_t tail = name.size() - (width - head - 3);

@@ -54,7 +54,8 @@ std::vector<Rectangle> decode_boxes(const Tensor& encodings, const Tensor& ancho
   const std::vector<float> codes = as_reals(encodings);
   // Beside quantized encodings TFLite takes the anchors for codes too, and a missing scale for 0.
   const bool unscaled = encodings.type() != Type::Float32 && anchors.type() == Type::Float32;
-  const std::vector<float> priors = unscaled ? std::vector<float>(anchors.size()) : as_reals(anchors);
+  const std::vector<float> priors =
+      unscaled ? std::vector<float>(anchors.size()) : as_reals(anchors);
   std::vector<Rectangle> boxes(encodings.shape()[1]);
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     const float* code = &codes[i * encodings.shape()[2]];

@@ -34,7 +34,8 @@ std::vector<OperatorArgument> callback_arguments(const driver::tflite::Graph& gr
   for (const Argument& argument : op.arguments) {
     std::vector<OperatorValue> values;
     values.reserve(argument.values.size());
-    for (const Argument::Value& value : argument.values) values.push_back(callback_value(value, inputs));
+    for (const Argument::Value& value : argument.values)
+      values.push_back(callback_value(value, inputs));
     if (argument.is_list) {
       arguments.emplace_back(std::move(values));
     } else {
@@ -66,9 +67,11 @@ class CallbackExecutor final : public driver::HostExecutor {
     }
     for (std::size_t i = 0; i < results.size(); ++i) {
       const driver::tflite::Tensor& declared = graph.tensors[op.outputs[i]];
-      if (results[i].type == declared.type && squeezed(results[i].shape) == squeezed(declared.shape)) continue;
-      throw Error(fmt::format("the callback for {} gave {} {} as result {}, which must be {} {}", label,
-                              to_string(results[i].type), shape_string(results[i].shape), i,
+      if (results[i].type == declared.type &&
+          squeezed(results[i].shape) == squeezed(declared.shape))
+        continue;
+      throw Error(fmt::format("the callback for {} gave {} {} as result {}, which must be {} {}",
+                              label, to_string(results[i].type), shape_string(results[i].shape), i,
                               to_string(declared.type), shape_string(declared.shape)));
     }
     return results;

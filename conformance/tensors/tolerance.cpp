@@ -69,7 +69,8 @@ std::int64_t Tolerance::apply(Array& expected, const Array& actual) const {
     std::uint8_t* wanted = &expected.bytes[i * size];
     const std::uint8_t* got = &actual.bytes[i * size];
     const bool both_nan = std::isnan(expected.real(i)) && std::isnan(actual.real(i));
-    if (std::memcmp(wanted, got, size) == 0 || !(both_nan || distance(expected, actual, i) <= amount_)) {
+    if (std::memcmp(wanted, got, size) == 0 ||
+        !(both_nan || distance(expected, actual, i) <= amount_)) {
       continue;
     }
     std::memcpy(wanted, got, size);

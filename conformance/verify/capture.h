@@ -15,10 +15,10 @@ namespace npusim::conformance {
 struct Piece {
   std::optional<KernelOperation> operation;  // if the NPU wrote it
   int stream = -1;
-  int cpu_operator = -1;     // in the compiled graph, if one wrote it
-  Array values;              // [height, width, depth]
-  std::vector<int> sources;  // the earlier pieces that it read, through any DMA
-  int twin = -1;             // the first piece with the same bytes, which may be this one
+  int cpu_operator = -1;          // in the compiled graph, if one wrote it
+  Array values;                   // [height, width, depth]
+  std::vector<int> sources;       // the earlier pieces that it read, through any DMA
+  int twin = -1;                  // the first piece with the same bytes, which may be this one
   bool is_rearrangement = false;  // of the piece before, whose operation stored it so
 
   Shape3 shape() const {

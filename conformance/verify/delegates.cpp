@@ -19,7 +19,8 @@ int delegate_for_source(const driver::tflite::Graph& source, const driver::Model
   const int count = static_cast<int>(program.streams.size());
   if (wanted.value_or(0) < 0 || wanted.value_or(0) >= count) {
     throw Error(fmt::format("{}: there is no delegate {}; its method '{}' has {}", program.source,
-                            wanted.value_or(0), program.method, counted(count, "Ethos-U delegate")));
+                            wanted.value_or(0), program.method,
+                            counted(count, "Ethos-U delegate")));
   }
   std::vector<int> fitting;
   std::string misfit;
@@ -38,7 +39,8 @@ int delegate_for_source(const driver::tflite::Graph& source, const driver::Model
   }
   if (count > 1 && !wanted) misfit += ". No other delegate fits either";
   if (program.methods.size() > 1) {
-    misfit += fmt::format(". That is method '{}'; {} takes another", program.method, option("method"));
+    misfit +=
+        fmt::format(". That is method '{}'; {} takes another", program.method, option("method"));
   }
   throw Error(misfit);
 }
@@ -56,10 +58,12 @@ std::vector<Array> inputs_of_delegate(const driver::Model& program, int stream,
   }
   const std::unique_ptr<Device> device = make_fast_device(program.config);
   std::vector<Array> values =
-      driver::Session(start, *device, {.host = make_host_executor(), .cycle_limit = cycle_limit}).run(inputs);
+      driver::Session(start, *device, {.host = make_host_executor(), .cycle_limit = cycle_limit})
+          .run(inputs);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const driver::ModelTensor& tensor = start.tensors[start.outputs[i]];
-    values[i] = {tensor.type, shape_in_memory(tensor), to_memory_order(tensor, std::move(values[i].bytes))};
+    values[i] = {tensor.type, shape_in_memory(tensor),
+                 to_memory_order(tensor, std::move(values[i].bytes))};
   }
   return values;
 }

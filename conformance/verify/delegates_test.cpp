@@ -23,13 +23,16 @@ const std::string kPrograms = "conformance/golden/programs/";
 TEST(VerifyTosa, IsSilentOnEveryGoldenProgram) {
   int verified = 0;
   for (const CheckItem& item : find_cases(std::vector{kPrograms})) {
-    const std::filesystem::path source = std::filesystem::path(item.path).replace_filename("model.tosa");
+    const std::filesystem::path source =
+        std::filesystem::path(item.path).replace_filename("model.tosa");
     if (!exists(source)) continue;
     for (const std::vector<std::string>& inputs : {item.inputs, {}}) {
-      const Verification result = verify({.source = source, .compiled = item.path, .inputs = inputs});
+      const Verification result =
+          verify({.source = source, .compiled = item.path, .inputs = inputs});
       EXPECT_TRUE(result.passed()) << item.id << ": " << result.summary();
       for (const LayerOutcome& layer : result.layers) {
-        EXPECT_TRUE(layer.kind != "TRANSPOSE" || layer.status == LayerOutcome::Status::Equal) << item.id;
+        EXPECT_TRUE(layer.kind != "TRANSPOSE" || layer.status == LayerOutcome::Status::Equal)
+            << item.id;
       }
       ++verified;
     }
@@ -44,7 +47,8 @@ TEST(VerifyTosa, FindsTheDelegateAndTheMethodOfASource) {
                         .inputs = {folder + "input0.npy"}};
   EXPECT_THAT(verify(options).input_notes, Contains("this is delegate 1"));
   options.delegate = 0;
-  EXPECT_THAT(test::refusal_of([&] { verify(options); }), mentions("not compiled from this source"));
+  EXPECT_THAT(test::refusal_of([&] { verify(options); }),
+              mentions("not compiled from this source"));
   options.delegate = 2;
   EXPECT_THAT(test::refusal_of([&] { verify(options); }), mentions("no delegate 2"));
 
@@ -54,16 +58,19 @@ TEST(VerifyTosa, FindsTheDelegateAndTheMethodOfASource) {
   options.load.method = "head";
   EXPECT_TRUE(verify(options).passed());
   options.source = options.compiled;
-  EXPECT_THAT(test::refusal_of([&] { verify(options); }), mentions("dump_intermediate_artifacts_to"));
+  EXPECT_THAT(test::refusal_of([&] { verify(options); }),
+              mentions("dump_intermediate_artifacts_to"));
 }
 
 // Flips a bit in each element of a layer's operand, and returns what verify says.
-Verification with_changed_constant(const driver::tflite::Graph& right, const driver::Model& compiled,
-                                   int layer, int position, int bit) {
+Verification with_changed_constant(const driver::tflite::Graph& right,
+                                   const driver::Model& compiled, int layer, int position,
+                                   int bit) {
   driver::tflite::Graph source = right;
   driver::tflite::Tensor& tensor = source.tensors[source.operators[layer].inputs[position]];
   Array values = tensor.constant();
-  for (std::int64_t i = 0; i < values.size(); ++i) values.set_integer(i, values.integer(i) ^ 1 << bit);
+  for (std::int64_t i = 0; i < values.size(); ++i)
+    values.set_integer(i, values.integer(i) ^ 1 << bit);
   tensor.data = values.bytes;
   const driver::Model model = with_source_interface(source, compiled);
   return compare_layers(source, model, *make_fast_device(model.config), random_inputs(model, 1));
@@ -78,10 +85,11 @@ TEST(VerifyTosa, NamesTheOperatorWhoseConstantChanged) {
     for (int layer = 0; layer < std::ssize(source.operators); ++layer) {
       const auto change = changes.find(source.operators[layer].name);
       if (change == changes.end()) continue;
-      const Verification result =
-          with_changed_constant(source, compiled, layer, change->second.first, change->second.second);
+      const Verification result = with_changed_constant(
+          source, compiled, layer, change->second.first, change->second.second);
       ASSERT_EQ(result.mismatches.size(), 1U) << file << ", " << layer << ": " << result.summary();
-      EXPECT_THAT(result.mismatches[0].operators, Contains(layer)) << file << ": " << result.summary();
+      EXPECT_THAT(result.mismatches[0].operators, Contains(layer))
+          << file << ": " << result.summary();
       EXPECT_THAT(result.mismatches[0].kinds, testing::Not(Contains("MAX_POOL2D"))) << file;
     }
   }
@@ -94,18 +102,20 @@ TEST(VerifyTosa, NamesThePyTorchNode) {
     return op.name == "CONV2D" && op.origin.ends_with("(mix)");
   });
   ASSERT_NE(mix, source.operators.end());
-  const Verification result =
-      with_changed_constant(source, driver::stream_alone(driver::load_program(folder + "u55-128.pte"), 0),
-                            static_cast<int>(mix - source.operators.begin()), 1, 5);
+  const Verification result = with_changed_constant(
+      source, driver::stream_alone(driver::load_program(folder + "u55-128.pte"), 0),
+      static_cast<int>(mix - source.operators.begin()), 1, 5);
   EXPECT_THAT(result.mismatches.at(0).nodes, ElementsAre("conv2d_1 (mix)"));
   EXPECT_THAT(result.summary(), mentions("from PyTorch's conv2d_1 (mix)"));
 }
 
 TEST(VerifyTosa, NamesTheProductThatVelaMiscompiles) {
   const std::string folder = "conformance/sources/tosa/sliced_product/";
-  const Verification result = verify({.source = folder + "model.tosa", .compiled = folder + "u55-128.npz"});
+  const Verification result =
+      verify({.source = folder + "model.tosa", .compiled = folder + "u55-128.npz"});
   EXPECT_THAT(result.mismatches.at(0).kinds, Contains("MATMUL"));
-  EXPECT_THAT(result.summary(), mentions("known difference between Vela and TOSA", "arena was enlarged"));
+  EXPECT_THAT(result.summary(),
+              mentions("known difference between Vela and TOSA", "arena was enlarged"));
 }
 
 }  // namespace

@@ -196,7 +196,8 @@ class SuspectFinder {
         cover.complete && likeness.elements >= kLeastTellingElements &&
         (likeness.agreement > kLeastAgreement || likeness.correlation > kLeastCorrelation);
 
-    if (may_never_be_stored() && !suspect.exact && likeness.elements < kLeastTellingElements) return;
+    if (may_never_be_stored() && !suspect.exact && likeness.elements < kLeastTellingElements)
+      return;
     if (applies_later_table(first) || may_never_be_stored()) {
       suspect.by_structure = suspect.by_structure && suspect.exact;
       suspect.by_values = false;
@@ -235,7 +236,8 @@ class SuspectFinder {
   bool may_never_be_stored() const {
     const int layer = alignment_.producer(tensor_);
     if (lineage_.anchors.empty()) return true;
-    if (alignment_.role(layer) != LayerRole::Clamp || expected_.type != DataType::Int32) return false;
+    if (alignment_.role(layer) != LayerRole::Clamp || expected_.type != DataType::Int32)
+      return false;
     return element_bytes(runs_.graph.tensors[runs_.graph.operators[layer].inputs[0]].type) < 4;
   }
 
@@ -255,7 +257,8 @@ class SuspectFinder {
              (!is_copy_like(op) || op.kind == OpKind::Add);
     }
     const auto begun = std::ranges::find_if(lineage_.layers, needs_operations);
-    if (begun != lineage_.layers.end() && runs_.language().usually_becomes(layers[*begun], op.kind)) return true;
+    if (begun != lineage_.layers.end() && runs_.language().usually_becomes(layers[*begun], op.kind))
+      return true;
     const LayerRole role = alignment_.role(alignment_.producer(tensor_));
     if (role == LayerRole::Clamp) return is_copy_like(op);
     return role == LayerRole::Function && !has_weights(op.kind) && op.window == Window{} &&

@@ -33,11 +33,14 @@ std::string writer_phrase(const Writer& writer, int streams) {
                      streams > 1 ? fmt::format(" of stream {}", writer.stream) : "");
 }
 
-std::string layer_paragraph(const LayerMismatch& layer, const std::string& values, const Verification& result) {
-  std::string text = fmt::format("{}\n  first wrong value written by {}\n  {}\n",
-                                 layer_title(layer), writer_phrase(layer.writer, result.streams), values);
+std::string layer_paragraph(const LayerMismatch& layer, const std::string& values,
+                            const Verification& result) {
+  std::string text =
+      fmt::format("{}\n  first wrong value written by {}\n  {}\n", layer_title(layer),
+                  writer_phrase(layer.writer, result.streams), values);
   if (!layer.known_difference.empty()) {
-    text += fmt::format("  known difference between Vela and {}: {}\n", result.language, layer.known_difference);
+    text += fmt::format("  known difference between Vela and {}: {}\n", result.language,
+                        layer.known_difference);
   }
   return text;
 }
@@ -52,8 +55,7 @@ std::string match_summary(const Verification& result) {
 
 std::string mismatch_summary(const Verification& result) {
   const LayerMismatch& first = result.mismatches[0];
-  std::string text =
-      "first mismatch: " + layer_paragraph(first, first.mismatch.message(), result);
+  std::string text = "first mismatch: " + layer_paragraph(first, first.mismatch.message(), result);
   for (const LayerMismatch& later : std::span(result.mismatches).subspan(1)) {
     text += "also wrong, given the device's values before it: " +
             layer_paragraph(later, later.mismatch.summary(), result);

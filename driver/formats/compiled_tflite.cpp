@@ -61,9 +61,11 @@ void note_unscaled_anchors(Model& model) {
         !is_float(model.tensors[op.inputs[2]].type)) {
       continue;
     }
-    model.notes.push_back(fmt::format(
-        "{} has quantized boxes and float anchors, which TFLite then reads as zeros; so every box is "
-        "empty. Quantize the anchors, or dequantize the boxes", op.name));
+    model.notes.push_back(
+        fmt::format("{} has quantized boxes and float anchors, which TFLite then reads as zeros; "
+                    "so every box is "
+                    "empty. Quantize the anchors, or dequantize the boxes",
+                    op.name));
   }
 }
 

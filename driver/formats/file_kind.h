@@ -4,7 +4,16 @@
 
 namespace npusim::driver {
 
-enum class FileKind { Unknown, Tflite, ExecuTorch, Zip, Npy, ExecuTorchBundle, ExecuTorchData, Tosa };
+enum class FileKind {
+  Unknown,
+  Tflite,
+  ExecuTorch,
+  Zip,
+  Npy,
+  ExecuTorchBundle,
+  ExecuTorchData,
+  Tosa
+};
 
 // What the first bytes say that a file is.
 inline FileKind file_kind(ByteSpan file) {

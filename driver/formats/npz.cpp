@@ -15,8 +15,8 @@ std::optional<Bytes> NpzArchive::member(const std::string& name, std::uint64_t l
   const std::optional<std::uint64_t> size = archive_.find(name + ".npy");
   if (!size) return std::nullopt;
   if (*size > limit_bytes) {
-    throw Error(fmt::format("'{}' unpacks to {} bytes, over its limit of {}", name, *size,
-                            limit_bytes));
+    throw Error(
+        fmt::format("'{}' unpacks to {} bytes, over its limit of {}", name, *size, limit_bytes));
   }
   // A member's header and the small tables take no device memory.
   constexpr std::uint64_t kSlackBytes = 1 << 20;

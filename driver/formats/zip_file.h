@@ -1,4 +1,5 @@
-// Zip archives in memory, through minizip. libzip would bring OpenSSL into every start of a program.
+// Zip archives in memory, through minizip. libzip would bring OpenSSL into every start of a
+// program.
 #pragma once
 
 #include <cstdint>

@@ -207,7 +207,8 @@ Tensor Tensor::to(DataType type) const {
   if (type == dtype()) return *this;
   check_element_type("to", type);
   check_truth_values("to", type, dtype());
-  if (quantizer() && (min_value(type) > min_value(dtype()) || max_value(type) < max_value(dtype()))) {
+  if (quantizer() &&
+      (min_value(type) > min_value(dtype()) || max_value(type) < max_value(dtype()))) {
     refuse_call("to: {} does not hold every code of {}; identity() requantizes", to_string(type),
                 to_string(*this));
   }
@@ -253,9 +254,9 @@ void Tensor::copy_(const Array& source) const {
     // Per-channel scales apply to the destination's shape, so the reals are broadcast first.
     std::vector<float> reals;
     reals.reserve(numel());
-    for_each_offset(driver::broadcast_to(row_major(source.shape), shape()), [&](std::int64_t index) {
-      reals.push_back(static_cast<float>(source.real(index)));
-    });
+    for_each_offset(
+        driver::broadcast_to(row_major(source.shape), shape()),
+        [&](std::int64_t index) { reals.push_back(static_cast<float>(source.real(index))); });
     return copy_(quantize(Array::from_floats(shape(), reals), *quantizer(), dtype()));
   }
   if (source.type != dtype()) {
@@ -277,7 +278,8 @@ void Tensor::copy_(const Array& source) const {
 
 void check_truth_values(std::string_view call, DataType destination, DataType source) {
   if (destination == DataType::Bool && source != DataType::Bool) {
-    refuse_call("{}: a copy does not turn {} into bool; compare it with 0", call, to_string(source));
+    refuse_call("{}: a copy does not turn {} into bool; compare it with 0", call,
+                to_string(source));
   }
 }
 

@@ -114,7 +114,8 @@ Tensor Tensor::unfold(int dim, std::int64_t size, std::int64_t step) const {
   dim = wrap_dim("unfold", dim, this->dim());
   const std::int64_t length = shape().empty() ? 1 : shape()[dim];
   if (size < 0 || size > length || step < 1) {
-    refuse_call("unfold: size {} and step {} do not fit dim {} of size {}", size, step, dim, length);
+    refuse_call("unfold: size {} and step {} do not fit dim {} of size {}", size, step, dim,
+                length);
   }
   check_plain_dim("unfold", *this, dim);
   Geometry view = geometry();
@@ -194,7 +195,8 @@ std::vector<Tensor> Tensor::tensor_split_at(const Shape& indices, int dim) const
   std::vector<Tensor> pieces;
   pieces.reserve(indices.size() + 1);
   std::int64_t start = 0;
-  for (const std::int64_t stop : indices) pieces.push_back(slice(dim, std::exchange(start, stop), stop));
+  for (const std::int64_t stop : indices)
+    pieces.push_back(slice(dim, std::exchange(start, stop), stop));
   pieces.push_back(slice(dim, start));
   return pieces;
 }

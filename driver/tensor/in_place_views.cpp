@@ -47,7 +47,9 @@ void Tensor::as_strided_(const Shape& shape, const Shape& strides,
 
 void Tensor::transpose_(int dim0, int dim1) const { become(*this, transpose(dim0, dim1)); }
 void Tensor::t_() const { become(*this, t()); }
-void Tensor::squeeze_(std::optional<int> dim) const { become(*this, dim ? squeeze(*dim) : squeeze()); }
+void Tensor::squeeze_(std::optional<int> dim) const {
+  become(*this, dim ? squeeze(*dim) : squeeze());
+}
 void Tensor::unsqueeze_(int dim) const { become(*this, unsqueeze(dim)); }
 
 void Tensor::resize_(const Shape& shape, MemoryFormat format) const {

@@ -212,7 +212,8 @@ Tensor Selection::line_up(CallBatch& batch, const Tensor& values) const {
                 shape_string(values.shape()), shape_string(shape_));
   }
   source = source.expand(shape_);
-  if (source.quantizer() != quantizer() || (source.quantizer() && source.dtype() != tensor_.dtype())) {
+  if (source.quantizer() != quantizer() ||
+      (source.quantizer() && source.dtype() != tensor_.dtype())) {
     refuse_call("index_put_: {} and the values, {}, need one quantizer; identity() requantizes",
                 to_string(tensor_), to_string(values));
   }
@@ -235,8 +236,9 @@ void Selection::scatter(CallBatch& batch, const Tensor& lined_up) const {
     // A copy's destination ascends, so a falling run is walked from its end on both sides.
     const std::int64_t direction = run.step < 0 ? -1 : 1;
     const std::int64_t first = run.step < 0 ? run.first + run.count - 1 : run.first;
-    batch.copy(view_of_run({first, run.count, run.step * direction}),
-               view_of(lined_up, sliced(lined_up.geometry(), piece_dim_, first, run.count, direction)));
+    batch.copy(
+        view_of_run({first, run.count, run.step * direction}),
+        view_of(lined_up, sliced(lined_up.geometry(), piece_dim_, first, run.count, direction)));
   }
 }
 
@@ -261,8 +263,9 @@ Tensor Tensor::take_along_dim(const Array& indices, int dim) const {
     along[i] = shape()[i];
     std::vector<std::int64_t> counting(shape()[i]);
     std::iota(counting.begin(), counting.end(), 0);
-    all.emplace_back(i == dim ? Array::from_integers(DataType::Int64, indices.shape, indices.integers())
-                              : Array::from_integers(DataType::Int64, along, counting));
+    all.emplace_back(i == dim
+                         ? Array::from_integers(DataType::Int64, indices.shape, indices.integers())
+                         : Array::from_integers(DataType::Int64, along, counting));
   }
   return index(all);
 }

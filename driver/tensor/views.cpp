@@ -53,8 +53,9 @@ Tensor view_of(const Tensor& tensor, Geometry geometry) {
 }
 
 Tensor view_of(const Tensor& tensor, Geometry geometry, std::optional<Quantizer> quantizer) {
-  Tensor view = TensorAccess::tensor(TensorAccess::state(tensor).storage, std::move(geometry),
-                              std::make_shared<std::optional<Quantizer>>(std::move(quantizer)));
+  Tensor view =
+      TensorAccess::tensor(TensorAccess::state(tensor).storage, std::move(geometry),
+                           std::make_shared<std::optional<Quantizer>>(std::move(quantizer)));
   TensorAccess::state(view).type = tensor.dtype();
   return view;
 }
@@ -204,7 +205,7 @@ Tensor Tensor::with_quantizer(std::optional<Quantizer> quantizer) const {
 
 Tensor Tensor::physical() const {
   return TensorAccess::tensor(state_->storage, {descriptor().padded_shape, descriptor().strides},
- std::make_shared<std::optional<Quantizer>>());
+                              std::make_shared<std::optional<Quantizer>>());
 }
 
 }  // namespace npusim::driver

@@ -61,9 +61,9 @@ System System::from_json(std::string_view text) {
     throw Error(fmt::format("format_version is {:.40}, and this npusim reads version {}",
                             json.at("format_version").dump(), kSystemFormatVersion));
   }
-  const auto& keys = json.contains(kKindKeys[0]) || json.contains(kKindKeys[1]) ? kKindKeys : kPortKeys;
-  check_keys(json, "the system", {"clock_mhz", keys[0], keys[1]},
-             {"format_version", "name"});
+  const auto& keys =
+      json.contains(kKindKeys[0]) || json.contains(kKindKeys[1]) ? kKindKeys : kPortKeys;
+  check_keys(json, "the system", {"clock_mhz", keys[0], keys[1]}, {"format_version", "name"});
   if (!json.at("clock_mhz").is_number()) throw Error("clock_mhz must be a number");
   if (json.contains("name") && !json.at("name").is_string()) throw Error("name must be a string");
 

@@ -117,8 +117,9 @@ TEST(Hosting, BorrowedBytesAreSharedBetweenAddressZeroAndAnAlias) {
     memory.map_borrowed("secure ram", kAlias, bytes);
     EXPECT_THROW(memory.map_borrowed("overlap", 0xFFF, bytes), Error);
     EXPECT_THROW(memory.map_borrowed("too high", 0xFFFF'FF00, bytes), Error);
-    set_up_stream(program.config, 0x800, words.size(), {0, kAlias},
-                  [&](std::uint32_t offset, std::uint32_t value) { device->write32(offset, value); });
+    set_up_stream(
+        program.config, 0x800, words.size(), {0, kAlias},
+        [&](std::uint32_t offset, std::uint32_t value) { device->write32(offset, value); });
     device->write32(reg::CMD, reg::cmd::kRun);
     device->run_until_irq();
     EXPECT_FALSE(device->fault());

@@ -30,7 +30,8 @@ struct AxiReturn final : tlm::tlm_bw_transport_if<> {
 // Joins the IRQ and reset pins to the control block.
 class Pins final : public sc_core::sc_module {
  public:
-  Pins(const sc_core::sc_module_name& name, NpuCore& core, sc_core::sc_out<bool>& irq, ResetPort& reset)
+  Pins(const sc_core::sc_module_name& name, NpuCore& core, sc_core::sc_out<bool>& irq,
+       ResetPort& reset)
       : sc_module(name), core_(core), irq_(irq), reset_(reset) {
     SC_METHOD(drive_irq);
     sensitive << core.irq_changed();
@@ -69,7 +70,8 @@ class PlatformNpu final : public Device {
         sockets_{&npu.axi0.get_base_port(), &npu.axi1.get_base_port()},
         back_door_(sockets_, setup_),
         pipeline_(config, options.timed, surroundings(options.timed.bus)),
-        core_("control", config, system, pipeline_, setup_, observers(), {}, hooks(options.timed.bus)),
+        core_("control", config, system, pipeline_, setup_, observers(), {},
+              hooks(options.timed.bus)),
         register_socket_("register_socket", npu.registers, *this, core_),
         pins_("pins", core_, npu.irq, npu.reset),
         tracer_("tracer", pipeline_) {
@@ -94,7 +96,9 @@ class PlatformNpu final : public Device {
 
  private:
   std::uint32_t read_register(std::uint32_t offset) override { return core_.read(offset); }
-  void write_register(std::uint32_t offset, std::uint32_t value) override { core_.write(offset, value); }
+  void write_register(std::uint32_t offset, std::uint32_t value) override {
+    core_.write(offset, value);
+  }
   void run(std::uint64_t /*cycle_limit*/) override {}
 
   Pipeline::Surroundings surroundings(Bus bus) {
@@ -112,7 +116,9 @@ class PlatformNpu final : public Device {
     // To the observers, each interrupt is the end of a host's wait for it.
     NpuCore::Hooks found = {.on_irq = [this] { run_until_irq(); }};
     if (bus == Bus::Formula) {
-      found.horizon = [] { return sc_core::sc_time_stamp() + tlm::tlm_global_quantum::instance().get(); };
+      found.horizon = [] {
+        return sc_core::sc_time_stamp() + tlm::tlm_global_quantum::instance().get();
+      };
     }
     return found;
   }

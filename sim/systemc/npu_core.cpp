@@ -174,8 +174,10 @@ void NpuCore::update_pmu() {
 }
 
 std::uint32_t NpuCore::peek(std::uint32_t offset) const {
-  if (offset == reg::QREAD && state_ != State::Idle && !reset_requested_) return pipeline_.read_offset();
-  return registers_.read(offset) | (offset == reg::STATUS && in_reset_ ? reg::status::kResetStatus : 0);
+  if (offset == reg::QREAD && state_ != State::Idle && !reset_requested_)
+    return pipeline_.read_offset();
+  return registers_.read(offset) |
+         (offset == reg::STATUS && in_reset_ ? reg::status::kResetStatus : 0);
 }
 
 std::uint32_t NpuCore::read(std::uint32_t offset) {

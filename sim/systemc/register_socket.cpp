@@ -14,7 +14,8 @@ constexpr unsigned kRegisterBytes = 4;
 // The bits of the word at byte `first` of the data that are enabled.
 std::uint32_t enabled_bits(const tlm::tlm_generic_payload& payload, unsigned first) {
   std::uint32_t mask = 0;
-  for (unsigned i = 0; i < kRegisterBytes; ++i) mask |= byte_enabled(payload, first + i) ? 0xFFU << 8 * i : 0;
+  for (unsigned i = 0; i < kRegisterBytes; ++i)
+    mask |= byte_enabled(payload, first + i) ? 0xFFU << 8 * i : 0;
   return mask;
 }
 
@@ -26,8 +27,9 @@ bool caller_can_wait() {
 
 }  // namespace
 
-RegisterSocket::RegisterSocket(const sc_core::sc_module_name& name, tlm::tlm_target_socket<32>& socket,
-                               Device& device, const NpuCore& core)
+RegisterSocket::RegisterSocket(const sc_core::sc_module_name& name,
+                               tlm::tlm_target_socket<32>& socket, Device& device,
+                               const NpuCore& core)
     : sc_module(name), device_(device), core_(core), responder_(socket.get_base_port(), wake_) {
   socket.bind(*this);
   SC_METHOD(on_wake);
@@ -37,7 +39,8 @@ RegisterSocket::RegisterSocket(const sc_core::sc_module_name& name, tlm::tlm_tar
 
 tlm::tlm_response_status RegisterSocket::check(const tlm::tlm_generic_payload& payload) const {
   const RegisterMap& map = core_.registers().map();
-  if (payload.get_address() >= map.layout().block_bytes || payload.get_address() % kRegisterBytes != 0) {
+  if (payload.get_address() >= map.layout().block_bytes ||
+      payload.get_address() % kRegisterBytes != 0) {
     return tlm::TLM_ADDRESS_ERROR_RESPONSE;
   }
   // One word, or a stream of words through one register.
@@ -61,13 +64,14 @@ tlm::tlm_response_status RegisterSocket::check(const tlm::tlm_generic_payload& p
 }
 
 void RegisterSocket::apply(const Write& write) {
-  device_.write32(write.offset, (write.value & write.mask) | (core_.peek(write.offset) & ~write.mask));
+  device_.write32(write.offset,
+                  (write.value & write.mask) | (core_.peek(write.offset) & ~write.mask));
 }
 
 void RegisterSocket::apply_due_writes(Ticks now) {
   while (!writes_.empty() && writes_.begin()->first <= now) {
-apply(writes_.extract(writes_.begin()).mapped());
-}
+    apply(writes_.extract(writes_.begin()).mapped());
+  }
 }
 
 void RegisterSocket::access(tlm::tlm_generic_payload& payload, Ticks time) {
@@ -133,8 +137,8 @@ void RegisterSocket::on_wake() {
 
 unsigned RegisterSocket::transport_dbg(tlm::tlm_generic_payload& payload) {
   const std::uint64_t address = payload.get_address();
-  if (!payload.is_read() || payload.get_data_length() < kRegisterBytes || address % kRegisterBytes != 0 ||
-      address >= core_.registers().map().layout().block_bytes) {
+  if (!payload.is_read() || payload.get_data_length() < kRegisterBytes ||
+      address % kRegisterBytes != 0 || address >= core_.registers().map().layout().block_bytes) {
     return 0;
   }
   const std::uint32_t value = core_.peek(static_cast<std::uint32_t>(address));

@@ -45,7 +45,7 @@ class RegisterSocket final : public sc_core::sc_module, public tlm::tlm_fw_trans
   const NpuCore& core_;
   sc_core::sc_event wake_;
   Responder responder_;
-  std::multimap<Ticks, Write> writes_;  // of callers that could not wait for their time
+  std::multimap<Ticks, Write> writes_;           // of callers that could not wait for their time
   tlm::tlm_generic_payload* request_ = nullptr;  // a non-blocking one that is open
   Ticks request_time_ = 0;
 };

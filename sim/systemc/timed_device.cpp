@@ -44,7 +44,8 @@ class HostedNpu final : public sc_core::sc_module {
     end_ = sc_core::sc_time::from_value(kEndOfTime);
     if (cycles) {
       if (*cycles > (kEndOfTime - start.value()) / period) {
-        throw Error(fmt::format("{} more cycles would pass the end of the simulation's time", *cycles));
+        throw Error(
+            fmt::format("{} more cycles would pass the end of the simulation's time", *cycles));
       }
       end_ = start + sc_core::sc_time::from_value(*cycles * period);
     }
@@ -70,7 +71,8 @@ class HostedNpu final : public sc_core::sc_module {
   }
 
   Pipeline::PortMaker port_maker() {
-    return [this](const char* port_name, int index, const UnitSetting& setting) -> std::unique_ptr<MemoryPort> {
+    return [this](const char* port_name, int index,
+                  const UnitSetting& setting) -> std::unique_ptr<MemoryPort> {
       if (paths_.empty()) return std::make_unique<FormulaPort>(port_name, index, setting);
       return paths_[index]->make_port(port_name, index, setting);
     };
@@ -144,7 +146,8 @@ class TimedDevice final : public Device {
 
   void run(std::uint64_t cycle_limit) override { run_kernel(std::nullopt, cycle_limit); }
 
-  std::optional<std::uint64_t> run_bounded(std::uint64_t cycles, std::uint64_t cycle_limit) override {
+  std::optional<std::uint64_t> run_bounded(std::uint64_t cycles,
+                                           std::uint64_t cycle_limit) override {
     return cycles == 0 ? std::nullopt : run_kernel(cycles, cycle_limit);
   }
 

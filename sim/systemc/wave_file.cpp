@@ -46,7 +46,8 @@ sc_core::sc_trace_file* WaveFile::attach(std::function<void()> stop) {
     throw Error(fmt::format("{} can hold the waves of one device only", path_));
   }
   std::error_code ignored;
-  std::string folder = (std::filesystem::temp_directory_path(ignored) / "npusim-waves-XXXXXX").string();
+  std::string folder =
+      (std::filesystem::temp_directory_path(ignored) / "npusim-waves-XXXXXX").string();
   if (mkdtemp(folder.data()) == nullptr) {
     throw Error(fmt::format("cannot make {} for the waves: {}", folder, std::strerror(errno)));
   }
@@ -77,8 +78,8 @@ void WaveFile::commit() {
   }
   // SystemC does not tell of a failed write.
   if (last != '\n') {
-    throw Error(fmt::format("cannot write {}: its draft in {} was cut short; is that disk full?", path_,
-                            scratch_.parent_path().string()));
+    throw Error(fmt::format("cannot write {}: its draft in {} was cut short; is that disk full?",
+                            path_, scratch_.parent_path().string()));
   }
   file_.commit();
 }

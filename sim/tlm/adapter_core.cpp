@@ -12,8 +12,8 @@ constexpr std::size_t kWaitingRoom = 256;
 
 }  // namespace
 
-void AdapterCore::configure(const PortTiming& timing, const sc_core::sc_time& period, int beat_bytes,
-                            int ports) {
+void AdapterCore::configure(const PortTiming& timing, const sc_core::sc_time& period,
+                            int beat_bytes, int ports) {
   const Ticks cycle = period.value();
   const auto set = [&](Direction& direction, Ticks latency, std::size_t slots) {
     direction.data = {cycle, ports};
@@ -58,7 +58,8 @@ bool AdapterCore::accept(const Passage& passage) {
 Ticks AdapterCore::admission(Direction& direction, Ticks now) {
   if (direction.waiting.empty()) return kNoTime;
   while (!direction.ends.empty() && direction.ends.front() <= now) direction.ends.pop_front();
-  if (direction.slots != 0 && direction.admitted.size() + direction.ends.size() >= direction.slots) {
+  if (direction.slots != 0 &&
+      direction.admitted.size() + direction.ends.size() >= direction.slots) {
     return direction.ends.empty() ? kNoTime : direction.ends.front();
   }
   const Ticks due = std::max(direction.waiting.front().time, requester_->free());
@@ -79,7 +80,8 @@ void AdapterCore::admit(Direction& direction, Ticks now) {
   passage.beats = beats_of(payload, beat_bytes_);
   pulse_beats_ += passage.beats;
   // A write's latency counts from its last beat, and a read's ends with its first.
-  passage.time = direction.latency + (payload.is_write() ? direction.data.carry(now, passage.beats) : now);
+  passage.time =
+      direction.latency + (payload.is_write() ? direction.data.carry(now, passage.beats) : now);
   requester_->send(payload);
 
   if (held_ && held_->payload->is_write() == payload.is_write()) {
@@ -91,7 +93,8 @@ void AdapterCore::admit(Direction& direction, Ticks now) {
 
 void AdapterCore::take_response(tlm::tlm_generic_payload& payload, Ticks time) {
   std::deque<Passage>& admitted = directions_[payload.is_write() ? 1 : 0].admitted;
-  const auto passage = std::ranges::find(admitted.rbegin(), admitted.rend(), &payload, &Passage::payload);
+  const auto passage =
+      std::ranges::find(admitted.rbegin(), admitted.rend(), &payload, &Passage::payload);
   passage->answered = true;
   passage->time = std::max(passage->time, time);
   notify_at(wake_, passage->time);
@@ -115,8 +118,9 @@ Ticks AdapterCore::move(Ticks now) {
     const Ticks write = admission(directions_[1], now);
     if (std::min(read, write) > now) return std::min({next_answer, read, write});
     // Where both may go, the one that came first does.
-    const bool write_first = read > now || (write <= now && directions_[1].waiting.front().time <
-                                                                directions_[0].waiting.front().time);
+    const bool write_first =
+        read > now ||
+        (write <= now && directions_[1].waiting.front().time < directions_[0].waiting.front().time);
     admit(directions_[write_first ? 1 : 0], now);
   }
 }

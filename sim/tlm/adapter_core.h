@@ -16,7 +16,8 @@ class AdapterCore final : public Bridge {
   AdapterCore(const sc_core::sc_module_name& name, TargetPort& target) : Bridge(name, target) {}
 
   // It stands for that many ports side by side. A pulse begins now.
-  void configure(const PortTiming& timing, const sc_core::sc_time& period, int beat_bytes, int ports);
+  void configure(const PortTiming& timing, const sc_core::sc_time& period, int beat_bytes,
+                 int ports);
   // Drops every transaction. The initiator must do the same, and the target must hold none.
   void forget();
 

@@ -13,8 +13,8 @@ namespace npusim::sim {
 // initiator.
 class ArbiterCore final : public Bridge {
  public:
-  ArbiterCore(const sc_core::sc_module_name& name, TargetPort& target, const sc_core::sc_time& period,
-              int beat_bytes)
+  ArbiterCore(const sc_core::sc_module_name& name, TargetPort& target,
+              const sc_core::sc_time& period, int beat_bytes)
       : Bridge(name, target), period_(period), beat_bytes_(beat_bytes), bus_(period.value(), 1) {}
 
  private:

@@ -16,7 +16,8 @@ inline constexpr Ticks kNoTime = ~Ticks{0};
 inline Ticks now_in_ticks() { return sc_core::sc_time_stamp().value(); }
 
 inline void notify_at(sc_core::sc_event& event, Ticks time) {
-  if (time != kNoTime) event.notify(sc_core::sc_time::from_value(time - std::min(time, now_in_ticks())));
+  if (time != kNoTime)
+    event.notify(sc_core::sc_time::from_value(time - std::min(time, now_in_ticks())));
 }
 
 // Data beats in one direction, on one or more buses side by side.

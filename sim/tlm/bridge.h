@@ -25,7 +25,8 @@ class Bridge : public sc_core::sc_module, public tlm::tlm_bw_transport_if<> {
       if (phase == tlm::END_RESP) return responder.end_response(delay);
       if (phase != tlm::BEGIN_REQ) return tlm::TLM_ACCEPTED;
       hold(payload);
-      if (!bridge_.accept({&payload, this, now_in_ticks() + delay.value()})) return tlm::TLM_ACCEPTED;
+      if (!bridge_.accept({&payload, this, now_in_ticks() + delay.value()}))
+        return tlm::TLM_ACCEPTED;
       phase = tlm::END_REQ;
       return tlm::TLM_UPDATED;
     }
@@ -46,7 +47,9 @@ class Bridge : public sc_core::sc_module, public tlm::tlm_bw_transport_if<> {
     Bridge& bridge_;
   };
 
-  Entrance& add_entrance(Responder::Port& initiator) { return entrances_.emplace_back(*this, initiator); }
+  Entrance& add_entrance(Responder::Port& initiator) {
+    return entrances_.emplace_back(*this, initiator);
+  }
 
   tlm::tlm_sync_enum nb_transport_bw(tlm::tlm_generic_payload& payload, tlm::tlm_phase& phase,
                                      sc_core::sc_time& delay) override {
@@ -66,7 +69,8 @@ class Bridge : public sc_core::sc_module, public tlm::tlm_bw_transport_if<> {
   };
 
   SC_HAS_PROCESS(Bridge);
-  Bridge(const sc_core::sc_module_name& name, TargetPort& target) : sc_module(name), target_(target) {
+  Bridge(const sc_core::sc_module_name& name, TargetPort& target)
+      : sc_module(name), target_(target) {
     SC_METHOD(on_wake);
     sensitive << wake_;
     dont_initialize();

@@ -38,7 +38,8 @@ class RamCore final : public InstantTarget {
   }
 
   unsigned transport_dbg(tlm::tlm_generic_payload& payload) override {
-    const auto count = static_cast<unsigned>(std::min<std::uint64_t>(room(payload), payload.get_data_length()));
+    const auto count =
+        static_cast<unsigned>(std::min<std::uint64_t>(room(payload), payload.get_data_length()));
     if (count == 0) return 0;
     if (payload.is_read()) std::copy_n(at(payload), count, payload.get_data_ptr());
     if (payload.is_write()) std::copy_n(payload.get_data_ptr(), count, at(payload));
@@ -84,8 +85,9 @@ std::span<std::uint8_t> Ram<kBusBits>::bytes() {
 }
 
 template <unsigned kBusBits>
-TimingAdapter<kBusBits>::TimingAdapter(const sc_core::sc_module_name& name, const PortTiming& timing,
-                                       const sc_core::sc_time& period, int beat_bytes, int ports)
+TimingAdapter<kBusBits>::TimingAdapter(const sc_core::sc_module_name& name,
+                                       const PortTiming& timing, const sc_core::sc_time& period,
+                                       int beat_bytes, int ports)
     : sc_module(name), input("input"), output("output") {
   validate_port(timing, this->name());
   check_period(*this, period);
@@ -106,7 +108,8 @@ Arbiter<kBusBits>::Arbiter(const sc_core::sc_module_name& name, std::size_t init
                            const sc_core::sc_time& period, int beat_bytes)
     : sc_module(name), inputs("inputs", initiators), output("output") {
   check_period(*this, period);
-  if (beat_bytes < 1) throw Error(fmt::format("{} needs at least one byte in a beat", this->name()));
+  if (beat_bytes < 1)
+    throw Error(fmt::format("{} needs at least one byte in a beat", this->name()));
   core_ = std::make_unique<ArbiterCore>("core", output.get_base_port(), period, beat_bytes);
   for (auto& input : inputs) input.bind(core_->add_entrance(input.get_base_port()));
   output.bind(*core_);

@@ -9,7 +9,8 @@ namespace npusim::sim {
 
 inline bool byte_enabled(const tlm::tlm_generic_payload& payload, unsigned index) {
   const unsigned char* enables = payload.get_byte_enable_ptr();
-  return enables == nullptr || enables[index % payload.get_byte_enable_length()] == TLM_BYTE_ENABLED;
+  return enables == nullptr ||
+         enables[index % payload.get_byte_enable_length()] == TLM_BYTE_ENABLED;
 }
 
 // The bytes of memory that a transaction spans. A streaming width of 0 counts as none.

@@ -29,7 +29,9 @@ class JobCosts final : public JobPlan {
   double element_cycles(const KernelOperation& op) const;
   // The job's first IFM channel, and how many it has.
   int first_channel(const Job& job) const;
-  int channels(const Job& job) const { return std::min(slice_depth_, input_depth_ - first_channel(job)); }
+  int channels(const Job& job) const {
+    return std::min(slice_depth_, input_depth_ - first_channel(job));
+  }
   int taps(int kernel_y, int kernel_x) const;
   // That the decoders give for one output channel, padding included.
   std::uint64_t padded_weights(int tap_count, int channel_count) const;
@@ -40,7 +42,7 @@ class JobCosts final : public JobPlan {
   Shape3 micro_block_;
   npusim::u85::WeightGeometry geometry_;
   int sub_kernels_ = 1;
-  int resident_slices_ = 0;  // that a block finds in the buffer from the block before
+  int resident_slices_ = 0;    // that a block finds in the buffer from the block before
   std::uint64_t weights_ = 0;  // of one position, padding included
   double cycles_per_weight_ = 0;
   double cycles_per_output_ = 0;

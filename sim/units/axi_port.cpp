@@ -18,7 +18,8 @@ AxiPort::AxiPort(const PortTiming& timing, const UnitParameters& parameters, int
     : port_bits_(std::countr_zero(static_cast<unsigned>(ports))),
       pipeline_cycles_(parameters.bus_pipeline_cycles),
       pulse_on_(timing.pulse_on),
-      cap_(timing.bandwidth_cap == 0 ? kNever : static_cast<std::uint64_t>(timing.bandwidth_cap) * ports) {
+      cap_(timing.bandwidth_cap == 0 ? kNever
+                                     : static_cast<std::uint64_t>(timing.bandwidth_cap) * ports) {
   reads_.latency = parameters.latency(timing.read_latency);
   reads_.max_outstanding = or_unlimited(timing.max_reads);
   writes_.latency = parameters.latency(timing.write_latency);
@@ -31,7 +32,8 @@ AxiPort::AxiPort(const PortTiming& timing, const UnitParameters& parameters, int
 double AxiPort::peak_beats_per_cycle(int burst_beats, int limit) const {
   const std::uint64_t round_beats = std::min(limit, reads_.max_outstanding) * burst_beats;
   const Cycle round_trip = std::max(reads_.latency + burst_beats, round_beats);
-  const double unpulsed = static_cast<double>(round_beats << port_bits_) / static_cast<double>(round_trip);
+  const double unpulsed =
+      static_cast<double>(round_beats << port_bits_) / static_cast<double>(round_trip);
   if (period_cycles_ == 0) return unpulsed;
   std::uint64_t beats = ceil_div(pulse_on_, round_trip) * round_beats << port_bits_;
   if (cap_ < beats) beats = round_up(cap_, burst_beats);
@@ -72,10 +74,12 @@ inline std::uint64_t AxiPort::bursts_in_period(const Period& period, const Chann
   return std::min(bursts, free_slots + rounds * slots);
 }
 
-TransferTimes AxiPort::serve(Channel& channel, Cycle now, Traffic left, int limit, std::uint64_t buffer_beats) {
+TransferTimes AxiPort::serve(Channel& channel, Cycle now, Traffic left, int limit,
+                             std::uint64_t buffer_beats) {
   if (left.bursts == 0) return {now, now, now};
   const std::uint64_t burst_beats = ceil_div(left.beats, left.bursts);
-  std::uint64_t slots = static_cast<std::uint64_t>(std::min(limit, channel.max_outstanding)) << port_bits_;
+  std::uint64_t slots = static_cast<std::uint64_t>(std::min(limit, channel.max_outstanding))
+                        << port_bits_;
   if (buffer_beats != 0) slots = std::clamp<std::uint64_t>(buffer_beats / burst_beats, 1, slots);
   const Cycle round_trip = channel.latency + data_cycles(burst_beats);
 
@@ -107,7 +111,8 @@ TransferTimes AxiPort::serve(Channel& channel, Cycle now, Traffic left, int limi
       channel.round_end += rounds * round_trip;
       time = channel.round_end - round_trip;
       channel.data_free =
-          std::max(channel.data_free, time + channel.latency + data_cycles(channel.round_bursts * burst_beats));
+          std::max(channel.data_free,
+                   time + channel.latency + data_cycles(channel.round_bursts * burst_beats));
     }
   }
   // Addresses cannot run further ahead of a busy data bus than the outstanding bursts reach.

@@ -56,8 +56,11 @@ class AxiPort {
     std::uint64_t beats = 0;
   };
 
-  TransferTimes serve(Channel& channel, Cycle now, Traffic left, int limit, std::uint64_t buffer_beats);
-  Cycle data_cycles(std::uint64_t beats) const { return (beats + (1U << port_bits_) - 1) >> port_bits_; }
+  TransferTimes serve(Channel& channel, Cycle now, Traffic left, int limit,
+                      std::uint64_t buffer_beats);
+  Cycle data_cycles(std::uint64_t beats) const {
+    return (beats + (1U << port_bits_) - 1) >> port_bits_;
+  }
   // Moves `time` on until addresses may pass, and returns that period.
   Period& open_period(Cycle& time);
   std::uint64_t bursts_in_period(const Period& period, const Channel& channel, const Traffic& left,

@@ -29,8 +29,12 @@ void DataMover::open(IssuedKernel& member) {
   if (!by_bursts_) return;
   const auto fetch = [&](const char* what, AxiChannel channel, const RegionSpan& span) {
     if (span.bytes == 0) return;
-    member.operands.resolve({what, span.region.index, span.region.base,
-                           {span.address(), span.address() + span.bytes}, false, channel});
+    member.operands.resolve({what,
+                             span.region.index,
+                             span.region.base,
+                             {span.address(), span.address() + span.bytes},
+                             false,
+                             channel});
   };
   for (const WeightStream& stream : member.streams) {
     if (!stream.used) continue;

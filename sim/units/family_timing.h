@@ -13,8 +13,8 @@
 
 namespace npusim::sim {
 
-// A size or latency that Arm does not publish. Its source is `npusim-timing --fit` on cycle counts of
-// Arm's FVP (docs/timing.md).
+// A size or latency that Arm does not publish. Its source is `npusim-timing --fit` on cycle counts
+// of Arm's FVP (docs/timing.md).
 struct FittedConstant {
   std::string_view name;
   int value;

@@ -78,8 +78,8 @@ bool JobPlan::next_position(Job& job) const {
     x = 0;
     y += op_->block.height;
   }
-  job = {{y, x, 0, std::min(strip_rows_, ofm.height - y),
-          std::min(op_->block.width, ofm.width - x), std::min(op_->block.depth, ofm.depth)}};
+  job = {{y, x, 0, std::min(strip_rows_, ofm.height - y), std::min(op_->block.width, ofm.width - x),
+          std::min(op_->block.depth, ofm.depth)}};
   return y < ofm.height;
 }
 

@@ -25,9 +25,9 @@ void Operands::reset(BackDoor& memory, bool by_bursts) {
 }
 
 std::uint8_t* Operands::resolve(const Access& access) {
-  return find_or_stage(access, access.channel == AxiChannel::Stream ||
-                                   access.channel == AxiChannel::Weights ||
-                                   access.channel == AxiChannel::Scales || access.channel == AxiChannel::DmaIndex);
+  return find_or_stage(
+      access, access.channel == AxiChannel::Stream || access.channel == AxiChannel::Weights ||
+                  access.channel == AxiChannel::Scales || access.channel == AxiChannel::DmaIndex);
 }
 
 std::uint8_t* Operands::find_or_stage(const Access& access, bool at_once) {
@@ -44,10 +44,10 @@ std::uint8_t* Operands::find_or_stage(const Access& access, bool at_once) {
   }
 
   // calloc, because the gaps between strided rows then take no memory.
-  auto* const bytes = static_cast<std::uint8_t*>(
-      access.range.size() > Memory::kDefaultLimitBytes
-          ? nullptr
-          : std::calloc(access.range.size() + kStagingSlackBytes, 1));
+  auto* const bytes =
+      static_cast<std::uint8_t*>(access.range.size() > Memory::kDefaultLimitBytes
+                                     ? nullptr
+                                     : std::calloc(access.range.size() + kStagingSlackBytes, 1));
   if (bytes == nullptr) {
     throw DeviceFault({.kind = FaultKind::BusError,
                        .cause = fmt::format("the {} spans {} bytes, too many to copy without DMI",

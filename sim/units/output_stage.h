@@ -32,7 +32,7 @@ class OutputStage final : public UnitModule {
     KernelTask* task = nullptr;
     Block* block = nullptr;
     bool ends_block = false;  // it is a whole block, or the last strip of one
-    bool last = false;  // of its operation
+    bool last = false;        // of its operation
     Transfer transfer;
     std::uint64_t unbuffered_bytes = 0;  // that must have left before the block can end
     Cycle ended = kNever;

@@ -56,7 +56,8 @@ TEST(Traffic, BeatsAreExactAtAnyAlignmentAndAcrossTiles) {
     map.height0 = map.height1 = 1 + round % 12;
     map.tile_offsets[2] = 5000 + random() % 64;
     const Box box = {1, 2, 0, 1 + round % 7, 1 + round % 5, depth};
-    EXPECT_EQ(read_traffic({}, map, box).beats, count_runs({}, map, box).beats) << "round " << round;
+    EXPECT_EQ(read_traffic({}, map, box).beats, count_runs({}, map, box).beats)
+        << "round " << round;
   }
 }
 

@@ -8,7 +8,14 @@
 namespace npusim::sim {
 
 // The values of a unit's `state` signal.
-enum class UnitState : std::uint8_t { Idle, Busy, WaitsForMemory, WaitsForInput, WaitsForRoom, Held };
+enum class UnitState : std::uint8_t {
+  Idle,
+  Busy,
+  WaitsForMemory,
+  WaitsForInput,
+  WaitsForRoom,
+  Held
+};
 
 // Takes a module's signals, which must be the same ones in the same order each time.
 class Probes {

@@ -47,8 +47,9 @@ class Sequencer final : public UnitModule {
   CountIn kernels_retired{"kernels_retired"};
   BusPort bus{"bus"};
 
-  Sequencer(const sc_core::sc_module_name& name, const UnitSetting& setting, const NpuConfig& config,
-            DataMover& data, const std::vector<DeviceObserver*>& observers);
+  Sequencer(const sc_core::sc_module_name& name, const UnitSetting& setting,
+            const NpuConfig& config, DataMover& data,
+            const std::vector<DeviceObserver*>& observers);
 
   void reset() override;
   void step(Cycle now) override;
@@ -97,9 +98,9 @@ class Sequencer final : public UnitModule {
     std::uint64_t dmas_retired = 0;
     const Command* command = nullptr;
     PacedWork parsing;
-    bool held = false;      // the command has had to wait
-    bool admitted = false;  // and it now waits only for its constants
-    bool indexing = false;  // it waits for a DMA's indices
+    bool held = false;             // the command has had to wait
+    bool admitted = false;         // and it now waits only for its constants
+    bool indexing = false;         // it waits for a DMA's indices
     std::size_t chain_length = 0;  // of the task that is being put together
     IssueTimes times;
     std::optional<StreamEvent> ending;  // becomes the event once both queues have drained

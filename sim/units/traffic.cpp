@@ -42,22 +42,24 @@ Runs::Axis axis(int count, std::int64_t stride) {
 Runs pixel_runs(const FeatureMap& map, const Box& box, int c, std::int64_t bytes,
                 Runs::Axis depth = {}) {
   const bool joined = map.stride_x == bytes;
-  return {.address = map.address(box.y, box.x, c),
-          .bytes = static_cast<std::uint64_t>(joined ? bytes * box.width : bytes),
-          .axes = {axis(joined ? 1 : box.width, map.stride_x), depth,
-                   axis(box.height, map.stride_y)}};
+  return {
+      .address = map.address(box.y, box.x, c),
+      .bytes = static_cast<std::uint64_t>(joined ? bytes * box.width : bytes),
+      .axes = {axis(joined ? 1 : box.width, map.stride_x), depth, axis(box.height, map.stride_y)}};
 }
 
 Runs brick_runs(const FeatureMap& map, const Box& box, int first, int bricks) {
   return pixel_runs(map, box, first * kBrickDepth,
-                    std::int64_t{kBrickDepth} * element_bytes(map.type), axis(bricks, map.stride_c));
+                    std::int64_t{kBrickDepth} * element_bytes(map.type),
+                    axis(bricks, map.stride_c));
 }
 
 void add_read(const FeatureMap& map, const Box& box, RunList& list) {
   const int first = box.c / kBrickDepth;
-  list.push_back(map.layout == Layout::Nhcwb16
-                     ? brick_runs(map, box, first, ceil_div(box.c + box.depth, kBrickDepth) - first)
-                     : pixel_runs(map, box, box.c, std::int64_t{box.depth} * element_bytes(map.type)));
+  list.push_back(
+      map.layout == Layout::Nhcwb16
+          ? brick_runs(map, box, first, ceil_div(box.c + box.depth, kBrickDepth) - first)
+          : pixel_runs(map, box, box.c, std::int64_t{box.depth} * element_bytes(map.type)));
 }
 
 void add_brick_write(const FeatureMap& map, const Box& box, RunList& list) {

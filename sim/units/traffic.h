@@ -48,7 +48,9 @@ struct Runs {
   Lanes lanes;
   ByteRange home;  // for Operands::collect()
 
-  std::uint64_t count() const { return std::uint64_t{axes[0].count} * axes[1].count * axes[2].count; }
+  std::uint64_t count() const {
+    return std::uint64_t{axes[0].count} * axes[1].count * axes[2].count;
+  }
   std::uint64_t address_of(std::uint64_t index) const;
 };
 using RunList = std::vector<Runs>;

@@ -60,7 +60,8 @@ Cycle UnitClock::cycle_at(const sc_core::sc_time& time) const {
 
 sc_core::sc_time UnitClock::time_until(Cycle cycle) const {
   const std::uint64_t then = start_.value() + period_.value() * cycle;
-  return sc_core::sc_time::from_value(then - std::min<std::uint64_t>(then, sc_core::sc_time_stamp().value()));
+  return sc_core::sc_time::from_value(
+      then - std::min<std::uint64_t>(then, sc_core::sc_time_stamp().value()));
 }
 
 void UnitClock::interrupt(Unit unit) {

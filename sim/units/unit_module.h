@@ -56,7 +56,8 @@ class UnitModule : public sc_core::sc_module, public Probed {
   Profiler& profiler_;
 
  private:
-  static constexpr std::size_t kThreadStackBytes = 1 << 20;  // memories, observers and RTL run on it
+  static constexpr std::size_t kThreadStackBytes = 1
+                                                   << 20;  // memories, observers and RTL run on it
 
   void on_edge() { clock_.serve(*this); }
   void on_each_edge() {

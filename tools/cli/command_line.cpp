@@ -499,7 +499,7 @@ Options& add_command(CommandLine& app, int& exit_code, const std::string& name,
 int parse_and_run(int argc, const char* const* argv) {
   // The FVP's flags follow rules of their own.
   if (argc > 1 && std::string_view(argv[1]) == "fvp") return fvp_command({argv + 2, argv + argc});
-  CommandLine app("A bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65",
+  CommandLine app("A bit-exact, cycle-approximate simulator of the Arm Ethos-U55, U65 and U85",
                   "npusim");
   app.set_version_flag("--version", fmt::format("npusim {} ({})", version(), git_revision()));
   app.require_subcommand(0, 1);

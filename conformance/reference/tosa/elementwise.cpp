@@ -31,10 +31,11 @@ void binary(Evaluation& call, const Function& function, Overflow overflow = Over
   const Tensor& a = call.input(0);
   const Tensor& b = call.input(1, a.rank());
   call.expect_shape(broadcast_shape(a.shape(), b.shape()));
-  for_each_pair(a.shape(), b.shape(), [&](std::int64_t index, std::int64_t in_a, std::int64_t in_b) {
-    const Value value = function(a.integer(in_a), b.integer(in_b));
-    overflow == Overflow::Wraps ? call.put_wrapped(index, value) : call.put(index, value);
-  });
+  for_each_pair(
+      a.shape(), b.shape(), [&](std::int64_t index, std::int64_t in_a, std::int64_t in_b) {
+        const Value value = function(a.integer(in_a), b.integer(in_b));
+        overflow == Overflow::Wraps ? call.put_wrapped(index, value) : call.put(index, value);
+      });
 }
 
 template <typename Function>
@@ -209,54 +210,60 @@ void reduce_to_sum(Evaluation& call) {
 
 void first_largest(Evaluation& call) {
   reduce(
-      call, [](const std::vector<Value>& lane) { return std::ranges::max_element(lane) - lane.begin(); },
+      call,
+      [](const std::vector<Value>& lane) { return std::ranges::max_element(lane) - lane.begin(); },
       false);
 }
 
 }  // namespace
 
 Kernels elementwise_kernels() {
-  return {
-      {"ADD", simple_binary<std::plus<Value>>},
-      {"SUB", simple_binary<std::minus<Value>>},
-      {"MUL", multiply},
-      {"INTDIV", divide},
-      {"MAXIMUM", [](Evaluation& call) { binary(call, [](Value a, Value b) { return std::max(a, b); }); }},
-      {"MINIMUM", [](Evaluation& call) { binary(call, [](Value a, Value b) { return std::min(a, b); }); }},
-      {"BITWISE_AND", simple_binary<std::bit_and<Value>>},
-      {"BITWISE_OR", simple_binary<std::bit_or<Value>>},
-      {"BITWISE_XOR", simple_binary<std::bit_xor<Value>>},
-      {"LOGICAL_AND", simple_binary<std::logical_and<Value>>},
-      {"LOGICAL_OR", simple_binary<std::logical_or<Value>>},
-      {"LOGICAL_XOR", [](Evaluation& call) { binary(call, [](Value a, Value b) { return (a != 0) != (b != 0); }); }},
-      {"EQUAL", simple_binary<std::equal_to<Value>>},
-      {"GREATER", simple_binary<std::greater<Value>>},
-      {"GREATER_EQUAL", simple_binary<std::greater_equal<Value>>},
-      {"ARITHMETIC_RIGHT_SHIFT", arithmetic_right_shift},
-      {"LOGICAL_LEFT_SHIFT", [](Evaluation& call) { shift(call, [](Value a, int n) { return a << n; }); }},
-      {"LOGICAL_RIGHT_SHIFT",
-       [](Evaluation& call) {
-         shift(call, [&](Value a, int n) { return zero_extended(a, call.type()) >> n; });
-       }},
-      {"ABS", [](Evaluation& call) { unary(call, [](Value a) { return std::abs(a); }); }},
-      {"BITWISE_NOT", [](Evaluation& call) { unary(call, std::bit_not<Value>()); }},
-      {"LOGICAL_NOT", [](Evaluation& call) { unary(call, std::logical_not<Value>()); }},
-      {"CLZ",
-       [](Evaluation& call) {
-         unary(call, [](Value a) { return std::countl_zero(static_cast<std::uint32_t>(a)); });
-       }},
-      {"NEGATE", negate},
-      {"TABLE", look_up},
-      {"CLAMP", clamp},
-      {"CAST", cast},
-      {"SELECT", select},
-      {"RESCALE", rescale},
-      {"REDUCE_MAX", reduce_to_largest},
-      {"REDUCE_ANY", reduce_to_largest},
-      {"REDUCE_MIN", reduce_to_smallest},
-      {"REDUCE_ALL", reduce_to_smallest},
-      {"REDUCE_SUM", reduce_to_sum},
-      {"ARGMAX", first_largest}};
+  return {{"ADD", simple_binary<std::plus<Value>>},
+          {"SUB", simple_binary<std::minus<Value>>},
+          {"MUL", multiply},
+          {"INTDIV", divide},
+          {"MAXIMUM",
+           [](Evaluation& call) { binary(call, [](Value a, Value b) { return std::max(a, b); }); }},
+          {"MINIMUM",
+           [](Evaluation& call) { binary(call, [](Value a, Value b) { return std::min(a, b); }); }},
+          {"BITWISE_AND", simple_binary<std::bit_and<Value>>},
+          {"BITWISE_OR", simple_binary<std::bit_or<Value>>},
+          {"BITWISE_XOR", simple_binary<std::bit_xor<Value>>},
+          {"LOGICAL_AND", simple_binary<std::logical_and<Value>>},
+          {"LOGICAL_OR", simple_binary<std::logical_or<Value>>},
+          {"LOGICAL_XOR",
+           [](Evaluation& call) {
+             binary(call, [](Value a, Value b) { return (a != 0) != (b != 0); });
+           }},
+          {"EQUAL", simple_binary<std::equal_to<Value>>},
+          {"GREATER", simple_binary<std::greater<Value>>},
+          {"GREATER_EQUAL", simple_binary<std::greater_equal<Value>>},
+          {"ARITHMETIC_RIGHT_SHIFT", arithmetic_right_shift},
+          {"LOGICAL_LEFT_SHIFT",
+           [](Evaluation& call) { shift(call, [](Value a, int n) { return a << n; }); }},
+          {"LOGICAL_RIGHT_SHIFT",
+           [](Evaluation& call) {
+             shift(call, [&](Value a, int n) { return zero_extended(a, call.type()) >> n; });
+           }},
+          {"ABS", [](Evaluation& call) { unary(call, [](Value a) { return std::abs(a); }); }},
+          {"BITWISE_NOT", [](Evaluation& call) { unary(call, std::bit_not<Value>()); }},
+          {"LOGICAL_NOT", [](Evaluation& call) { unary(call, std::logical_not<Value>()); }},
+          {"CLZ",
+           [](Evaluation& call) {
+             unary(call, [](Value a) { return std::countl_zero(static_cast<std::uint32_t>(a)); });
+           }},
+          {"NEGATE", negate},
+          {"TABLE", look_up},
+          {"CLAMP", clamp},
+          {"CAST", cast},
+          {"SELECT", select},
+          {"RESCALE", rescale},
+          {"REDUCE_MAX", reduce_to_largest},
+          {"REDUCE_ANY", reduce_to_largest},
+          {"REDUCE_MIN", reduce_to_smallest},
+          {"REDUCE_ALL", reduce_to_smallest},
+          {"REDUCE_SUM", reduce_to_sum},
+          {"ARGMAX", first_largest}};
 }
 
 }  // namespace npusim::reference::tosa

@@ -36,8 +36,12 @@ class Evaluation {
   }
   // A value must fit the result's type, unless it is wrapped or saturated.
   void put(std::int64_t index, std::int64_t value);
-  void put_wrapped(std::int64_t index, std::int64_t value) { result_.values.set_integer(index, value); }
-  void put_saturated(std::int64_t index, std::int64_t value) { result_.values.set_saturated(index, value); }
+  void put_wrapped(std::int64_t index, std::int64_t value) {
+    result_.values.set_integer(index, value);
+  }
+  void put_saturated(std::int64_t index, std::int64_t value) {
+    result_.values.set_saturated(index, value);
+  }
 
   Result finish() { return std::move(result_); }
 

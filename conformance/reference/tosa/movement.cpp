@@ -9,7 +9,8 @@ namespace {
 // source(axis, coordinate in the result) gives the input's index along that axis. Elements whose
 // source lies outside the input are `filler`.
 template <typename Source>
-void rearrange(Evaluation& call, const Shape& shape, const Source& source, std::int64_t filler = 0) {
+void rearrange(Evaluation& call, const Shape& shape, const Source& source,
+               std::int64_t filler = 0) {
   const Tensor& input = call.input(0);
   call.expect_shape(shape);
   for_each_coordinate(shape, [&](std::int64_t index, const Shape& at) {
@@ -52,7 +53,8 @@ void slice(Evaluation& call) {
   const Shape start = call.list_input(1, whole.size());
   const Shape size = call.list_input(2, whole.size());
   for (std::size_t axis = 0; axis < whole.size(); ++axis) {
-    require(start[axis] >= 0 && start[axis] + size[axis] <= whole[axis], "it reaches outside its input");
+    require(start[axis] >= 0 && start[axis] + size[axis] <= whole[axis],
+            "it reaches outside its input");
   }
   rearrange(call, size, [&](int axis, const Shape& at) { return at[axis] + start[axis]; });
 }
@@ -132,7 +134,9 @@ Shape picked_shape(const Evaluation& call) {
 void gather(Evaluation& call) {
   call.expect_shape(picked_shape(call));
   const Tensor& input = call.input(0);
-  for_each_picked(call, [&](std::int64_t picked, std::int64_t whole) { call.put(picked, input.integer(whole)); });
+  for_each_picked(call, [&](std::int64_t picked, std::int64_t whole) {
+    call.put(picked, input.integer(whole));
+  });
 }
 
 void scatter(Evaluation& call) {
@@ -151,8 +155,8 @@ void scatter(Evaluation& call) {
 }  // namespace
 
 Kernels movement_kernels() {
-  return {{"IDENTITY", copy},   {"RESHAPE", reshape},     {"PAD", pad},
-          {"SLICE", slice},     {"TILE", tile},           {"REVERSE", reverse},
+  return {{"IDENTITY", copy},       {"RESHAPE", reshape},    {"PAD", pad},
+          {"SLICE", slice},         {"TILE", tile},          {"REVERSE", reverse},
           {"TRANSPOSE", transpose}, {"CONCAT", concatenate}, {"GATHER", gather},
           {"SCATTER", scatter}};
 }

@@ -20,7 +20,9 @@ const Kernels& all_kernels() {
 // Keeps every sum and product of a few sizes far from overflow.
 Shape checked_sizes(Shape sizes, std::size_t count) {
   require(sizes.size() == count, "a list of sizes has the wrong length");
-  const auto is_huge = [](std::int64_t size) { return size < -kMaxElements || size > kMaxElements; };
+  const auto is_huge = [](std::int64_t size) {
+    return size < -kMaxElements || size > kMaxElements;
+  };
   require(std::ranges::none_of(sizes, is_huge), "a size, stride or padding is out of range");
   return sizes;
 }

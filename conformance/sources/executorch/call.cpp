@@ -155,7 +155,8 @@ void store_real(Array& array, std::int64_t index, double value) {
   } else if (array.type == DataType::Bool) {
     array.set_integer(index, value != 0 ? 1 : 0);
   } else {
-    array.set_integer(index, std::abs(value) < 0x1p63 ? static_cast<std::int64_t>(value) : INT64_MIN);
+    array.set_integer(index,
+                      std::abs(value) < 0x1p63 ? static_cast<std::int64_t>(value) : INT64_MIN);
   }
 }
 

@@ -25,7 +25,8 @@ Array select_along(const Call& call, int axis, const Array& indices) {
   const Shape shape = {product_of(input.shape, 0, axis), indices.size(), inner};
   Array result = call.result_like(shape);
   for_each_coordinate(shape, [&](std::int64_t index, const Shape& at) {
-    const std::int64_t row = at[0] * input.shape[axis] + index_at(indices, at[1], input.shape[axis]);
+    const std::int64_t row =
+        at[0] * input.shape[axis] + index_at(indices, at[1], input.shape[axis]);
     copy_element(result, index, input, row * inner + at[2]);
   });
   return result;
@@ -52,7 +53,8 @@ Array copy_of_input(const Call& call) {
   return result;
 }
 
-void put_element(Array& result, std::int64_t to, const Array& source, std::int64_t from, bool adds) {
+void put_element(Array& result, std::int64_t to, const Array& source, std::int64_t from,
+                 bool adds) {
   if (!adds) return copy_element(result, to, source, from);
   require(to < result.size() && from < source.size(), "its tensors do not fit each other");
   store_real(result, to, result.real(to) + source.real(from));
@@ -82,7 +84,8 @@ Array scatter(const Call& call, bool adds) {
 // shape takes the place of the indexed axes, or comes first if those are not adjacent.
 class Selection {
  public:
-  explicit Selection(const Call& call) : input_(call.tensor(0)), strides_(strides_of(input_.shape)) {
+  explicit Selection(const Call& call)
+      : input_(call.tensor(0)), strides_(strides_of(input_.shape)) {
     std::vector<int> whole_axes;
     int axis = 0;
     std::size_t position = 0;  // of the indexed part in the shape
@@ -189,11 +192,13 @@ Array write_selection(const Call& call) {
 }  // namespace
 
 void add_indexing_kernels(KernelTable& table) {
-  table.add({"embedding.out"}, [](const Call& call) { return select_along(call, 0, call.tensor(1)); });
+  table.add({"embedding.out"},
+            [](const Call& call) { return select_along(call, 0, call.tensor(1)); });
   table.add({"index_select.out"},
             [](const Call& call) { return select_along(call, call.axis(1), call.tensor(2)); });
   table.add({"gather.out"}, gather);
-  table.add({"scatter.src_out", "scatter.value_out"}, [](const Call& call) { return scatter(call, false); });
+  table.add({"scatter.src_out", "scatter.value_out"},
+            [](const Call& call) { return scatter(call, false); });
   table.add({"scatter_add.out"}, [](const Call& call) { return scatter(call, true); });
   table.add({"index.Tensor_out"}, read_selection);
   table.add({"index_put.out", "index_put_"}, write_selection);

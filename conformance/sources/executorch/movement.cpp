@@ -62,8 +62,9 @@ Array converted(const Call& call, const Array& input) {
 Array broadcast(const Call& call, const Array& input) {
   const Shape shape = call.result().shape;
   require(reference::broadcast_shape(shape, input.shape) == shape, "its input does not broadcast");
-  return gathered(call, input,
-                  {shape, reference::broadcast_strides(input.shape, static_cast<int>(shape.size()))});
+  return gathered(
+      call, input,
+      {shape, reference::broadcast_strides(input.shape, static_cast<int>(shape.size()))});
 }
 
 // The axis, start, end and step are the arguments from `first` on.
@@ -193,10 +194,10 @@ Array shuffle_pixels(const Call& call, bool to_space) {
   const std::int64_t planes = product_of(input.shape, 0, rank - 2);
   const std::int64_t height = input.shape[rank - 2];
   const std::int64_t width = input.shape[rank - 1];
-  const View view =
-      to_space
-          ? View::of({planes / factor / factor, factor, factor, height, width}).permuted({0, 3, 1, 4, 2})
-          : View::of({planes, height / factor, factor, width / factor, factor}).permuted({0, 2, 4, 1, 3});
+  const View view = to_space ? View::of({planes / factor / factor, factor, factor, height, width})
+                                   .permuted({0, 3, 1, 4, 2})
+                             : View::of({planes, height / factor, factor, width / factor, factor})
+                                   .permuted({0, 2, 4, 1, 3});
   return gathered(call, input, view);
 }
 
@@ -221,16 +222,18 @@ Array as_number(const Call& call, std::int64_t value) {
 }
 
 void add_copies(KernelTable& table) {
-  table.add({"_to_copy.out", "alias_copy.out", "clone.out", "detach_copy.out", "lift_fresh_copy.out",
-             "squeeze_copy.dim_out", "squeeze_copy.dims_out", "unsqueeze_copy.out", "view_copy.out",
-             "dim_order_ops::_to_dim_order_copy.out", "dim_order_ops::_clone_dim_order.out",
-             "executorch_prim::et_view.default", "executorch_prim::sym_float.Scalar",
-             "executorch_prim::sym_int.Scalar", "_local_scalar_dense"},
-            [](const Call& call) { return converted(call, call.operand(0)); });
+  table.add(
+      {"_to_copy.out", "alias_copy.out", "clone.out", "detach_copy.out", "lift_fresh_copy.out",
+       "squeeze_copy.dim_out", "squeeze_copy.dims_out", "unsqueeze_copy.out", "view_copy.out",
+       "dim_order_ops::_to_dim_order_copy.out", "dim_order_ops::_clone_dim_order.out",
+       "executorch_prim::et_view.default", "executorch_prim::sym_float.Scalar",
+       "executorch_prim::sym_int.Scalar", "_local_scalar_dense"},
+      [](const Call& call) { return converted(call, call.operand(0)); });
   table.add({"expand_copy.out", "scalar_tensor.out"},
             [](const Call& call) { return broadcast(call, call.operand(0)); });
-  table.add({"copy.out", "copy_", "full.out", "full_like.out", "fill.Scalar_out", "fill.Tensor_out"},
-            [](const Call& call) { return broadcast(call, call.operand(1)); });
+  table.add(
+      {"copy.out", "copy_", "full.out", "full_like.out", "fill.Scalar_out", "fill.Tensor_out"},
+      [](const Call& call) { return broadcast(call, call.operand(1)); });
   table.add({"zeros.out", "empty.out", "dim_order_ops::_empty_dim_order.out"},
             [](const Call& call) { return call.result(); });
   table.add({"ones.out"}, [](const Call& call) { return count_up(call, 1, 0); });

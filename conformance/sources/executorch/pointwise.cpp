@@ -28,7 +28,8 @@ Array map_elements(const Call& call, const std::vector<Array>& operands, const O
   std::vector<Shape> strides;
   bool whole = on_integers && !is_float(result.type);
   // Beside a float32 tensor, numbers and integers are rounded to float32 first.
-  bool wide = result.type == DataType::Float64 || (shape.empty() && operands[0].type == DataType::Float64);
+  bool wide =
+      result.type == DataType::Float64 || (shape.empty() && operands[0].type == DataType::Float64);
   for (const Array& operand : operands) {
     strides.push_back(reference::broadcast_strides(operand.shape, static_cast<int>(shape.size())));
     whole = whole && !is_float(operand.type);
@@ -53,10 +54,9 @@ Array map_elements(const Call& call, const std::vector<Array>& operands, const O
 }
 
 Array number_array(double value) {
-  Array number = Array::zeros(value == std::floor(value) && std::abs(value) < 0x1p53
-                                  ? DataType::Int64
-                                  : DataType::Float64,
-                              {});
+  Array number = Array::zeros(
+      value == std::floor(value) && std::abs(value) < 0x1p53 ? DataType::Int64 : DataType::Float64,
+      {});
   store_real(number, 0, value);
   return number;
 }
@@ -140,7 +140,8 @@ Array divide_with_mode(const Call& call) {
   const std::string mode = call.text(2);
   const std::vector<Array> operands = {call.operand(0), call.operand(1)};
   if (mode == "floor") return map_elements(call, operands, floored_real_quotient, floored_quotient);
-  if (mode.empty()) return map_elements(call, operands, [](const Reals& x) { return x[0] / x[1]; }, {});
+  if (mode.empty())
+    return map_elements(call, operands, [](const Reals& x) { return x[0] / x[1]; }, {});
   require(mode == "trunc", "its rounding mode is unknown");
   return map_elements(
       call, operands, [](const Reals& x) { return std::trunc(static_cast<float>(x[0] / x[1])); },
@@ -195,10 +196,17 @@ void add_functions(KernelTable& table) {
     add_map(table, {entry.first}, 1, [f = entry.second](const Reals& x) { return f(x[0]); });
   }
   const OnIntegers same = [](const Integers& x) { return x[0]; };
-  add_map(table, {"ceil.out", "executorch_prim::ceil.Scalar"}, 1, [](const Reals& x) { return std::ceil(x[0]); }, same);
-  add_map(table, {"floor.out"}, 1, [](const Reals& x) { return std::floor(x[0]); }, same);
-  add_map(table, {"round.out", "executorch_prim::round.Scalar"}, 1, [](const Reals& x) { return std::nearbyint(x[0]); }, same);
-  add_map(table, {"trunc.out", "executorch_prim::trunc.Scalar"}, 1, [](const Reals& x) { return std::trunc(x[0]); }, same);
+  add_map(
+      table, {"ceil.out", "executorch_prim::ceil.Scalar"}, 1,
+      [](const Reals& x) { return std::ceil(x[0]); }, same);
+  add_map(
+      table, {"floor.out"}, 1, [](const Reals& x) { return std::floor(x[0]); }, same);
+  add_map(
+      table, {"round.out", "executorch_prim::round.Scalar"}, 1,
+      [](const Reals& x) { return std::nearbyint(x[0]); }, same);
+  add_map(
+      table, {"trunc.out", "executorch_prim::trunc.Scalar"}, 1,
+      [](const Reals& x) { return std::trunc(x[0]); }, same);
 }
 
 void add_activations(KernelTable& table) {
@@ -213,23 +221,23 @@ void add_activations(KernelTable& table) {
       const auto raised = low ? larger(x[0], x[1]) : x[0];
       return high ? smaller(raised, x[2]) : raised;
     };
-    return map_elements(call, {call.operand(0), call.operand(low ? 1 : 0), call.operand(high ? 2 : 0)},
+    return map_elements(call,
+                        {call.operand(0), call.operand(low ? 1 : 0), call.operand(high ? 2 : 0)},
                         clamp, clamp);
   });
-  add_map(table, {"leaky_relu.out"}, 2, [](const Reals& x) { return x[0] > 0 ? x[0] : x[0] * x[1]; });
-  add_map(table, {"elu.out"}, 4, [](const Reals& x) {
-    return x[2] * (x[0] > 0 ? x[0] : x[1] * std::expm1(x[0] * x[3]));
-  });
+  add_map(table, {"leaky_relu.out"}, 2,
+          [](const Reals& x) { return x[0] > 0 ? x[0] : x[0] * x[1]; });
+  add_map(table, {"elu.out"}, 4,
+          [](const Reals& x) { return x[2] * (x[0] > 0 ? x[0] : x[1] * std::expm1(x[0] * x[3])); });
   add_map(table, {"softplus.out"}, 3, [](const Reals& x) {
     return x[0] * x[1] > x[2] ? x[0] : std::log1p(std::exp(x[0] * x[1])) / x[1];
   });
-  add_map(
-      table, {"logit.out"}, 1,
-      [](const Reals& x) {
-        const double p = x[1] < 0 ? x[0] : smaller(larger(x[0], x[1]), 1 - x[1]);
-        return std::log(p / (1 - p));
-      },
-      {}, {-1});
+  add_map(table, {"logit.out"}, 1,
+          [](const Reals& x) {
+            const double p = x[1] < 0 ? x[0] : smaller(larger(x[0], x[1]), 1 - x[1]);
+            return std::log(p / (1 - p));
+          },
+          {}, {-1});
   table.add({"gelu.out"}, gelu);
 }
 
@@ -264,7 +272,9 @@ void add_arithmetic(KernelTable& table) {
       {"remainder.Tensor_out", "remainder.Scalar_out", "executorch_prim::mod.Scalar",
        "executorch_prim::mod.int"},
       2, [](const Reals& x) { return with_sign_of_divisor(std::fmod(x[0], x[1]), x[1]); },
-      [](const Integers& x) { return with_sign_of_divisor(truncated_remainder(x[0], x[1]), x[1]); });
+      [](const Integers& x) {
+        return with_sign_of_divisor(truncated_remainder(x[0], x[1]), x[1]);
+      });
   add_map(
       table, {"pow.Scalar_out", "pow.Tensor_Scalar_out", "pow.Tensor_Tensor_out"}, 2,
       [](const Reals& x) { return std::pow(x[0], x[1]); }, integer_power);
@@ -284,7 +294,8 @@ void add_arithmetic(KernelTable& table) {
 
 template <typename Compare>
 void add_comparison(KernelTable& table, const std::string& name, Compare compare) {
-  add_generic(table, {name + ".Tensor_out", name + ".Scalar_out", "executorch_prim::" + name + ".Scalar"},
+  add_generic(table,
+              {name + ".Tensor_out", name + ".Scalar_out", "executorch_prim::" + name + ".Scalar"},
               2, [=](const auto& x) { return compare(x[0], x[1]); });
 }
 
@@ -297,12 +308,14 @@ void add_logic(KernelTable& table) {
   add_comparison(table, "ge", std::greater_equal());
   add_generic(table, {"logical_and.out"}, 2, [](const auto& x) { return x[0] != 0 && x[1] != 0; });
   add_generic(table, {"logical_or.out"}, 2, [](const auto& x) { return x[0] != 0 || x[1] != 0; });
-  add_generic(table, {"logical_xor.out"}, 2, [](const auto& x) { return (x[0] != 0) != (x[1] != 0); });
+  add_generic(table, {"logical_xor.out"}, 2,
+              [](const auto& x) { return (x[0] != 0) != (x[1] != 0); });
   add_generic(table, {"logical_not.out", "executorch_prim::sym_not.Scalar"}, 1,
               [](const auto& x) { return x[0] == 0; });
   add_generic(table, {"where.self_out", "executorch_prim::sym_ite.Scalar"}, 3,
               [](const auto& x) { return x[0] != 0 ? x[1] : x[2]; });
-  add_generic(table, {"masked_fill.Scalar_out"}, 3, [](const auto& x) { return x[1] != 0 ? x[2] : x[0]; });
+  add_generic(table, {"masked_fill.Scalar_out"}, 3,
+              [](const auto& x) { return x[1] != 0 ? x[2] : x[0]; });
 
   add_map(table, {"bitwise_and.Tensor_out", "bitwise_and.Scalar_out"}, 2, {},
           [](const Integers& x) { return x[0] & x[1]; });
@@ -312,12 +325,17 @@ void add_logic(KernelTable& table) {
           [](const Integers& x) { return x[0] ^ x[1]; });
   table.add({"bitwise_not.out"}, [](const Call& call) {
     const std::int64_t mask = call.tensor(0).type == DataType::Bool ? 1 : -1;
-    return map_elements(call, {call.operand(0)}, {}, [=](const Integers& x) { return x[0] ^ mask; });
+    return map_elements(call, {call.operand(0)}, {},
+                        [=](const Integers& x) { return x[0] ^ mask; });
   });
-  add_map(table, {"bitwise_left_shift.Tensor_out", "bitwise_left_shift.Tensor_Scalar_out", "__lshift__.Tensor_out", "__lshift__.Scalar_out"}, 2, {},
-          [](const Integers& x) { return x[1] < 0 || x[1] > 63 ? 0 : x[0] << x[1]; });
-  add_map(table, {"bitwise_right_shift.Tensor_out", "bitwise_right_shift.Tensor_Scalar_out", "__rshift__.Tensor_out", "__rshift__.Scalar_out"}, 2, {},
-          [](const Integers& x) { return x[0] >> (x[1] < 0 || x[1] > 63 ? 63 : x[1]); });
+  add_map(table,
+          {"bitwise_left_shift.Tensor_out", "bitwise_left_shift.Tensor_Scalar_out",
+           "__lshift__.Tensor_out", "__lshift__.Scalar_out"},
+          2, {}, [](const Integers& x) { return x[1] < 0 || x[1] > 63 ? 0 : x[0] << x[1]; });
+  add_map(table,
+          {"bitwise_right_shift.Tensor_out", "bitwise_right_shift.Tensor_Scalar_out",
+           "__rshift__.Tensor_out", "__rshift__.Scalar_out"},
+          2, {}, [](const Integers& x) { return x[0] >> (x[1] < 0 || x[1] > 63 ? 63 : x[1]); });
 }
 
 }  // namespace

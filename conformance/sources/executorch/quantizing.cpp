@@ -49,14 +49,15 @@ Array quantize(const Call& call, bool per_channel) {
   const double lowest = call.real(per_channel ? 4 : 3);
   const double highest = call.real(per_channel ? 5 : 4);
   Channels(call, per_channel)
-      .for_each_run(input.size(), [&](std::int64_t begin, std::int64_t end, double scale, double zero) {
-        const auto inverse = static_cast<float>(1 / scale);
-        for (std::int64_t i = begin; i < end; ++i) {
-          const float steps = std::nearbyint(static_cast<float>(input.real(i)) * inverse);
-          require(!std::isnan(steps), "a value is NaN, which has no code");
-          store_real(codes, i, std::min(std::max(steps + zero, lowest), highest));
-        }
-      });
+      .for_each_run(
+          input.size(), [&](std::int64_t begin, std::int64_t end, double scale, double zero) {
+            const auto inverse = static_cast<float>(1 / scale);
+            for (std::int64_t i = begin; i < end; ++i) {
+              const float steps = std::nearbyint(static_cast<float>(input.real(i)) * inverse);
+              require(!std::isnan(steps), "a value is NaN, which has no code");
+              store_real(codes, i, std::min(std::max(steps + zero, lowest), highest));
+            }
+          });
   return codes;
 }
 
@@ -64,11 +65,13 @@ Array dequantize(const Call& call, bool per_channel) {
   const Array& codes = call.tensor(0);
   Array reals = call.result_like(codes.shape);
   Channels(call, per_channel)
-      .for_each_run(codes.size(), [&](std::int64_t begin, std::int64_t end, double scale, double zero) {
-        for (std::int64_t i = begin; i < end; ++i) {
-          store_real(reals, i, static_cast<float>(codes.real(i) - zero) * static_cast<float>(scale));
-        }
-      });
+      .for_each_run(
+          codes.size(), [&](std::int64_t begin, std::int64_t end, double scale, double zero) {
+            for (std::int64_t i = begin; i < end; ++i) {
+              store_real(reals, i,
+                         static_cast<float>(codes.real(i) - zero) * static_cast<float>(scale));
+            }
+          });
   return reals;
 }
 
@@ -89,8 +92,9 @@ Array quantized_embedding(const Call& call) {
     require(row >= 0 && row < static_cast<double>(table.shape[0]), "an index is out of range");
     const std::int64_t at = static_cast<std::int64_t>(row) * width + i % width;
     const double zero = zero_points == nullptr ? 0 : zero_points->real(at / group);
-    store_real(rows, i,
-               static_cast<float>(table.real(at) - zero) * static_cast<float>(scales.real(at / group)));
+    store_real(
+        rows, i,
+        static_cast<float>(table.real(at) - zero) * static_cast<float>(scales.real(at / group)));
   }
   return rows;
 }
@@ -98,10 +102,10 @@ Array quantized_embedding(const Call& call) {
 }  // namespace
 
 void add_quantizing_kernels(KernelTable& table) {
-  table.add({"quantized_decomposed::quantize_per_tensor.out",
-             "quantized_decomposed::quantize_per_tensor.Tensor_out",
-             "cortex_m::quantize_per_tensor.out"},
-            [](const Call& call) { return quantize(call, false); });
+  table.add(
+      {"quantized_decomposed::quantize_per_tensor.out",
+       "quantized_decomposed::quantize_per_tensor.Tensor_out", "cortex_m::quantize_per_tensor.out"},
+      [](const Call& call) { return quantize(call, false); });
   table.add({"quantized_decomposed::dequantize_per_tensor.out",
              "quantized_decomposed::dequantize_per_tensor.Tensor_out",
              "cortex_m::dequantize_per_tensor.out"},

@@ -23,7 +23,8 @@ class Lanes {
       Lane& offsets = chosen[axis] ? members_ : starts_;
       Lane extended;
       for (const std::int64_t offset : offsets) {
-        for (std::int64_t i = 0; i < shape[axis]; ++i) extended.push_back(offset + i * strides[axis]);
+        for (std::int64_t i = 0; i < shape[axis]; ++i)
+          extended.push_back(offset + i * strides[axis]);
       }
       offsets = std::move(extended);
     }
@@ -96,11 +97,12 @@ class Accumulator {
 };
 
 Array accumulate(const Call& call, const Shape& axes, bool multiplies) {
-  return reduce_lanes(call, axes, [=](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
-    Accumulator total(multiplies);
-    for (const std::int64_t index : lane) total.take(input, index);
-    total.store(result, at);
-  });
+  return reduce_lanes(call, axes,
+                      [=](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
+                        Accumulator total(multiplies);
+                        for (const std::int64_t index : lane) total.take(input, index);
+                        total.store(result, at);
+                      });
 }
 
 Array cumulative_sum(const Call& call) {
@@ -129,15 +131,17 @@ std::int64_t extreme_of(const Array& input, const Lane& lane, bool largest) {
   std::int64_t best = 0;
   for (std::int64_t i = 0; i < std::ssize(lane); ++i) {
     if (std::isnan(input.real(lane[i]))) return i;
-    if (largest ? is_less(input, lane[best], lane[i]) : is_less(input, lane[i], lane[best])) best = i;
+    if (largest ? is_less(input, lane[best], lane[i]) : is_less(input, lane[i], lane[best]))
+      best = i;
   }
   return best;
 }
 
 Array extreme_values(const Call& call, const Shape& axes, bool largest) {
-  return reduce_lanes(call, axes, [=](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
-    copy_element(result, at, input, lane[extreme_of(input, lane, largest)]);
-  });
+  return reduce_lanes(call, axes,
+                      [=](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
+                        copy_element(result, at, input, lane[extreme_of(input, lane, largest)]);
+                      });
 }
 
 Array extreme_positions(const Call& call, bool largest, std::size_t which_result) {
@@ -214,7 +218,8 @@ struct ChannelLayout {
 Results normalize_rows(const Call& call, std::int64_t rows, ChannelLayout layout,
                        std::size_t weight_position, double epsilon) {
   const Array& input = call.tensor(0);
-  require(rows > 0 && input.size() > 0 && input.size() % rows == 0, "its groups do not fit its input");
+  require(rows > 0 && input.size() > 0 && input.size() % rows == 0,
+          "its groups do not fit its input");
   const std::vector<double> weights = channel_values(call, weight_position, layout.channels, 1);
   const std::vector<double> biases = channel_values(call, weight_position + 1, layout.channels, 0);
   Results results = {call.result_like(input.shape), call.result_like({rows}, 1),
@@ -226,7 +231,8 @@ Results normalize_rows(const Call& call, std::int64_t rows, ChannelLayout layout
     const double inverse = 1 / std::sqrt(variance_of(input, lane, 0) + epsilon);
     for (const std::int64_t i : lane) {
       const std::int64_t channel = i / layout.run % layout.channels;
-      store_real(results[0], i, (input.real(i) - mean) * inverse * weights[channel] + biases[channel]);
+      store_real(results[0], i,
+                 (input.real(i) - mean) * inverse * weights[channel] + biases[channel]);
     }
     store_real(results[1], row, mean);
     store_real(results[2], row, inverse);
@@ -268,23 +274,28 @@ Results batch_norm(const Call& call) {
 }
 
 Array mean(const Call& call, const Shape& axes) {
-  return reduce_lanes(call, axes, [](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
-    store_real(result, at, mean_of(input, lane));
-  });
+  return reduce_lanes(call, axes,
+                      [](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
+                        store_real(result, at, mean_of(input, lane));
+                      });
 }
 
 Array variance(const Call& call) {
   const double correction = call.is_none(2) ? 1 : call.real(2);
-  return reduce_lanes(call, call.integers(1), [=](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
-    store_real(result, at, variance_of(input, lane, correction));
-  });
+  return reduce_lanes(call, call.integers(1),
+                      [=](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
+                        store_real(result, at, variance_of(input, lane, correction));
+                      });
 }
 
 Array any(const Call& call) {
-  return reduce_lanes(call, call.integers(1), [](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
-    const auto is_true = [&](std::int64_t index) { return input.real(index) != 0; };
-    store_integer(result, at, std::ranges::any_of(lane, is_true) ? 1 : 0);
-  });
+  return reduce_lanes(call, call.integers(1),
+                      [](const Array& input, const Lane& lane, Array& result, std::int64_t at) {
+                        const auto is_true = [&](std::int64_t index) {
+                          return input.real(index) != 0;
+                        };
+                        store_integer(result, at, std::ranges::any_of(lane, is_true) ? 1 : 0);
+                      });
 }
 
 void add_extremes(KernelTable& table, const std::string& name, bool largest) {
@@ -301,8 +312,10 @@ void add_extremes(KernelTable& table, const std::string& name, bool largest) {
 }  // namespace
 
 void add_reducing_kernels(KernelTable& table) {
-  table.add({"sum.IntList_out"}, [](const Call& call) { return accumulate(call, call.integers(1), false); });
-  table.add({"prod.int_out"}, [](const Call& call) { return accumulate(call, call.integers(1), true); });
+  table.add({"sum.IntList_out"},
+            [](const Call& call) { return accumulate(call, call.integers(1), false); });
+  table.add({"prod.int_out"},
+            [](const Call& call) { return accumulate(call, call.integers(1), true); });
   table.add({"prod.out"}, [](const Call& call) { return accumulate(call, {}, true); });
   table.add({"mean.out"}, [](const Call& call) { return mean(call, call.integers(1)); });
   table.add({"mean.dtype_out"}, [](const Call& call) { return mean(call, {}); });
@@ -316,7 +329,8 @@ void add_reducing_kernels(KernelTable& table) {
   });
   table.add_many({"sort.values"}, [](const Call& call) {
     const Shape& shape = call.tensor(0).shape;
-    return first_in_order(call, shape.empty() ? 1 : shape[call.axis(1)], call.axis(1), call.flag(2));
+    return first_in_order(call, shape.empty() ? 1 : shape[call.axis(1)], call.axis(1),
+                          call.flag(2));
   });
   table.add({"_softmax.out"}, [](const Call& call) { return softmax(call, false); });
   table.add({"_log_softmax.out"}, [](const Call& call) { return softmax(call, true); });

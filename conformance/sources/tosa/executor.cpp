@@ -46,7 +46,8 @@ class TosaRun {
 
   std::vector<Array> run(const Graph& graph, const Operator& op, std::span<Array* const> inputs) {
     if (op.outputs.empty()) return {};
-    std::vector<Array> results = runs_blocks(op) ? run_blocks(op, inputs) : run_kernel(graph, op, inputs);
+    std::vector<Array> results =
+        runs_blocks(op) ? run_blocks(op, inputs) : run_kernel(graph, op, inputs);
     require_fit(graph, op.outputs, results);
     return results;
   }
@@ -65,7 +66,8 @@ class TosaRun {
     require(fits, "its tensors do not fit those of its blocks");
   }
 
-  std::vector<Array> run_kernel(const Graph& graph, const Operator& op, std::span<Array* const> inputs) {
+  std::vector<Array> run_kernel(const Graph& graph, const Operator& op,
+                                std::span<Array* const> inputs) {
     const driver::tflite::Tensor& output = graph.tensors[op.outputs[0]];
     reference::tosa::Call call{.name = op.name,
                                .scalars = op.options.scalars,
@@ -73,7 +75,8 @@ class TosaRun {
                                .type = tosa_type(output.type),
                                .shape = output.shape};
     for (const Array* input : inputs) {
-      call.inputs.push_back(reference::Tensor::from_bytes(tosa_type(input->type), input->shape, input->bytes));
+      call.inputs.push_back(
+          reference::Tensor::from_bytes(tosa_type(input->type), input->shape, input->bytes));
     }
     const reference::tosa::Result result = evaluate(call);
     if (broken_rule_.empty()) broken_rule_ = result.undefined;
@@ -119,7 +122,8 @@ class TosaRun {
       std::vector<Array*> operands;
       for (const int tensor : op.inputs) operands.push_back(&values[tensor]);
       std::vector<Array> results = run(block, op, operands);
-      for (std::size_t i = 0; i < results.size(); ++i) values[op.outputs[i]] = std::move(results[i]);
+      for (std::size_t i = 0; i < results.size(); ++i)
+        values[op.outputs[i]] = std::move(results[i]);
     }
     std::vector<Array> outputs;
     for (const int tensor : block.outputs) outputs.push_back(values[tensor]);
@@ -141,8 +145,8 @@ class TosaExecutor final : public driver::HostExecutor {
   }
 
   std::vector<Array> run(const Graph& graph, int index, std::span<Array* const> inputs) override {
-    return naming_operator(graph, index,
-                           [&] { return TosaRun(graph).run(graph, graph.operators[index], inputs); });
+    return naming_operator(
+        graph, index, [&] { return TosaRun(graph).run(graph, graph.operators[index], inputs); });
   }
 };
 
@@ -152,7 +156,8 @@ std::shared_ptr<driver::HostExecutor> make_tosa_executor() {
   return std::make_shared<TosaExecutor>();
 }
 
-std::string broken_tosa_rule(const Graph& graph, int operator_index, std::span<Array* const> inputs) {
+std::string broken_tosa_rule(const Graph& graph, int operator_index,
+                             std::span<Array* const> inputs) {
   TosaRun run(graph);
   naming_operator(graph, operator_index,
                   [&] { return run.run(graph, graph.operators[operator_index], inputs); });

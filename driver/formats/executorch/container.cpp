@@ -66,7 +66,7 @@ void refuse_index(std::string_view what, std::int64_t index) {
 
 std::optional<DataType> data_type_of(int scalar_type) {
   static const std::map<int, DataType> types = {
-      {0, DataType::UInt8},   {1, DataType::Int8},   {2, DataType::Int16},   {3, DataType::Int32},
+      {0, DataType::UInt8},   {1, DataType::Int8},    {2, DataType::Int16},   {3, DataType::Int32},
       {4, DataType::Int64},   {6, DataType::Float32}, {7, DataType::Float64}, {11, DataType::Bool},
       {27, DataType::UInt16}, {28, DataType::UInt32}};
   const auto found = types.find(scalar_type);

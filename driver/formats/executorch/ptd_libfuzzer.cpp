@@ -7,7 +7,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {
     for (const auto& [key, bytes] : npusim::driver::executorch::read_external_data({data, size})) {
-      const bool inside = bytes.empty() || (bytes.data() >= data && bytes.data() + bytes.size() <= data + size);
+      const bool inside =
+          bytes.empty() || (bytes.data() >= data && bytes.data() + bytes.size() <= data + size);
       if (!inside) __builtin_trap();
     }
   } catch (const npusim::Error&) {

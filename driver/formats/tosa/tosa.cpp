@@ -20,17 +20,81 @@ using Names = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
 using RawBytes = flatbuffers::Vector<std::uint8_t>;
 
 // By number, from 1.
-constexpr std::array<std::string_view, 75> kOperatorNames = {
-    "ARGMAX", "AVG_POOL2D", "CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "FFT2D", "MATMUL", "MAX_POOL2D",
-    "RFFT2D", "TRANSPOSE_CONV2D", "CLAMP", "ERF", "SIGMOID", "TANH", "ADD", "ARITHMETIC_RIGHT_SHIFT",
-    "BITWISE_AND", "BITWISE_OR", "BITWISE_XOR", "INTDIV", "LOGICAL_AND", "LOGICAL_LEFT_SHIFT",
-    "LOGICAL_RIGHT_SHIFT", "LOGICAL_OR", "LOGICAL_XOR", "MAXIMUM", "MINIMUM", "MUL", "POW", "SUB",
-    "TABLE", "ABS", "BITWISE_NOT", "CEIL", "CLZ", "COS", "EXP", "FLOOR", "LOG", "LOGICAL_NOT",
-    "NEGATE", "RECIPROCAL", "RSQRT", "SIN", "SELECT", "EQUAL", "GREATER", "GREATER_EQUAL",
-    "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PRODUCT", "REDUCE_SUM", "CONCAT",
-    "PAD", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE", "GATHER", "SCATTER", "RESIZE", "CAST",
-    "RESCALE", "CONST", "IDENTITY", "CUSTOM", "COND_IF", "WHILE_LOOP", "VARIABLE", "VARIABLE_WRITE",
-    "VARIABLE_READ", "CONST_SHAPE"};
+constexpr std::array<std::string_view, 75> kOperatorNames = {"ARGMAX",
+                                                             "AVG_POOL2D",
+                                                             "CONV2D",
+                                                             "CONV3D",
+                                                             "DEPTHWISE_CONV2D",
+                                                             "FFT2D",
+                                                             "MATMUL",
+                                                             "MAX_POOL2D",
+                                                             "RFFT2D",
+                                                             "TRANSPOSE_CONV2D",
+                                                             "CLAMP",
+                                                             "ERF",
+                                                             "SIGMOID",
+                                                             "TANH",
+                                                             "ADD",
+                                                             "ARITHMETIC_RIGHT_SHIFT",
+                                                             "BITWISE_AND",
+                                                             "BITWISE_OR",
+                                                             "BITWISE_XOR",
+                                                             "INTDIV",
+                                                             "LOGICAL_AND",
+                                                             "LOGICAL_LEFT_SHIFT",
+                                                             "LOGICAL_RIGHT_SHIFT",
+                                                             "LOGICAL_OR",
+                                                             "LOGICAL_XOR",
+                                                             "MAXIMUM",
+                                                             "MINIMUM",
+                                                             "MUL",
+                                                             "POW",
+                                                             "SUB",
+                                                             "TABLE",
+                                                             "ABS",
+                                                             "BITWISE_NOT",
+                                                             "CEIL",
+                                                             "CLZ",
+                                                             "COS",
+                                                             "EXP",
+                                                             "FLOOR",
+                                                             "LOG",
+                                                             "LOGICAL_NOT",
+                                                             "NEGATE",
+                                                             "RECIPROCAL",
+                                                             "RSQRT",
+                                                             "SIN",
+                                                             "SELECT",
+                                                             "EQUAL",
+                                                             "GREATER",
+                                                             "GREATER_EQUAL",
+                                                             "REDUCE_ALL",
+                                                             "REDUCE_ANY",
+                                                             "REDUCE_MAX",
+                                                             "REDUCE_MIN",
+                                                             "REDUCE_PRODUCT",
+                                                             "REDUCE_SUM",
+                                                             "CONCAT",
+                                                             "PAD",
+                                                             "RESHAPE",
+                                                             "REVERSE",
+                                                             "SLICE",
+                                                             "TILE",
+                                                             "TRANSPOSE",
+                                                             "GATHER",
+                                                             "SCATTER",
+                                                             "RESIZE",
+                                                             "CAST",
+                                                             "RESCALE",
+                                                             "CONST",
+                                                             "IDENTITY",
+                                                             "CUSTOM",
+                                                             "COND_IF",
+                                                             "WHILE_LOOP",
+                                                             "VARIABLE",
+                                                             "VARIABLE_WRITE",
+                                                             "VARIABLE_READ",
+                                                             "CONST_SHAPE"};
 
 struct StoredType {
   DataType type = DataType::Int8;
@@ -40,10 +104,10 @@ struct StoredType {
 
 StoredType stored_type(std::uint32_t code) {
   static const std::map<std::uint32_t, StoredType> types = {
-      {1, {DataType::Bool, 8, {}}},         {2, {DataType::Int8, 4, {}}},
-      {3, {DataType::Int8, 8, {}}},         {4, {DataType::Int16, 16, {}}},
-      {5, {DataType::Int32, 32, {}}},       {6, {DataType::Int64, 48, {}}},
-      {7, {DataType::Int32, 32, "float32"}}, {8, {DataType::Int16, 16, "float16"}},
+      {1, {DataType::Bool, 8, {}}},           {2, {DataType::Int8, 4, {}}},
+      {3, {DataType::Int8, 8, {}}},           {4, {DataType::Int16, 16, {}}},
+      {5, {DataType::Int32, 32, {}}},         {6, {DataType::Int64, 48, {}}},
+      {7, {DataType::Int32, 32, "float32"}},  {8, {DataType::Int16, 16, "float16"}},
       {9, {DataType::Int16, 16, "bfloat16"}}, {10, {DataType::Int64, 64, {}}}};
   const auto found = types.find(code);
   return found == types.end() ? StoredType{.unsupported = "outside the integer profile"}
@@ -174,8 +238,9 @@ class GraphReader {
       if (found == entries_.end()) throw Error(fmt::format("there is no tensor '{}'", name));
       Entry& entry = found->second;
       if (entry.has_value != (use == Use::Read)) {
-        throw Error(fmt::format("tensor '{}' is {}", name,
-                                entry.has_value ? "written twice" : "read before anything writes it"));
+        throw Error(
+            fmt::format("tensor '{}' is {}", name,
+                        entry.has_value ? "written twice" : "read before anything writes it"));
       }
       entry.has_value = true;
       if (use == Use::Constant) {
@@ -255,7 +320,8 @@ class GraphReader {
     op.outputs = tensors_named(stored.outputs(), Use::Write);
     if (op.outputs.empty()) throw Error("it has no result");
     read_attributes(stored, op);
-    if (stored.location() != nullptr) op.origin = origin_of(copier_.copy(stored.location()->text()));
+    if (stored.location() != nullptr)
+      op.origin = origin_of(copier_.copy(stored.location()->text()));
   }
 
   tflite::Graph read_block(const schema::Block& block) {

@@ -105,11 +105,14 @@ bool print_errors(std::span<Experiment* const> experiments, const sim::Constants
       const std::uint64_t measured = row.beats[i].value_or(0);
       const std::uint64_t value = kBeatColumns[i].of(counts);
       if (measured == 0) continue;
-      beat_errors += fmt::format(
-          "{:>9}", percent(measured > kFewBeats ? beats.add(value, measured) : percent_error(value, measured)));
+      beat_errors +=
+          fmt::format("{:>9}", percent(measured > kFewBeats ? beats.add(value, measured)
+                                                            : percent_error(value, measured)));
     }
-    fmt::print(kLine, label(row), row.cycles, counts.cycles, percent(cycles.add(counts.cycles, row.cycles)),
-               row.vela_estimate ? percent(vela.add(*row.vela_estimate, row.cycles)) : "", beat_errors);
+    fmt::print(kLine, label(row), row.cycles, counts.cycles,
+               percent(cycles.add(counts.cycles, row.cycles)),
+               row.vela_estimate ? percent(vela.add(*row.vela_estimate, row.cycles)) : "",
+               beat_errors);
   }
   fmt::print("\n");
   cycles.print("cycles");
@@ -135,7 +138,8 @@ bool compare_buses(std::span<Experiment* const> experiments, const sim::Constant
     same_beats &= formula.beats == tlm.beats;
     measured.add(tlm.cycles, row.cycles);
     fmt::print(kLine, label(row), formula.cycles, tlm.cycles,
-               percent(apart.add(tlm.cycles, formula.cycles)), formula.beats == tlm.beats ? "same" : "DIFFER");
+               percent(apart.add(tlm.cycles, formula.cycles)),
+               formula.beats == tlm.beats ? "same" : "DIFFER");
   }
   fmt::print("\n");
   apart.print("TLM bus against the formula");
@@ -179,10 +183,12 @@ Number number_from(std::string_view text) {
   return value;
 }
 
-void apply_setting(const sim::FamilyTiming& family, std::string_view setting, sim::Constants& values) {
+void apply_setting(const sim::FamilyTiming& family, std::string_view setting,
+                   sim::Constants& values) {
   const std::size_t equals = setting.find('=');
   const std::span<const sim::FittedConstant> constants = family.constants();
-  const auto found = std::ranges::find(constants, setting.substr(0, equals), &sim::FittedConstant::name);
+  const auto found =
+      std::ranges::find(constants, setting.substr(0, equals), &sim::FittedConstant::name);
   if (found == constants.end() || equals == std::string_view::npos) {
     throw Error(fmt::format("'{}' is not NAME=VALUE for one of the family's constants", setting));
   }
@@ -194,18 +200,22 @@ void apply_setting(const sim::FamilyTiming& family, std::string_view setting, si
 }
 
 bool is_wanted(const Measurement& row, const Arguments& arguments) {
-  const bool has_beats = std::ranges::any_of(row.beats, [](const auto& count) { return count.has_value(); });
+  const bool has_beats =
+      std::ranges::any_of(row.beats, [](const auto& count) { return count.has_value(); });
   return (has_beats || !arguments.with_beats) &&
-         fmt::format("{} {} {}", row.network, row.npu, row.system).find(arguments.only) != std::string::npos;
+         fmt::format("{} {} {}", row.network, row.npu, row.system).find(arguments.only) !=
+             std::string::npos;
 }
 
 bool run(const Arguments& arguments) {
-  const std::string systems = std::filesystem::path(arguments.table).replace_filename("systems").string();
+  const std::string systems =
+      std::filesystem::path(arguments.table).replace_filename("systems").string();
   std::deque<Experiment> storage;
   std::vector<Experiment*> experiments;
   for (Measurement& row : read_measurements(arguments.table)) {
     if (!is_wanted(row, arguments)) continue;
-    experiments.push_back(&storage.emplace_back(std::move(row), arguments.models, systems, sim::Bus::Formula));
+    experiments.push_back(
+        &storage.emplace_back(std::move(row), arguments.models, systems, sim::Bus::Formula));
     if (&storage.back().family() != &storage.front().family()) {
       throw Error("the rows are of several NPU families, which have different constants");
     }
@@ -220,8 +230,9 @@ bool run(const Arguments& arguments) {
     print_constants(family, constants);
   }
   for (const std::string& setting : arguments.settings) apply_setting(family, setting, constants);
-  return arguments.action == "--compare-buses" ? compare_buses(experiments, constants, arguments, systems)
-                                               : print_errors(experiments, constants, arguments);
+  return arguments.action == "--compare-buses"
+             ? compare_buses(experiments, constants, arguments, systems)
+             : print_errors(experiments, constants, arguments);
 }
 
 // Nothing if the words are no valid command line.
@@ -231,7 +242,8 @@ std::optional<Arguments> parse_arguments(const std::vector<std::string>& words) 
   for (std::size_t i = 2; i < words.size(); ++i) {
     const std::string& word = words[i];
     const bool has_value = i + 1 < words.size();
-    if (arguments.action.empty() && (word == "--fit" || word == "--cross-validate" || word == "--compare-buses")) {
+    if (arguments.action.empty() &&
+        (word == "--fit" || word == "--cross-validate" || word == "--compare-buses")) {
       arguments.action = word;
     } else if (word == "--with-beats") {
       arguments.with_beats = true;

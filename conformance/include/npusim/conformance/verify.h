@@ -47,8 +47,8 @@ struct LayerMismatch {
   std::vector<std::string> kinds;  // of each: "CONV_2D"
   std::string name;                // of the tensor that was compared
   Mismatch mismatch;
-  Writer writer;                 // of the first wrong value
-  std::string known_difference;  // empty if no cause is known
+  Writer writer;                   // of the first wrong value
+  std::string known_difference;    // empty if no cause is known
   std::vector<std::string> nodes;  // the PyTorch nodes behind the operators, if the source has them
 };
 
@@ -79,7 +79,7 @@ struct Verification {
   int differing_outputs = 0;
   std::vector<std::string> notes;        // where the reference and TFLite may part
   std::vector<std::string> input_notes;  // what was assumed about the files and inputs
-  std::string language = "TFLite";  // of the source
+  std::string language = "TFLite";       // of the source
 
   bool passed() const { return mismatches.empty(); }
   std::string summary() const;  // whole lines

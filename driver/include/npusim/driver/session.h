@@ -36,8 +36,8 @@ enum class CpuMode {
 inline constexpr std::uint64_t kDefaultLoopLimit = 10'000;
 
 struct SessionOptions {
-  std::shared_ptr<HostExecutor> host;  // needed by a model with CPU operators
-  std::optional<MemoryMode> memory_mode;  // default: the model's, or else the NPU's
+  std::shared_ptr<HostExecutor> host;        // needed by a model with CPU operators
+  std::optional<MemoryMode> memory_mode;     // default: the model's, or else the NPU's
   std::optional<std::uint64_t> arena_bytes;  // what the target can spare; default: what is needed
   std::uint64_t cycle_limit = kDefaultCycleLimit;  // of each stream
   // Makes scratch memory count as unwritten before each run, for a sanitizer or a recorder.

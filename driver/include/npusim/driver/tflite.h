@@ -100,9 +100,9 @@ struct Graph {
   std::map<std::string, std::span<const std::uint8_t>, std::less<>> metadata;
   std::shared_ptr<const Bytes> file;  // what the spans point into
   Dialect dialect = Dialect::Tflite;
-  std::vector<Graph> subgraphs;  // what the main graph's branches and loops run
-  int subgraph_index = 0;        // which of the file's this is
-  std::string signature;         // its name, if it has one
+  std::vector<Graph> subgraphs;         // what the main graph's branches and loops run
+  int subgraph_index = 0;               // which of the file's this is
+  std::string signature;                // its name, if it has one
   std::vector<std::string> signatures;  // all of the file's
 };
 

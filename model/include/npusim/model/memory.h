@@ -72,8 +72,8 @@ class Memory {
   // Maps a buffer and returns its address. Its bytes read as zero and count as unwritten.
   std::uint64_t map(std::string name, std::uint64_t bytes);
   void map_at(std::string name, std::uint64_t address, std::uint64_t bytes);
-  // Maps bytes that the caller keeps alive until they are unmapped. They may be at address 0, and at
-  // several addresses at once, and do not count against the limit. Observers see changes only
+  // Maps bytes that the caller keeps alive until they are unmapped. They may be at address 0, and
+  // at several addresses at once, and do not count against the limit. Observers see changes only
   // through write(), which may be given the bytes in place, and take each address by itself.
   void map_borrowed(std::string name, std::uint64_t address, std::span<std::uint8_t> bytes);
   void unmap(std::uint64_t address);

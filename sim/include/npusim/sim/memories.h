@@ -1,6 +1,6 @@
-// Memory and interconnect modules for a platform around the NPU. They speak TLM-2.0's base protocol,
-// blocking and non-blocking, and pass DMI and debug transport on. Sockets have 32, 64 or 128 bits.
-// Constructors throw Error.
+// Memory and interconnect modules for a platform around the NPU. They speak TLM-2.0's base
+// protocol, blocking and non-blocking, and pass DMI and debug transport on. Sockets have 32, 64 or
+// 128 bits. Constructors throw Error.
 #pragma once
 
 #include <npusim/sim/system.h>
@@ -34,7 +34,8 @@ class Ram : public sc_core::sc_module {
 };
 
 // Makes the target behind it at least as slow as a port of a System says, and passes one beat per
-// cycle in each direction. Its first pulse starts at time 0. A blocking call gets the latency alone.
+// cycle in each direction. Its first pulse starts at time 0. A blocking call gets the latency
+// alone.
 template <unsigned kBusBits>
 class TimingAdapter : public sc_core::sc_module {
  public:
@@ -58,8 +59,8 @@ class Arbiter : public sc_core::sc_module {
   sc_core::sc_vector<tlm::tlm_target_socket<kBusBits>> inputs;
   tlm::tlm_initiator_socket<kBusBits> output;
 
-  Arbiter(const sc_core::sc_module_name& name, std::size_t initiators, const sc_core::sc_time& period,
-          int beat_bytes = kBusBits / 8);
+  Arbiter(const sc_core::sc_module_name& name, std::size_t initiators,
+          const sc_core::sc_time& period, int beat_bytes = kBusBits / 8);
   ~Arbiter() override;
 
  private:

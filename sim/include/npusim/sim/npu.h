@@ -20,7 +20,8 @@ struct NpuOptions {
 };
 
 // A reset input that may stay unbound.
-using ResetPort = sc_core::sc_port<sc_core::sc_signal_in_if<bool>, 1, sc_core::SC_ZERO_OR_MORE_BOUND>;
+using ResetPort =
+    sc_core::sc_port<sc_core::sc_signal_in_if<bool>, 1, sc_core::SC_ZERO_OR_MORE_BOUND>;
 
 class PlatformNpu;
 
