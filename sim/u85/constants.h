@@ -9,8 +9,7 @@ namespace npusim::sim::u85 {
 
 // Indices into kFitted.
 enum Fitted {
-  kBusPipelineCycles,  // between a port and the unit that asked, there and back
-  kCommandQueueBytes,
+  kBusPipelineCycles,     // between a port and the unit that asked, there and back
   kOperationStartCycles,  // from a command's issue to its first read
   kJobCycles,             // for the MAC array to turn to a job
   kOutputBlockCycles,     // to drain the output stage's pipeline after a block
@@ -20,9 +19,8 @@ enum Fitted {
   kStrips,  // in which a block of a single job passes through the units
 };
 
-inline constexpr std::array<FittedConstant, 9> kFitted = {{
+inline constexpr std::array<FittedConstant, 8> kFitted = {{
     {"bus_pipeline_cycles", 16, 0, 32, 4},
-    {"command_queue_bytes", 256, 128, 512, 64},
     {"operation_start_cycles", 48, 0, 96, 8},
     {"job_cycles", 8, 0, 32, 4},
     {"output_block_cycles", 16, 0, 48, 8},
@@ -40,7 +38,9 @@ inline constexpr int kMacsPerInputBeat = 1024;
 // The output stage works on channels in groups of this many.
 inline constexpr int kOutputChannels = 4;
 
-// As fitted for the U55, whose FVP has the same timing adapter.
+// As fitted for the U55. Its FVP has the same timing adapter, and only one of the U85's networks
+// has commands that are short enough to tell the size of their queue.
+inline constexpr int kCommandQueueBytes = 256;
 inline constexpr int kMemoryLatency = 8;
 inline constexpr int kAdapterCycles = 4;
 

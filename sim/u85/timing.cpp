@@ -52,7 +52,7 @@ class Timing final : public FamilyTiming {
             .memory_latency = kMemoryLatency,
             .adapter_cycles = kAdapterCycles,
             .bus_pipeline_cycles = values[kBusPipelineCycles],
-            .command_queue_bytes = values[kCommandQueueBytes],
+            .command_queue_bytes = kCommandQueueBytes,
             .command_word_cycles = 1,
             .operation_start_cycles = values[kOperationStartCycles],
             .dmas_in_flight = config.dmas_in_flight,
