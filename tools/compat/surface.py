@@ -112,11 +112,13 @@ def _python_object(name: str, value: Any) -> Lines:
         yield from _parameters(name, value)
         fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
         yield from (f"{name}.{field.name}" for field in fields if not field.name.startswith("_"))
-        for member, inner in vars(value).items():
+        ours = [base for base in value.__mro__ if base.__module__.startswith("npusim")]
+        members = {member: inner for base in ours[::-1] for member, inner in vars(base).items()}
+        for member, inner in (members | dict(vars(value))).items():
             is_operator = member.startswith("__") and inspect.isfunction(inner)
             if not member.startswith("_"):
                 yield from _python_object(f"{name}.{member}", inner)
-            elif is_operator and inner.__module__ == value.__module__ and not fields:
+            elif is_operator and inner.__module__.startswith("npusim") and not fields:
                 yield f"{name}.{member}"
     elif inspect.isfunction(value):
         yield from _parameters(name, value)

@@ -185,7 +185,7 @@ def write_samples(folder: Path, model: bytes, signature: str | None) -> None:
     folder.mkdir(exist_ok=True)
     for stem, arrays in (("input", stacks), ("expected", zip(*results, strict=True))):
         for number, stack in enumerate(arrays):
-            np.save(folder / f"{stem}{number}.npy", np.stack(stack))
+            np.save(folder / f"{stem}{number}.npy", np.stack(list(stack)))
 
 
 def main() -> None:

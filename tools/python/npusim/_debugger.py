@@ -45,7 +45,10 @@ class Debugger:
         """
 
         def fits() -> bool:
-            if writes is not None and writes not in map(self.tensor_name, ("ofm", "destination")):
+            if writes is not None and writes not in (
+                self.tensor_name("ofm"),
+                self.tensor_name("destination"),
+            ):
                 return False
             if wanted is None:
                 return writes is not None

@@ -137,6 +137,7 @@ def replay(
     """
     require_counts(cycle_limit=cycle_limit, max_active_cycles=max_active_cycles or 0)
     options = _core.ReplayOptions(
+        trace=existing(path) if isinstance(path, str | bytes | os.PathLike) else b"",
         device=device_options(mode, system, rtl, threads, bus, design, waves),
         sanitize=sanitize,
         cycle_limit=cycle_limit,
@@ -150,7 +151,6 @@ def replay(
     if not isinstance(path, str | bytes | os.PathLike):
         suite = _core.replay_all([path_text(each) for each in path], options)
         return Replays(suite.passed(), suite.summary(), json.loads(suite.report_json()))
-    options.trace = existing(path)
     result = _core.replay(options)
     return copied(
         Replay,
