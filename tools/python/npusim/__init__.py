@@ -1,4 +1,4 @@
-"""A bit-exact, cycle-approximate simulator of the Arm Ethos-U55 and U65.
+"""A bit-exact, cycle-approximate simulator of the Arm Ethos-U55, U65 and U85.
 
 result = npusim.load("model_vela.tflite").run(x)  # .outputs, .cycles, .report
 device = npusim.Device("u55-128")
