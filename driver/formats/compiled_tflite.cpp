@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "driver/formats/control_flow.h"
 #include "driver/formats/formats.h"
 #include "driver/formats/payload.h"
 #include "driver/formats/region_use.h"
+#include "driver/formats/subgraph_overlap.h"
 #include "driver/formats/tflite_file.h"
 #include "model/base/errors.h"
 
@@ -63,8 +66,7 @@ void note_unscaled_anchors(Model& model) {
     }
     model.notes.push_back(
         fmt::format("{} has quantized boxes and float anchors, which TFLite then reads as zeros; "
-                    "so every box is "
-                    "empty. Quantize the anchors, or dequantize the boxes",
+                    "so every box is empty. Quantize the anchors, or dequantize the boxes",
                     op.name));
   }
 }
@@ -86,6 +88,7 @@ class CompiledGraphReader {
     model_.outputs = graph_.outputs;
     last_stream_.assign(graph_.tensors.size(), -1);
     add_streams();
+    add_lowered_variables();
     if (separate_io_) {
       place_separate_operands();
     } else {
@@ -146,6 +149,30 @@ class CompiledGraphReader {
       }
     }
     model_.streams.push_back(std::move(stream));
+  }
+
+  // Where the NPU can hold a resource variable, Vela leaves no mark of it: a stream reads a tensor
+  // that nothing writes, at a place in the arena to which a stream writes another.
+  void add_lowered_variables() {
+    std::set<int> given(model_.inputs.begin(), model_.inputs.end());
+    given.insert(model_.variables.begin(), model_.variables.end());
+    std::set<std::pair<std::int32_t, std::int64_t>> stored;
+    for (const Step& step : model_.steps) {
+      for (const int index : tensors_of(model_, step).written) {
+        given.insert(index);
+        if (step.unit != Step::Unit::Npu || offsets_[index] < 0) continue;
+        stored.emplace(offsets_[index], graph_.tensors[index].bytes());
+      }
+    }
+    for (const NpuStream& stream : model_.streams) {
+      for (const StreamOperand& input : stream.inputs) {
+        const int index = input.tensor;
+        if (stored.contains({offsets_[index], graph_.tensors[index].bytes()}) &&
+            given.insert(index).second) {
+          model_.variables.push_back(index);
+        }
+      }
+    }
   }
 
   bool is_fixed(int index) const {
@@ -291,6 +318,9 @@ Model read_compiled_tflite(Bytes file, const std::string& source, std::string_vi
   model.methods = model.graph.signatures;
   CompiledGraphReader(model, flat.numbers_in_file).read();
   note_unscaled_anchors(model);
+  if (std::string note = subgraph_overlap_note(model, flat.numbers_in_file); !note.empty()) {
+    model.notes.push_back(std::move(note));
+  }
   if (signature.empty() && model.methods.size() > 1) {
     model.notes.push_back(fmt::format("this is the first of {} signatures; {} picks another",
                                       model.methods.size(), option("method")));

@@ -109,7 +109,7 @@ def loop() -> bytes:
     return main.file()
 
 
-def branches() -> bytes:
+def branches(skip: bool = False) -> bytes:
     main = Subgraph()
     x, choice = main.input(MAP, quant=UNIT), main.add_input((1,), "float32", None)
     x = main.filter(x)
@@ -118,8 +118,14 @@ def branches() -> bytes:
     then.gives(then.filter(then.filter(then.like(x))))
     otherwise.gives(otherwise.pool("MAX", otherwise.like(x), (2, 2), padding="SAME"))
     settings = options("If", thenSubgraphIndex=then.index, elseSubgraphIndex=otherwise.index)
-    main.gives(main.conv(main.call("IF", [condition, x], [x], settings)[0], 4))
+    y = main.call("IF", [condition, x], [x], settings)[0]
+    main.gives(main.binary("ADD", y, x) if skip else main.conv(y, 4))
     return main.file()
+
+
+def overwritten() -> bytes:
+    """Vela lets the branches overwrite a tensor that is read after them."""
+    return branches(skip=True)
 
 
 def streaming() -> bytes:
@@ -191,7 +197,14 @@ def write_samples(folder: Path, model: bytes, signature: str | None) -> None:
 def main() -> None:
     if importlib.metadata.version("ai-edge-litert") != LITERT_VERSION:
         sys.exit(f"the oracle is ai-edge-litert {LITERT_VERSION}")
-    makers: list[Callable[[], bytes]] = [loop, branches, streaming, signatures, detector]
+    makers: list[Callable[[], bytes]] = [
+        loop,
+        branches,
+        overwritten,
+        streaming,
+        signatures,
+        detector,
+    ]
     for make in makers:
         folder = Path(__file__).with_name("programs") / make.__name__
         folder.mkdir(parents=True, exist_ok=True)
@@ -201,6 +214,8 @@ def main() -> None:
         target = Target("u55-128", legacy=make is loop)
         (folder / "u55-128.tflite").write_bytes(compile_model(model, target).model)
         write_samples(folder, model, None)
+        if make is streaming:
+            (folder / "u85-128.tflite").write_bytes(compile_model(model, Target("u85-128")).model)
         if make is signatures:
             write_samples(folder / "classify", model, "classify")
 

@@ -4,6 +4,7 @@
 #include <npusim/conformance/run.h>
 #include <npusim/conformance/verify.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -78,6 +79,23 @@ TEST(TfliteProgram, StartsEachSampleAfreshUnlessStateIsKept) {
   RunOptions options = samples_of("streaming");
   options.keep_state = false;
   EXPECT_EQ(run(options).mismatched_samples, 3);
+}
+
+TEST(TfliteProgram, KeepsVariablesThatVelaMovedIntoTheArena) {
+  RunOptions options = samples_of("streaming");
+  options.model = program("streaming/u85-128.tflite");
+  EXPECT_TRUE(run(options).passed());
+  options.keep_state = false;
+  EXPECT_EQ(run(options).mismatched_samples, 3);
+}
+
+TEST(TfliteProgram, SaysWhenABranchOverwritesItsCallersTensor) {
+  const RunResult result = run(samples_of("overwritten"));
+  EXPECT_GT(result.mismatched_samples, 0);
+  EXPECT_THAT(result.notes, testing::Contains(mentions("overwrite tensor 'conv_2d_0'")));
+  for (const std::string name : {"loop", "branches", "streaming"}) {
+    EXPECT_THAT(driver::load_model(program(name + "/u55-128.tflite")).notes, testing::IsEmpty());
+  }
 }
 
 TEST(TfliteProgram, RunsAnInitialiserOnceAndSaysIfItComesLate) {
