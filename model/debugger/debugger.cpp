@@ -13,13 +13,14 @@
 #include "model/device/kernel_runner.h"
 
 namespace npusim {
-namespace {
 
 // Bytes as they were before a command wrote them.
 struct SavedBytes {
   std::uint8_t* place;
   std::vector<std::uint8_t> bytes;
 };
+
+namespace {
 
 // Puts the saved bytes back for as long as it lives.
 class TurnedBack {

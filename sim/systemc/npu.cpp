@@ -11,7 +11,6 @@
 #include "sim/units/formula_port.h"
 
 namespace npusim::sim {
-namespace {
 
 // The backward path of one AXI socket.
 struct AxiReturn final : tlm::tlm_bw_transport_if<> {
@@ -50,6 +49,8 @@ class Pins final : public sc_core::sc_module {
   sc_core::sc_out<bool>& irq_;
   ResetPort& reset_;
 };
+
+namespace {
 
 const NpuOptions& checked(const System& system, const NpuOptions& options) {
   system.validate();

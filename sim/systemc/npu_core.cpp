@@ -77,20 +77,19 @@ void NpuCore::run() {
 void NpuCore::expire() { pipeline_.expire(); }
 
 void NpuCore::take_requests() {
-  using Request = RegisterFile::Request;
   if (std::exchange(reset_requested_, false)) {
     update_pmu();
     if (std::exchange(state_, State::Idle) != State::Idle) idle_since_ = sc_core::sc_time_stamp();
     pipeline_.reset();
     if (hooks_.on_stream_over) hooks_.on_stream_over();
   }
-  const Request request = std::exchange(start_request_, Request::None);
-  if (request == Request::None) return;
+  const RegisterFile::Request request = std::exchange(start_request_, RegisterFile::Request::None);
+  if (request == RegisterFile::Request::None) return;
   update_pmu();
   use_next_system();
   setup_ = registers_.setup();
   pipeline_.control().stop_requested = registers_.stop_requested();
-  pipeline_.start(system_, period_, setup_, request == Request::Resume);
+  pipeline_.start(system_, period_, setup_, request == RegisterFile::Request::Resume);
   counted_ = {};
   state_ = State::Streaming;
   if (hooks_.on_stream_start) hooks_.on_stream_start();
@@ -186,20 +185,19 @@ std::uint32_t NpuCore::read(std::uint32_t offset) {
 }
 
 void NpuCore::write(std::uint32_t offset, std::uint32_t value) {
-  using Request = RegisterFile::Request;
   if (in_reset_) return;
   const bool of_pmu = registers_.is_pmu_register(offset);
   if (registers_.pmu().enabled() || of_pmu) update_pmu();
-  const Request request = registers_.write(offset, value);
+  const RegisterFile::Request request = registers_.write(offset, value);
   pipeline_.control().stop_requested = registers_.stop_requested();
   update_irq();
   if (of_pmu && state_ == State::Streaming) pmu_watch_.notify(period_);
-  if (request == Request::None) return;
-  if (request == Request::Reset) {
+  if (request == RegisterFile::Request::None) return;
+  if (request == RegisterFile::Request::Reset) {
     reset_requested_ = true;
     if (clock_.running()) clock_.halt();
   }
-  start_request_ = request == Request::Reset ? Request::None : request;
+  start_request_ = request == RegisterFile::Request::Reset ? RegisterFile::Request::None : request;
   kick();
 }
 
