@@ -1,4 +1,4 @@
-// Source models through the compiler: unfused, fused, and fused with random schedules.
+// Random graphs through the compiler: unfused, fused, and fused with random schedules.
 #include <fmt/format.h>
 #include <npusim/conformance/mismatch.h>
 #include <npusim/driver/compiler.h>
@@ -66,6 +66,51 @@ std::optional<std::string> first_difference(Trial& trial, const driver::Model& m
   return std::nullopt;
 }
 
+struct Program {
+  graph::Graph graph;
+  std::vector<Array> inputs;
+  std::vector<Array> expected;
+};
+
+Program imported_model(Choices& choices) {
+  const RandomModel source(choices);
+  return {graph::import_tflite(source.graph()), source.inputs(),
+          Interpreter(source.graph()).run(source.inputs())};
+}
+
+// The int32 product of two cast matrices, which no source model can hold.
+Program product_of_casts(Choices& choices) {
+  const std::int64_t rows = choices.between(1, 9);
+  const std::int64_t depth = choices.between(1, 40);
+  const std::int64_t columns = choices.between(1, 20);
+  Random random = choices.bulk();
+  Program program;
+  driver::Call product = {.kind = driver::CallKind::Matmul};
+  std::vector<graph::NodeId> operands;
+  for (const Shape& shape : {Shape{rows, depth}, Shape{depth, columns}}) {
+    Array& input = program.inputs.emplace_back(Array::zeros(DataType::Int8, shape));
+    for (std::int64_t i = 0; i < input.size(); ++i) input.set_integer(i, random.between(-128, 127));
+    product.inputs.push_back({1, static_cast<int>(choices.between(-128, 127))});
+    const graph::NodeId narrow = program.graph.add_input(input.type, shape, product.inputs.back());
+    const driver::Call cast = {.kind = driver::CallKind::Cast};
+    operands.push_back(program.graph.add_call(cast, {narrow}, DataType::Int32, shape));
+  }
+  Array& sums = program.expected.emplace_back(Array::zeros(DataType::Int32, {rows, columns}));
+  program.graph.add_output(program.graph.add_call(product, operands, sums.type, sums.shape));
+
+  const auto real = [&](int operand, std::int64_t index) {
+    return program.inputs[operand].integer(index) - product.inputs[operand].zero_point;
+  };
+  for (std::int64_t i = 0; i < sums.size(); ++i) {
+    std::int64_t sum = 0;
+    for (std::int64_t k = 0; k < depth; ++k) {
+      sum += real(0, i / columns * depth + k) * real(1, k * columns + i % columns);
+    }
+    sums.set_integer(i, sum);
+  }
+  return program;
+}
+
 std::optional<std::string> run(Trial& trial) {
   graph::CompileOptions options = {trial.device.config()};
   options.memory_mode = trial.choices.chance(30)
@@ -73,23 +118,21 @@ std::optional<std::string> run(Trial& trial) {
                             : default_memory_mode(options.npu);
   options.weight_buffer_bytes = trial.choices.pick({65536, 4096});
   options.fast_scratch_bytes = options.weight_buffer_bytes + trial.choices.pick({65536, 1024});
-  const RandomModel source(trial.choices);
-  const graph::Graph imported = graph::import_tflite(source.graph());
-  std::istringstream listing(graph::to_string(imported));
+  const auto [source, inputs, expected] =
+      trial.choices.chance(4) ? product_of_casts(trial.choices) : imported_model(trial.choices);
+  std::istringstream listing(graph::to_string(source));
   for (std::string line; std::getline(listing, line);) trial.steps.push_back(line);
   std::map<std::string, int> applied;
-  graph::rewrite(imported, graph::fusions(), &applied);
+  graph::rewrite(source, graph::fusions(), &applied);
   for (const auto& entry : applied) trial.bins.insert("fusion/" + entry.first);
 
-  const std::vector<Array> expected = Interpreter(source.graph()).run(source.inputs());
   for (const std::string_view way : {"unfused", "fused", "fused, with random schedules"}) {
     options.fuse = way != "unfused";
     const driver::Model model =
-        way.ends_with("schedules")
-            ? with_random_schedules(trial, graph::make_plan(imported, options))
-            : graph::compile(imported, options).model;
+        way.ends_with("schedules") ? with_random_schedules(trial, graph::make_plan(source, options))
+                                   : graph::compile(source, options).model;
     if (const auto difference =
-            first_difference(trial, model, *options.memory_mode, source.inputs(), expected)) {
+            first_difference(trial, model, *options.memory_mode, inputs, expected)) {
       return fmt::format("{}: {}", way, *difference);
     }
   }

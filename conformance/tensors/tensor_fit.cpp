@@ -12,6 +12,7 @@
 #include "driver/formats/c_declarations.h"
 #include "driver/formats/file_kind.h"
 #include "driver/formats/npy.h"
+#include "driver/formats/region_use.h"
 #include "model/base/errors.h"
 #include "model/base/file_ledger.h"
 #include "model/base/files.h"
@@ -127,6 +128,22 @@ Array random_input(const driver::ModelTensor& tensor, std::mt19937_64& random) {
     array.set_integer(i, lowest + static_cast<std::int64_t>(random() & (count - 1)));
   }
   return array;
+}
+
+bool looks_up_by_index(const driver::Model& model) {
+  for (int stream = 0; stream < std::ssize(model.streams); ++stream) {
+    const std::vector<driver::RegionAccess> accesses = driver::stream_accesses(model, stream);
+    if (std::ranges::count(accesses, "dma-index", &driver::RegionAccess::role) > 0) return true;
+  }
+  return std::ranges::any_of(model.graph.operators, [](const driver::tflite::Operator& op) {
+    return op.name == "GATHER" || op.name == "GATHER_ND" || op.name == "EMBEDDING_LOOKUP";
+  });
+}
+
+bool holds_indices(const driver::Model& model, const driver::ModelTensor& input) {
+  const bool is_long = input.type == DataType::Int64;
+  if (is_long && model.format == driver::ModelFormat::ExecuTorch) return true;
+  return (is_long || input.type == DataType::Int32) && looks_up_by_index(model);
 }
 
 }  // namespace
@@ -253,10 +270,10 @@ std::vector<Array> random_inputs(const driver::Model& model, std::uint64_t seed)
   std::mt19937_64 random(seed);
   std::vector<Array> inputs;
   inputs.reserve(model.inputs.size());
-  for (const int index : model.inputs) inputs.push_back(random_input(model.tensors[index], random));
-  // PyTorch's int64 inputs are indices, and these two are valid for any table.
-  for (Array& input : inputs) {
-    if (model.format != driver::ModelFormat::ExecuTorch || input.type != DataType::Int64) continue;
+  for (const int index : model.inputs) {
+    Array& input = inputs.emplace_back(random_input(model.tensors[index], random));
+    if (!holds_indices(model, model.tensors[index])) continue;
+    // The table's size is not known here, and 0 and 1 fit nearly any.
     for (std::int64_t i = 0; i < input.size(); ++i) input.set_integer(i, input.integer(i) & 1);
   }
   return inputs;

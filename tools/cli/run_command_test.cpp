@@ -194,9 +194,9 @@ TEST_F(RunCommand, GivesTheArenasNeededGivenAndMissingBytes) {
 TEST_F(RunCommand, NamesAnUnsupportedCpuOperator) {
   auto model =
       std::make_shared<driver::Model>(driver::load_model(golden("mixed/pad/u55-128.tflite")));
-  model->graph.operators[1].name = "TFLite_Detection_PostProcess";
+  model->graph.operators[1].name = "VendorPostProcess";
   EXPECT_THAT(test::refusal_of([&] { const conformance::Runner runner(model, {}); }),
-              mentions(model->source, "TFLite_Detection_PostProcess"));
+              mentions(model->source, "VendorPostProcess"));
 }
 
 TEST_F(RunCommand, RefusesBadUsage) {
