@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "model/base/user_text.h"
+
 namespace npusim::traces {
 namespace {
 
@@ -50,19 +52,15 @@ std::string quoted_text(std::string_view text) {
 }
 
 std::uint64_t parse_number(std::string_view text, std::string_view what, std::uint64_t limit) {
-  const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
-  const std::string_view digits = text.substr(hexadecimal ? 2 : 0);
-  const char* end = digits.data() + digits.size();
-  std::uint64_t value = 0;
-  const auto parsed = std::from_chars(digits.data(), end, value, hexadecimal ? 16 : 10);
+  const std::optional<std::uint64_t> value = parse_whole_number(text);
   // A log's 00000010 is most likely hexadecimal, and must not pass for ten.
-  const bool ambiguous = !hexadecimal && text.starts_with('0') && value > 9;
-  if (parsed.ec != std::errc() || parsed.ptr != end || value > limit || ambiguous) {
+  const bool ambiguous = text.starts_with('0') && text.find_first_of("xX") != 1 && value > 9U;
+  if (!value || *value > limit || ambiguous) {
     throw Error(
         fmt::format("{} is {}, but must be a number up to {:#x}: decimal, or 0x and hexadecimal",
                     what, shown_word(text), limit));
   }
-  return value;
+  return *value;
 }
 
 TextLine::TextLine(std::string_view line) {

@@ -39,7 +39,9 @@ void replay_fuzzed(MakeReader make) {
     const Sanitizer sanitizer(*device);
     replay_events(*reader, *device, {.cycle_limit = 100'000});
   } catch (const Error&) {
+    return;
   } catch (const DeviceFault&) {
+    return;
   }
 }
 

@@ -4,7 +4,6 @@
 #include <npusim/driver/files.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -17,6 +16,7 @@
 #include "model/base/file_ledger.h"
 #include "model/base/files.h"
 #include "model/base/json.h"
+#include "model/base/parse_number.h"
 #include "model/base/text.h"
 #include "model/base/user_text.h"
 
@@ -326,11 +326,7 @@ CaseList walk_paths(std::span<const std::string> paths, const std::vector<std::s
   return finder.take();
 }
 
-int shard_number(std::string_view text) {
-  int value = 0;
-  const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, value).ptr == end ? value : 0;
-}
+int shard_number(std::string_view text) { return parse_as<int>(text).value_or(0); }
 
 }  // namespace
 

@@ -26,6 +26,7 @@ RunOptions with_source(const std::string& name, const std::string& stem) {
 
 std::vector<int> operators_of(const RunResult& result) {
   std::vector<int> operators;
+  operators.reserve(result.layers.size());
   for (const LayerRow& layer : result.layers) operators.push_back(layer.operator_index);
   return operators;
 }

@@ -27,7 +27,7 @@ Tensor apply_int16_table(const Tensor& input, std::int32_t (*table)(std::int64_t
                      whole <= static_cast<float>(coarsest_exact);
   double factor = 12288 * double{exact ? std::exp2(whole) : input.scale()};
   int bits = 0;
-  for (; factor <= 32767 / 2.0 && bits <= 30; factor *= 2) ++bits;
+  for (; factor <= 32767 / 2.0 && bits <= 30; ++bits) factor *= 2;
   const std::int64_t multiplier = round_into(std::trunc(factor), 0, INT32_MAX);
   const std::int64_t half = (std::int64_t{1} << bits) / 2;
   return map_codes(

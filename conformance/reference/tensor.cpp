@@ -8,7 +8,7 @@
 namespace npusim::reference {
 namespace {
 
-const Shape& checked_output_shape(const OutputSpec& spec, const Shape& shape) {
+Shape checked_output_shape(const OutputSpec& spec, const Shape& shape) {
   if (!spec.shape) return shape;
   if (count_of(*spec.shape) != count_of(shape)) {
     throw Refusal("the result has shape " + describe(shape) + ", but the output is declared as " +

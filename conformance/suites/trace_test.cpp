@@ -24,7 +24,7 @@ void record(const driver::Model& model, const std::string& path, std::uint64_t s
   traces::Recorder recorder(*device, path);
   try {
     driver::Session(model, *device, options).run(conformance::random_inputs(model, seed));
-  } catch (const DeviceFault&) {
+  } catch (const DeviceFault&) {  // NOLINT(bugprone-empty-catch): the trace holds it
   }
   recorder.finish();
 }

@@ -4,7 +4,6 @@
 #include <npusim/driver/files.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <string_view>
@@ -12,6 +11,7 @@
 #include "conformance/tensors/tensor_fit.h"
 #include "driver/formats/file_kind.h"
 #include "model/base/errors.h"
+#include "model/base/parse_number.h"
 #include "model/base/text.h"
 #include "model/base/user_text.h"
 
@@ -71,12 +71,7 @@ std::vector<std::string_view> words_between(std::string_view text, std::string_v
 }
 
 // numpy.savetxt writes 3 as 3.000000000000000000e+00.
-std::optional<double> number_in(std::string_view word) {
-  double value = 0;
-  const char* end = word.data() + word.size();
-  const auto result = std::from_chars(word.data(), end, value);
-  return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
-}
+std::optional<double> number_in(std::string_view word) { return parse_as<double>(word); }
 
 // One column, under any lines of words, or else one row.
 std::vector<std::int64_t> labels_of_text(std::string_view text) {

@@ -10,6 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     npusim::conformance::parse_labels({data, size});
   } catch (const npusim::Error&) {
+    return 0;
   }
   return 0;
 }

@@ -95,6 +95,35 @@ TEST(VerifyTosa, NamesTheOperatorWhoseConstantChanged) {
   }
 }
 
+const std::string kLookAlikes = "conformance/sources/tosa/look_alikes/";
+
+TEST(VerifyTosa, DoesNotBlameAFusedTensorThatALaterOneResembles) {
+  const driver::tflite::Graph source = load_source(kLookAlikes + "model.tosa");
+  const std::map<std::string, int> bits = {{"RESCALE", 28}, {"TABLE", 2}};
+  for (const char* file : {"u55-128.npz", "u85-256.npz"}) {
+    const driver::Model compiled = driver::load_model(kLookAlikes + file);
+    for (int layer = 0; layer < std::ssize(source.operators); ++layer) {
+      const auto bit = bits.find(source.operators[layer].name);
+      if (bit == bits.end()) continue;
+      const Verification result = with_changed_constant(source, compiled, layer, 1, bit->second);
+      ASSERT_EQ(result.mismatches.size(), 1U) << file << ", " << layer << ": " << result.summary();
+      EXPECT_THAT(result.mismatches[0].operators, Contains(layer))
+          << file << ": " << result.summary();
+    }
+  }
+}
+
+TEST(VerifyTosa, TakesTheShapeBeyondAReshapeAndNoOther) {
+  EXPECT_TRUE(
+      verify({.source = kLookAlikes + "model.tosa", .compiled = kLookAlikes + "u55-128.npz"})
+          .passed());
+  const driver::tflite::Graph source = load_source(kLookAlikes + "model.tosa");
+  driver::Model compiled = driver::load_model(kLookAlikes + "u55-128.npz");
+  compiled.tensors[compiled.inputs[0]].shape = {1, 4, 8};
+  EXPECT_THAT(test::refusal_of([&] { with_source_interface(source, compiled); }),
+              mentions("not compiled from this source"));
+}
+
 TEST(VerifyTosa, NamesThePyTorchNode) {
   const std::string folder = kPrograms + "executorch/classifier/";
   const driver::tflite::Graph source = load_source(folder + "model.tosa");

@@ -124,16 +124,22 @@ class Diagnostician {
     return true;
   }
 
+  struct Choice {
+    Suspect suspect;
+    Alignment trial;
+    bool proven = false;  // later layers agree with it
+  };
+
   // Tries each suspect by giving its values to the reference. If later layers then agree, it is the
   // tensor; if they stop agreeing, it is not. If nothing changes, because the error dies out or the
   // next layer is wrong too, the suspect's own evidence decides.
-  void examine(int tensor) {
+  std::optional<Choice> choose(int tensor) {
     bool outputs_differ = false;
     for (std::size_t output = 0; output < graph_.outputs.size(); ++output) {
       outputs_differ = outputs_differ || !output_matches(alignment_, output);
     }
     const bool moves = alignment_.role(alignment_.producer(tensor)) <= LayerRole::Movement;
-    std::optional<std::pair<Suspect, Alignment>> chosen;
+    std::optional<Choice> chosen;
     int trials = 0;
     for (const Suspect& suspect : suspects(tensor)) {
       const bool credible =
@@ -147,11 +153,37 @@ class Diagnostician {
       const Balance balance = weigh(trial, tensor);
       const bool proven = balance.gained > balance.lost;
       if (proven || (!chosen && credible && balance.lost == 0)) {
-        chosen.emplace(suspect, std::move(trial));
+        chosen = Choice{suspect, std::move(trial), proven};
       }
       if (proven || (chosen && !outputs_differ)) break;
     }
-    if (chosen) accept(tensor, chosen->first, std::move(chosen->second));
+    return chosen;
+  }
+
+  // Whether a later layer that may have been fused with the tensor is proven wrong.
+  bool is_explained_later(int tensor) {
+    for (int layer = alignment_.producer(tensor) + 1; layer < std::ssize(graph_.operators);
+         ++layer) {
+      const driver::tflite::Operator& op = graph_.operators[layer];
+      if (!can_merge(alignment_.role(layer)) || std::ranges::count(op.inputs, tensor) == 0)
+        continue;
+      const int result = op.outputs[0];
+      if (alignment_.cover(result).complete ||
+          alignment_.lineage(result).missing.size() > kLongestRivalLineage) {
+        continue;
+      }
+      const std::optional<Choice> choice = choose(result);
+      if ((choice && choice->proven) || is_explained_later(result)) return true;
+    }
+    return false;
+  }
+
+  // A tensor that was never stored can resemble a later one, so likeness yields to proof.
+  void examine(int tensor) {
+    std::optional<Choice> chosen = choose(tensor);
+    if (!chosen) return;
+    if (!chosen->proven && !chosen->suspect.by_structure && is_explained_later(tensor)) return;
+    accept(tensor, chosen->suspect, std::move(chosen->trial));
   }
 
   void accept(int tensor, const Suspect& suspect, Alignment trial) {

@@ -28,6 +28,25 @@ bool shape_agrees(driver::ModelFormat format, const Shape& compiled, const Shape
   return !is_stated || squeezed(compiled) == squeezed(source);
 }
 
+// Vela drops a reshape at the graph's edge, and a raw file then states the shape on its other side.
+bool is_reshaped_to(const driver::tflite::Graph& source, int tensor, const Shape& shape) {
+  std::set<int> same = {tensor};
+  const auto follow = [&](const driver::tflite::Operator& op) {
+    if (language_of(source).role(source, op) != LayerRole::Reshape || op.inputs.empty() ||
+        op.outputs.empty()) {
+      return;
+    }
+    if (same.contains(op.inputs[0]) || same.contains(op.outputs[0])) {
+      same.insert({op.inputs[0], op.outputs[0]});
+    }
+  };
+  std::for_each(source.operators.rbegin(), source.operators.rend(), follow);
+  std::ranges::for_each(source.operators, follow);
+  return std::ranges::any_of(same, [&](int other) {
+    return other >= 0 && squeezed(source.tensors[other].shape) == squeezed(shape);
+  });
+}
+
 void adopt_tensors(const driver::tflite::Graph& source, const std::vector<int>& originals,
                    driver::Model& compiled, const std::vector<int>& copies, const char* role) {
   const auto refuse = [&](const std::string& reason) {
@@ -40,10 +59,12 @@ void adopt_tensors(const driver::tflite::Graph& source, const std::vector<int>& 
   for (std::size_t i = 0; i < copies.size(); ++i) {
     const driver::tflite::Tensor& original = source.tensors[originals[i]];
     driver::ModelTensor& copy = compiled.tensors[copies[i]];
+    const bool has_shape = shape_agrees(compiled.format, copy.shape, original.shape) ||
+                           (compiled.format == driver::ModelFormat::VelaRaw &&
+                            is_reshaped_to(source, originals[i], copy.shape));
     if (element_count(copy.shape) != element_count(original.shape) ||
         element_bytes(copy.type) != element_bytes(original.type) ||
-        (copy.type_is_known && copy.type != original.type) ||
-        !shape_agrees(compiled.format, copy.shape, original.shape)) {
+        (copy.type_is_known && copy.type != original.type) || !has_shape) {
       refuse(fmt::format("its {} {} is {} {}, and the source's is {} {}", role, i,
                          to_string(copy.type), shape_string(copy.shape), to_string(original.type),
                          shape_string(original.shape)));

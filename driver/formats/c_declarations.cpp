@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "driver/formats/file_kind.h"
 #include "model/base/errors.h"
 #include "model/base/files.h"
+#include "model/base/parse_number.h"
 
 namespace npusim::driver {
 namespace {
@@ -55,11 +55,8 @@ bool append_element(std::string_view word, DataType type, Bytes& bytes) {
   };
   if (is_float(type)) {
     if (word.ends_with('f') || word.ends_with('F')) word.remove_suffix(1);
-    const auto parse = [&](auto value) {
-      const auto result = std::from_chars(word.data(), word.data() + word.size(), value);
-      return result.ec == std::errc() && result.ptr == word.data() + word.size() && append(value);
-    };
-    return type == DataType::Float32 ? parse(0.0F) : parse(0.0);
+    const auto take = [&](auto value) { return value && append(*value); };
+    return type == DataType::Float32 ? take(parse_as<float>(word)) : take(parse_as<double>(word));
   }
   if (word == "true" || word == "false") return append(std::int64_t{word == "true"});
   const bool negative = word.starts_with('-');

@@ -13,6 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     npusim::driver::c_arrays(source, "a");
     npusim::driver::parse_c_tensor(source, npusim::DataType::Int16, {2, 3});
   } catch (const npusim::Error&) {
+    return 0;
   }
   return 0;
 }

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <utility>
 
+#include "model/base/parse_number.h"
 #include "model/base/user_text.h"
 
 namespace npusim::driver {
@@ -61,11 +62,7 @@ std::optional<std::int64_t> parse_c_integer(std::string_view word) {
     base = (word[1] | 0x20) == 'x' ? 16 : 2;
     word.remove_prefix(2);
   }
-  std::int64_t value = 0;
-  const char* end = word.data() + word.size();
-  const auto result = std::from_chars(word.data(), end, value, base);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
-  return value;
+  return parse_as<std::int64_t>(word, base);
 }
 
 ByteList read_string_literals(std::string_view literal, CTokens& tokens) {

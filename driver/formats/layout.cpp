@@ -68,10 +68,10 @@ tflite::Quantization layout_quantization(const Json& entry, DataType type) {
   return {{scale.get<float>()}, {zero_point.get<std::int64_t>()}};
 }
 
-ModelTensor layout_tensor(const Json& entry, std::string name, int region) {
+ModelTensor layout_tensor(const Json& entry, const std::string& name, int region) {
   check_layout_keys(entry, {"offset", "shape", "dtype", "region", "name", "scale", "zero_point"});
   ModelTensor tensor;
-  tensor.name = entry.contains("name") ? layout_text(entry, "name") : std::move(name);
+  tensor.name = entry.contains("name") ? layout_text(entry, "name") : name;
   tensor.type = data_type_from_name(layout_text(entry, "dtype"));
   const Json& shape = layout_field(entry, "shape");
   if (!shape.is_array() || shape.size() > kMaxRank) {

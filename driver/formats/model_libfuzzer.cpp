@@ -35,7 +35,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     npusim::driver::addressed_region_bytes(model);
     run_if_small(model);
   } catch (const npusim::Error&) {
+    return 0;
   } catch (const npusim::DeviceFault&) {
+    return 0;
   }
   return 0;
 }

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <random>
+#include <string>
 
 namespace {
 
@@ -106,7 +107,7 @@ int run(int trials, const std::string& log_path) {
 
 int main(int argc, char** argv) {
   try {
-    return run(argc > 1 ? std::atoi(argv[1]) : graph::TuneOptions().trials,
+    return run(argc > 1 ? std::stoi(argv[1]) : graph::TuneOptions().trials,
                argc > 2 ? argv[2] : "");
   } catch (const std::exception& error) {
     std::fprintf(stderr, "tune_unet: %s\n", error.what());

@@ -4,8 +4,9 @@
 #include <npusim/model/error.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
+
+#include "model/base/parse_number.h"
 
 namespace npusim {
 
@@ -43,10 +44,7 @@ std::string_view without_blanks(std::string_view text) {
 
 std::optional<std::uint64_t> parse_whole_number(std::string_view text) {
   const bool hex = text.starts_with("0x") || text.starts_with("0X");
-  const char* end = text.data() + text.size();
-  std::uint64_t value = 0;
-  const auto parsed = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
-  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(value) : std::nullopt;
+  return parse_as<std::uint64_t>(text.substr(hex ? 2 : 0), hex ? 16 : 10);
 }
 
 std::uint64_t parse_byte_size(std::string_view what, std::string_view text) {
@@ -55,12 +53,10 @@ std::uint64_t parse_byte_size(std::string_view what, std::string_view text) {
   const std::string unit = lower_cased(without_blanks(text.substr(split)));
   const std::size_t prefix =
       unit.empty() ? std::string_view::npos : std::string_view("bkmgt").find(unit[0]);
-  double amount = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + split, amount);
-  if (parsed.ec == std::errc() && parsed.ptr == text.data() + split &&
-      prefix != std::string_view::npos) {
+  const std::optional<double> amount = parse_as<double>(text.substr(0, split));
+  if (amount && prefix != std::string_view::npos) {
     const std::string_view rest = std::string_view(unit).substr(1);
-    const double bytes = std::ldexp(amount, 10 * static_cast<int>(prefix));
+    const double bytes = std::ldexp(*amount, 10 * static_cast<int>(prefix));
     const bool known = rest.empty() || (prefix > 0 && (rest == "i" || rest == "ib"));
     if (known && bytes < 0x1p53) return static_cast<std::uint64_t>(bytes);
     if (prefix > 0 && rest == "b") {

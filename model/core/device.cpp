@@ -17,7 +17,7 @@ void check_register_offset(const NpuConfig& config, std::uint32_t offset) {
   }
 }
 
-const NpuConfig& known_config(const NpuConfig& config) {
+NpuConfig known_config(const NpuConfig& config) {
   if (std::ranges::count(NpuConfig::all(), config) == 0) {
     throw Error("the NpuConfig is none of npusim's configurations; use NpuConfig::from_name");
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <memory>
 
 #include "model/base/user_text.h"
 #include "model/core/command_set.h"
@@ -70,8 +71,8 @@ std::uint64_t parse_field(const Field& field, const std::string_view text) {
   const bool hex = digits.starts_with("0x") || digits.starts_with("0X");
   digits.remove_prefix(hex ? 2 : 0);
   std::uint64_t value = 0;
-  const char* end = digits.data() + digits.size();
-  const auto parsed = std::from_chars(digits.data(), end, value, hex ? 16 : 10);
+  const char* end = std::to_address(digits.end());
+  const auto parsed = std::from_chars(std::to_address(digits.begin()), end, value, hex ? 16 : 10);
   if (parsed.ec == std::errc::invalid_argument || parsed.ptr != end) {
     throw Error(fmt::format("'{:.40}' is no value for {}", text, field.name));
   }

@@ -58,8 +58,7 @@ std::vector<std::string> stream_notes(const NpuConfig& config,
                         "reads both as int16, and what the hardware does is unknown");
       }
     }
-  } catch (const DeviceFault&) {
-    // Running the stream gives the fault.
+  } catch (const DeviceFault&) {  // NOLINT(bugprone-empty-catch): running the stream reports it
   }
   std::vector<std::string> notes;
   for (const NoteOnCommands* note : {&undefined, &odd_lengths, &mislabelled}) {

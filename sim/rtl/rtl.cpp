@@ -25,8 +25,7 @@ Rtl::Rtl(const RtlOptions& options)
 Rtl::~Rtl() {
   try {
     close();
-  } catch (const Error&) {
-    // Only a caller of close() can be told.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): only a caller of close() can be told
   }
 }
 

@@ -5,11 +5,11 @@
 #include <npusim/sim/system.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <set>
 
+#include "model/base/parse_number.h"
 #include "model/base/user_text.h"
 #include "sim/system/ini_file.h"
 #include "sim/system/port_fields.h"
@@ -58,9 +58,8 @@ std::optional<double> ini_number(const IniSection& section, const std::string& k
   const auto entry = section.find(key);
   if (entry == section.end()) return std::nullopt;
   const std::string& text = entry->second;
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !(value >= min && value <= max)) {
+  const std::optional<double> value = parse_as<double>(text);
+  if (!(value >= min && value <= max)) {
     throw Error(fmt::format("{} is '{}'; it must be a number from {} to {}", key, text, min, max));
   }
   return value;

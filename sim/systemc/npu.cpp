@@ -52,7 +52,7 @@ class Pins final : public sc_core::sc_module {
 
 namespace {
 
-const NpuOptions& checked(const System& system, const NpuOptions& options) {
+NpuOptions checked(const System& system, const NpuOptions& options) {
   system.validate();
   options.timed.design.validate();
   if (options.timed.waves) throw Error("Waves are for a timed device; call the module's trace()");

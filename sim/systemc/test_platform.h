@@ -88,6 +88,7 @@ class ProtocolChecker : public sc_core::sc_module,
   tlm::tlm_sync_enum pass(tlm::tlm_generic_payload& payload, tlm::tlm_phase& phase,
                           sc_core::sc_time& delay, const Call& call) {
     const tlm::tlm_phase called = phase;
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the call changes it
     const sc_core::sc_time before = delay;
     move(payload, phase, delay);
     const tlm::tlm_sync_enum status = call();

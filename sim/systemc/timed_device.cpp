@@ -39,6 +39,7 @@ class HostedNpu final : public sc_core::sc_module {
   // Runs until the IRQ is raised, or else for that many cycles or until nothing is left to do.
   // Returns the cycles up to the IRQ.
   std::optional<Cycle> run(std::optional<Cycle> cycles) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the kernel's time moves on
     const sc_core::sc_time start = sc_core::sc_time_stamp();
     const Ticks period = core_.period().value();
     end_ = sc_core::sc_time::from_value(kEndOfTime);

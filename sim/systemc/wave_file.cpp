@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kWaveChunkBytes = 1 << 16;
 
-const std::string& vcd_path(const std::string& path) {
+std::string vcd_path(const std::string& path) {
   if (path.ends_with(".fst")) {
     throw Error(fmt::format("{}: waves are written as VCD; convert them with vcd2fst", path));
   }

@@ -6,7 +6,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <functional>
 #include <span>
@@ -15,6 +14,7 @@
 #include "conformance/bench/workers.h"
 #include "model/base/errors.h"
 #include "model/base/file_ledger.h"
+#include "model/base/parse_number.h"
 #include "model/base/user_text.h"
 #include "tools/cli/argument_checks.h"
 #include "tools/cli/compile_command.h"
@@ -71,10 +71,7 @@ std::uint64_t parse_count(const std::string& flag, std::string_view text, std::u
 }
 
 double parse_tolerance(const std::string& text) {
-  double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec == std::errc() && result.ptr == end) return value;
+  if (const std::optional<double> value = parse_as<double>(text)) return *value;
   throw Error(fmt::format("--tolerance takes a number, such as 1 or 0.01, not '{}'", text));
 }
 

@@ -2,31 +2,23 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
+#include "model/base/parse_number.h"
 #include "model/base/printable.h"
+#include "model/base/user_text.h"
 #include "tools/cli/console.h"
 #include "tools/cli/exit_code.h"
 
 namespace npusim::cli {
 
 std::uint64_t parse_board_number(std::string_view flag, std::string_view text) {
-  const bool hex = text.starts_with("0x") || text.starts_with("0X");
-  const char* end = text.data() + text.size();
-  std::uint32_t value = 0;
-  const auto result = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
-  if (result.ec == std::errc() && result.ptr == end) return value;
+  if (const auto value = parse_whole_number(text); value && *value <= UINT32_MAX) return *value;
   throw Error(fmt::format("{}: '{}' is no number from 0 to 0xffffffff", flag, text));
 }
 
 double parse_seconds(std::string_view flag, std::string_view text) {
   constexpr double kMostSeconds = 1e9;
-  const char* end = text.data() + text.size();
-  double value = 0;
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec == std::errc() && result.ptr == end && value >= 0 && value <= kMostSeconds) {
-    return value;
-  }
+  const std::optional<double> value = parse_as<double>(text);
+  if (value && *value >= 0 && *value <= kMostSeconds) return *value;
   throw Error(fmt::format("{} takes a number of seconds, not '{}'", flag, text));
 }
 

@@ -186,6 +186,7 @@ TEST(ProfilePage, HoldsNoMarkupFromNamesAndLoadsNothing) {
                                                           mentions("https:"))));
 }
 
+// NOLINTBEGIN(bugprone-command-processor): the commands are the test's own
 TEST(ProfilePage, AHostileNameStaysTextInChromium) {
   if (std::system("command -v chromium >/dev/null") != 0) GTEST_SKIP() << "needs chromium";
   const test::TemporaryFolder folder;
@@ -194,6 +195,7 @@ TEST(ProfilePage, AHostileNameStaysTextInChromium) {
       "--user-data-dir='{0}/profile' --dump-dom 'file://{1}' >'{0}/dom' 2>/dev/null",
       folder.path(), folder.write("page.html", hostile_page()));
   ASSERT_EQ(std::system(command.c_str()), 0);
+  // NOLINTEND(bugprone-command-processor)
   const std::string dom = driver::read_text_file(folder / "dom");
   const std::string escaped =
       "&lt;/script&gt;&lt;img src=x onerror=\"document.body.remove()\"&gt;&lt;!--'&amp;";

@@ -32,6 +32,7 @@ def main() -> None:
         for name, build in tosa_cases.CASES.items()
     }
     writers["sources/tosa/sliced_product"] = tosa_cases.write_miscompiled
+    writers["sources/tosa/look_alikes"] = tosa_cases.write_look_alikes
     writers |= {
         f"golden/programs/executorch/{name}": partial(executorch_cases.write, name)
         for name in executorch_cases.CASES

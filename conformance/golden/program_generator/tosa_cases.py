@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .tosa_graph import INT8, INT16, INT32, NAN_MODE, Graph, run_reference
+from .tosa_graph import INT8, INT16, INT32, NAN_MODE, Graph, Tensor, run_reference
 
 SEED = 160
 NPUS = ("u55-128", "u65-256", "u85-256")
@@ -40,6 +40,30 @@ def _matrix_product(g: Graph) -> None:
     g.output(g.rescale(g.op("MATMUL", [*operands, *zeros], [1, 5, 7], INT32), INT8, 8))
 
 
+def _look_alikes(g: Graph) -> None:
+    """Later tensors resemble ones that are fused away. Vela states the reshaped inputs' shapes."""
+    shape = [1, 2, 2, 8]
+
+    def wide(x: Tensor) -> Tensor:
+        return g.rescale(x, INT32, -8)
+
+    def product(a: Tensor, b: Tensor, shift: int) -> Tensor:
+        operands = [a, b, g.constant([0], INT8)]
+        return g.rescale(g.op("MUL", operands, shape, INT32), INT8, shift)
+
+    x, y = (g.op("RESHAPE", [g.input([1, 32], INT8), g.sizes(*shape)], shape, INT8) for _ in "xy")
+    total = g.rescale(g.op("ADD", [wide(x), wide(y)], shape, INT32), INT8, 9)
+    curve = g.constant(127 * np.tanh(np.arange(-128, 128) / 100), INT8)
+    bent = g.op("TABLE", [total, curve], shape, INT8)
+    gate = g.constant(g.random.integers(100, 128, shape), INT32)
+    gated = product(g.rescale(bent, INT32, -1), gate, 8)
+    scores = product(g.rescale(x, INT32, -1), g.rescale(y, INT32, -1), 8)
+    largest = g.op("REDUCE_MAX", [scores], [1, 2, 2, 1], INT8, 3, NAN_MODE)
+    below = g.rescale(g.op("SUB", [wide(scores), wide(largest)], shape, INT32), INT8, 9)
+    g.output(g.op("CONCAT", [gated, x], [1, 4, 2, 8], INT8, 1))
+    g.output(g.op("RESHAPE", [below, g.sizes(4, 8)], [4, 8], INT8))
+
+
 def _sliced_product(g: Graph) -> None:
     """Vela 5.2.0 miscompiles this for the U55."""
     whole, other = g.input([1, 6, 40], INT8), g.input([1, 16, 6], INT8)
@@ -57,6 +81,10 @@ CASES: dict[str, Callable[[Graph], None]] = {
 
 def write_miscompiled(folder: Path) -> None:
     write(_sliced_product, folder, ("u55-128",))
+
+
+def write_look_alikes(folder: Path) -> None:
+    write(_look_alikes, folder, ("u55-128", "u85-256"))
 
 
 def write(build: Callable[[Graph], None], folder: Path, npus: tuple[str, ...] = NPUS) -> None:

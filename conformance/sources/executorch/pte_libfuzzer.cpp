@@ -34,7 +34,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (model.lone_delegate) run_if_small(*model.lone_delegate);
     run_if_small(model);
   } catch (const npusim::Error&) {
+    return 0;
   } catch (const npusim::DeviceFault&) {
+    return 0;
   }
   return 0;
 }

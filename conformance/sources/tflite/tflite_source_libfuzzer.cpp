@@ -25,6 +25,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
     npusim::conformance::Interpreter(graph, kMostTurns).run(inputs);
   } catch (const npusim::Error&) {
+    return 0;
   }
   return 0;
 }

@@ -120,12 +120,14 @@ class TosaRun {
     for (const Operator& op : block.operators) {
       check_tosa_operator(block, op);
       std::vector<Array*> operands;
+      operands.reserve(op.inputs.size());
       for (const int tensor : op.inputs) operands.push_back(&values[tensor]);
       std::vector<Array> results = run(block, op, operands);
       for (std::size_t i = 0; i < results.size(); ++i)
         values[op.outputs[i]] = std::move(results[i]);
     }
     std::vector<Array> outputs;
+    outputs.reserve(block.outputs.size());
     for (const int tensor : block.outputs) outputs.push_back(values[tensor]);
     --depth_;
     return outputs;

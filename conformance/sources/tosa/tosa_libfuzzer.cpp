@@ -35,6 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     npusim::conformance::language_of(graph).confine(graph, inputs);
     interpreter.run(inputs);
   } catch (const npusim::Error&) {
+    return 0;
   }
   return 0;
 }

@@ -12,6 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       if (!inside) __builtin_trap();
     }
   } catch (const npusim::Error&) {
+    return 0;
   }
   return 0;
 }

@@ -154,7 +154,8 @@ std::string origin_of(const std::string& location) {
   if (!node.contains("name") || !node["name"].is_string()) return {};
   std::string name = node["name"].get<std::string>();
   const Json module = last_of("nn_module_stack");
-  if (module.is_array() && !module.empty() && module[0].is_string() && module[0] != "") {
+  if (module.is_array() && !module.empty() && module[0].is_string() &&
+      !module[0].get<std::string>().empty()) {
     name += fmt::format(" ({})", module[0].get<std::string>());
   }
   return name.substr(0, kLongestName);

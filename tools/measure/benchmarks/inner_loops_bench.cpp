@@ -147,7 +147,8 @@ struct Layer : AddressSpace {
 };
 
 template <typename Stage>
-void add_case(const char* name, const char* unit, double amount, double ceiling, Stage stage) {
+void add_case(const char* name, const char* unit, double amount, double ceiling,
+              const Stage& stage) {
   benchmark::RegisterBenchmark(name, [=](benchmark::State& state) {
     const std::clock_t start = std::clock();
     while (state.KeepRunning()) stage();

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <deque>
 #include <filesystem>
@@ -11,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "model/base/parse_number.h"
 #include "tools/measure/calibration/fit.h"
 
 namespace npusim::timing {
@@ -175,12 +175,8 @@ bool cross_validate(std::span<Experiment* const> experiments, const Arguments& a
 
 template <typename Number>
 Number number_from(std::string_view text) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    throw Error(fmt::format("'{}' is no number", text));
-  }
-  return value;
+  if (const std::optional<Number> value = parse_as<Number>(text)) return *value;
+  throw Error(fmt::format("'{}' is no number", text));
 }
 
 void apply_setting(const sim::FamilyTiming& family, std::string_view setting,

@@ -240,6 +240,7 @@ void Draft::place_constants(int result_bits) {
     }
   }
   std::vector<RegionSpan*> spans;
+  spans.reserve(parts[0].size());
   for (std::size_t k = 0; k < parts[0].size(); ++k) spans.push_back(&op_.weight_streams.at(k));
   if (has_records) {
     spans.push_back(&op_.records);
