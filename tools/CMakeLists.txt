@@ -6,12 +6,9 @@ foreach(folder IN LISTS subprojects)
   string(APPEND exclude "|^${folder}/")
 endforeach()
 
+# Loading spdlog's shared library would cost more at each start than the few lines that are logged.
 npusim_library(cli EXCLUDE "${exclude}" PUBLIC npusim::conformance
-               PRIVATE PkgConfig::XXHASH CLI11::CLI11 spdlog::spdlog)
-# Optimizing CLI11 takes long and gains nothing.
-if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
-endif()
+               PRIVATE PkgConfig::XXHASH CLI11::CLI11 spdlog::spdlog_header_only)
 
 npusim_tests(tools EXCLUDE "${exclude}" LIBRARIES npusim::cli nlohmann_json::nlohmann_json)
 
