@@ -1,32 +1,12 @@
 // What is said about a stream when its file is read.
 #include <fmt/format.h>
 
-#include "model/base/bytes.h"
+#include "model/core/command_notes.h"
 #include "model/u55/decode.h"
 #include "model/u55/frontend.h"
 #include "model/u55/limits.h"
 
 namespace npusim::u55 {
-namespace {
-
-// The first command of a kind speaks for the others.
-class NoteOnCommands {
- public:
-  void add(const Command& command, std::string_view text) {
-    if (count_++ > 0) return;
-    first_ = fmt::format("the {} at {:#x} {}", kind_name(command), offset_of(command), text);
-  }
-  void append_to(std::vector<std::string>& notes) const {
-    if (count_ == 1) notes.push_back(first_);
-    if (count_ > 1) notes.push_back(fmt::format("{} (the first of {})", first_, count_));
-  }
-
- private:
-  std::string first_;
-  int count_ = 0;
-};
-
-}  // namespace
 
 std::vector<std::string> stream_notes(const NpuConfig& config,
                                       std::span<const std::uint32_t> words) {
@@ -35,31 +15,24 @@ std::vector<std::string> stream_notes(const NpuConfig& config,
   NoteOnCommands mislabelled;
   const int alignment = facts_of(config).dma_alignment;
   Frontend frontend(config);
-  try {
-    frontend.start({}, as_byte_span(words));
-    for (;;) {
-      const Command& command = frontend.next();
-      const auto* signal = std::get_if<Signal>(&command);
-      if (signal != nullptr && signal->kind == Signal::Kind::Stop) break;
-      if (const auto problems = broken_limits(config, command); !problems.empty()) {
-        undefined.add(command, problems.front().problem +
-                                   "; the hardware's result is undefined, and may not be npusim's");
-      }
-      const auto* dma = std::get_if<DmaOperation>(&command);
-      if (dma != nullptr && dma->bytes % alignment != 0) {
-        odd_lengths.add(command, fmt::format("copies {} bytes, no multiple of {}; npusim moves "
-                                             "just those, and the hardware may round up",
-                                             dma->bytes, alignment));
-      }
-      const auto* op = std::get_if<KernelOperation>(&command);
-      if (op != nullptr && has_mislabelled_ifm2(*op, frontend.registers())) {
-        mislabelled.add(command,
-                        "has an int16 IFM and an IFM2 marked uint8, as in Vela 3.2's MEAN; npusim "
-                        "reads both as int16, and what the hardware does is unknown");
-      }
+  visit_commands(frontend, words, [&](const Command& command) {
+    if (const auto problems = broken_limits(config, command); !problems.empty()) {
+      undefined.add(command, problems.front().problem +
+                                 "; the hardware's result is undefined, and may not be npusim's");
     }
-  } catch (const DeviceFault&) {  // NOLINT(bugprone-empty-catch): running the stream reports it
-  }
+    const auto* dma = std::get_if<DmaOperation>(&command);
+    if (dma != nullptr && dma->bytes % alignment != 0) {
+      odd_lengths.add(command, fmt::format("copies {} bytes, no multiple of {}; npusim moves "
+                                           "just those, and the hardware may round up",
+                                           dma->bytes, alignment));
+    }
+    const auto* op = std::get_if<KernelOperation>(&command);
+    if (op != nullptr && has_mislabelled_ifm2(*op, frontend.registers())) {
+      mislabelled.add(command,
+                      "has an int16 IFM and an IFM2 marked uint8, as in Vela 3.2's MEAN; npusim "
+                      "reads both as int16, and what the hardware does is unknown");
+    }
+  });
   std::vector<std::string> notes;
   for (const NoteOnCommands* note : {&undefined, &odd_lengths, &mislabelled}) {
     note->append_to(notes);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "model/device/test_bench.h"
+#include "model/u85/family.h"
 #include "model/u85/fast_weights.h"
 
 namespace npusim::u85 {
@@ -54,6 +55,17 @@ TEST(U85Registers, HaveEightCountersInTheSecondPage) {
   bench.device().write32(reg::kFarPmuOffset + reg::PMEVTYPER(7), 0xFFFFFFFF);
   EXPECT_EQ(bench.device().read32(reg::kFarPmuOffset + reg::PMEVTYPER(7)), 0xF3FFU);
   EXPECT_EQ(bench.device().read32(reg::PMCR), 0U);
+}
+
+TEST(U85Notes, NameAnInt16SumInWideAccumulators) {
+  TestBench bench("u85-256");
+  const NpuConfig& config = bench.device().config();
+  KernelOperation sum = wrapping(OpKind::ReduceSum, 4, DataType::Int16);
+  sum.ofm.shape.depth = 1;
+  sum.block = {2, 2, 8};
+  EXPECT_THAT(family().notes(config, bench.encode({sum})), ElementsAre());
+  sum.accumulator_bits = 48;
+  EXPECT_THAT(family().notes(config, bench.encode({sum})), ElementsAre(HasSubstr("Vela 5.1")));
 }
 
 TEST(U85Elementwise, NewOperators) {

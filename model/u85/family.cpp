@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "model/base/integers.h"
+#include "model/core/command_notes.h"
 #include "model/u85/command_table.h"
 #include "model/u85/encode.h"
 #include "model/u85/frontend.h"
@@ -96,6 +97,24 @@ class U85Family final : public Family {
       u85::validate(config, native_form(config, *op));
     }
     if (const auto* dma = std::get_if<DmaOperation>(&command)) u85::validate(*dma);
+  }
+
+  std::vector<std::string> notes(const NpuConfig& config,
+                                 std::span<const std::uint32_t> words) const override {
+    NoteOnCommands wide_sums;
+    visit_commands(*make_frontend(config), words, [&](const Command& command) {
+      const auto* op = std::get_if<KernelOperation>(&command);
+      if (op != nullptr && op->kind == OpKind::ReduceSum && op->accumulator_bits == 48 &&
+          element_bytes(op->ifm.type) == 2) {
+        wide_sums.add(
+            command,
+            "sums int16 in 48-bit accumulators, as Vela 5.0 has it. npusim gives the sum, "
+            "but ExecuTorch reports zeros from Arm's FVP; compile with Vela 5.1 or later");
+      }
+    });
+    std::vector<std::string> found;
+    wide_sums.append_to(found);
+    return found;
   }
 
   std::uint64_t minimum_cycles(const NpuConfig& config, const Command& command) const override {

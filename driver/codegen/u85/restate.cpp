@@ -82,8 +82,11 @@ std::array<std::uint8_t, 2048> make_curve(int last_sample) {
 int accumulator_bits_for(const KernelOperation& op, const std::optional<Filter>& filter) {
   if (op.accumulator_start == AccumulatorStart::Ifm2)
     return op.ifm2.type == DataType::Int64 ? 48 : 32;
-  const bool wide = op.accumulator_bits > 32 || (element_bytes(op.ifm.type) == 2 &&
-                                                 (has_weights(op.kind) || reduces_depth(op.kind)));
+  const bool reads_int16 = element_bytes(op.ifm.type) == 2;
+  // Such sums fit 32 bits, and are reported to give zeros in 48 (docs/u85.md).
+  if (reads_int16 && op.kind == OpKind::ReduceSum && op.ifm.shape.depth <= 32768) return 32;
+  const bool wide =
+      op.accumulator_bits > 32 || (reads_int16 && (has_weights(op.kind) || reduces_depth(op.kind)));
   if (!filter) return wide ? 48 : 32;
   if (!wide && records_fit(op, *filter, 32)) return 32;
   if (records_fit(op, *filter, 48)) return 48;
