@@ -20,6 +20,7 @@ COMPILED_IN = (
     "libcli11-dev",
     "libflatbuffers-dev",
     "libhwy-dev",
+    "libspdlog-dev",
     "nlohmann-json3-dev",
     "pybind11-dev",
     "verilator",
