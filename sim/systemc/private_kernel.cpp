@@ -54,6 +54,8 @@ PrivateKernel::PrivateKernel() {
 
 PrivateKernel::~PrivateKernel() {
   const Scope scope(*this);
+  // The kernel frees a cancelled notification only when it looks for the next one.
+  sc_core::sc_pending_activity_at_future_time(context_.get());
   // SystemC 3.0 deletes its coroutine package before the threads, whose destructors use it.
   const std::unique_ptr<sc_core::sc_cor_pkg> package(
       std::exchange(coroutine_package(*context_), nullptr));
