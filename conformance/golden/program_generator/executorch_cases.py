@@ -87,6 +87,15 @@ def _crossed_outputs(folder: Path) -> None:
     _write(folder, module, [torch.randn(2, 8), torch.randn(2, 8)], spec)
 
 
+def _attention(folder: Path) -> None:
+    def forward(net: Any, x: Any) -> Any:
+        scores = net.query(x) @ net.key(x).transpose(1, 2)
+        return scores.softmax(-1) @ net.value(x)
+
+    module = module_of(forward, query=nn.Linear(8, 8), key=nn.Linear(8, 8), value=nn.Linear(8, 8))
+    _write(folder, module, [torch.randn(1, 6, 8)], EthosUCompileSpec("ethos-u85-256"))
+
+
 def _streaming(folder: Path) -> None:
     def forward(net: Any, x: Any) -> Any:
         window = torch.cat([net.state, x], 2)
@@ -133,6 +142,7 @@ CASES: dict[str, Callable[[Path], None]] = {
     "channels_last": _channels_last,
     "tokens": _tokens,
     "crossed_outputs": _crossed_outputs,
+    "attention": _attention,
     "streaming": _streaming,
     "methods": _methods,
     "bundled": _bundled,

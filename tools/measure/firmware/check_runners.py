@@ -71,7 +71,9 @@ def main() -> int:
             group = f"{RUNTIMES[model.suffix]} on {product}, corstone-{board}"
             image = runner(board, product, RUNTIMES[model.suffix])
             kind, detail = "without a runner", ""
-            if image:
+            if any(model.parent.glob("*.ptd")):
+                kind = "left out, since the runner loads no .ptd"
+            elif image:
                 outcome = run_case(options.npusim, image, board, model)
                 kind, detail = verdict(options.npusim, model, outcome)
             counts[group, kind] += 1
