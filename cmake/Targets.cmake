@@ -60,8 +60,11 @@ function(npusim_tests name)
   add_executable(${name}_tests ${sources})
   npusim_configure_target(${name}_tests)
   npusim_merge_by_folder(${name}_tests ${sources})
-  # Optimizing GoogleTest's macros takes longer than the tests run, unless they are sanitized.
-  target_compile_options(${name}_tests PRIVATE $<$<NOT:$<CONFIG:Sanitize>>:-O0>)
+  # Optimizing GoogleTest's macros takes longer than the tests run.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  if(NPUSIM_PRECOMPILE_HEADERS)
+    target_precompile_headers(${name}_tests PRIVATE <gmock/gmock.h>)
+  endif()
   # gtest_main comes first because SystemC also exports a main().
   target_link_libraries(${name}_tests PRIVATE GTest::gtest_main GTest::gmock ${arg_LIBRARIES})
   set(command COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")

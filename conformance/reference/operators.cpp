@@ -181,8 +181,10 @@ Tensor run_embedding_lookup(In in) {
   if (table.quantization().scales.size() > 1) {
     return gather(dequantize(table, {Type::Float32}), in[0], 0, 0, in.out());
   }
-  return dequantize(
-      gather(table, in[0], 0, 0, {table.type(), table.quantization(), in.out().shape}), in.out());
+  OutputSpec rows = in.out();
+  rows.type = table.type();
+  rows.quantization = table.quantization();
+  return dequantize(gather(table, in[0], 0, 0, rows), in.out());
 }
 
 Tensor run_broadcast_args(In in) {

@@ -47,7 +47,7 @@ Operand operand_of(const Tensor& tensor) {
 
 void check_npu_writes(std::string_view call, const Tensor& tensor) {
   if (tensor.placement() != TensorPlace::External) return;
-  const NpuConfig& config = tensor.context().device().config();
+  const NpuConfig config = tensor.context().device().config();
   if (!facts_of(config).writes_external_memory) {
     refuse_call("{}: '{}' is in external memory, which the {} can only read", call,
                 tensor.descriptor().name, config.name());

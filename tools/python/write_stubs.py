@@ -17,6 +17,7 @@ WIDER = {
     r"numpy\.typing\.NDArray\[typing\.Any\]": "typing.Any",
     r"\blist\[": "typing.Sequence[",
     r"^str\b": "str | bytes",
+    r"Sequence\[str\]": "Sequence[str | bytes]",
     r", None\]$": ", object]",
 }
 
