@@ -29,6 +29,9 @@ constexpr std::uint32_t kUartData = 0x00;
 constexpr std::uint32_t kUartState = 0x04;
 constexpr std::uint32_t kUartInterrupts = 0x0C;
 
+// QEMU exits with 0 when it is told to end, but says this.
+constexpr std::string_view kSignalled = "terminating on signal";
+
 static_assert(kCpuHertz == 32'000'000, "four cycles take 125 ns");
 std::uint64_t cycles_at(std::int64_t nanoseconds) {
   return static_cast<std::uint64_t>(nanoseconds) / 125 * 4 +
@@ -229,12 +232,16 @@ class BoardRun {
     if (options_.on_output) options_.on_output(source, text);
   }
 
-  // QEMU's last words share a pipe with semihosting's text. If an event follows, they were not.
+  // QEMU's last words share a pipe with semihosting's text. If an event follows, they were not;
+  // but the CPU may run on for a moment after a signal.
   void pass_on_output(bool qemu_goes_on) {
     last_words_ += qemu_.take_output();
-    const std::size_t kept =
+    std::size_t kept =
         qemu_goes_on ? std::string::npos
                      : std::min(last_words_.find("qemu: "), last_words_.find("qemu-system-arm: "));
+    if (const std::size_t at = last_words_.find(kSignalled); at != std::string::npos) {
+      kept = last_words_.rfind('\n', at) + 1;
+    }
     if (last_words_.empty() || kept == 0) return;
     print(kSemihostingConsole, std::string_view(last_words_).substr(0, kept));
     last_words_.erase(0, kept);
@@ -327,9 +334,7 @@ class BoardRun {
                       image_.place(CpuState::parse(last_words_).pc));
       return end(Ending::Kind::CpuFault, fault_ ? lockup + ", after " + *fault_ : lockup);
     }
-    // QEMU exits with 0 when it is told to end, but says so.
-    if (!code || !options_.cpu.semihosting ||
-        last_words_.find("terminating on signal") != std::string::npos) {
+    if (!code || !options_.cpu.semihosting || last_words_.find(kSignalled) != std::string::npos) {
       throw Error(fmt::format(
           "QEMU ended before the firmware did: {}",
           last_words_.empty() ? "it was killed" : last_words_.substr(0, last_words_.find('\n'))));

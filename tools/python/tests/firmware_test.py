@@ -299,7 +299,8 @@ def test_qemu_opens_no_port_and_ends_with_npusim(elf):
     assert not is_running(qemu)
 
 
-def test_a_qemu_that_is_told_to_end_is_no_pass(elf):
+@pytest.mark.parametrize("attempt", range(5))  # the signal races with the CPU's events
+def test_a_qemu_that_is_told_to_end_is_no_pass(elf, attempt):
     process, qemu = started(elf())
     with process:
         os.kill(qemu, signal.SIGTERM)

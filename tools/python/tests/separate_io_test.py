@@ -1,9 +1,12 @@
+import pytest
+
 from npusim import golden
 
 
 def test_a_later_stream_reads_an_earlier_output_from_the_output_region(
     root, command, monkeypatch, tmp_path
 ):
+    pytest.importorskip("ai_edge_litert")
     monkeypatch.syspath_prepend(root / "conformance/golden")
     from generator.network import Network
 
